@@ -1,0 +1,31 @@
+"""A metric as per-sample numbers and a function of their sum, which makes resampling cheap."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Statistic:
+    rows: Floats
+    """(samples, columns)."""
+    finish: Callable[[Floats], dict[str, Floats]]
+    """Summed rows (…, columns) → each metric's values (…); NaN where it is undefined."""
+
+    def values(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self.finish(self.rows.sum(0)).items()}
+
+
+def mean_of(name: str, values: Floats) -> Statistic:
+    rows = np.stack([values, np.ones_like(values)], axis=1)
+    return Statistic(rows, lambda total: {name: total[..., 0] / total[..., 1]})
+
+
+def ratio(numerator: Floats, denominator: Floats, empty: float = 0.0) -> Floats:
+    """numerator ÷ denominator, and `empty` where the denominator is 0."""
+    out = np.full(np.broadcast(numerator, denominator).shape, empty)
+    return np.divide(numerator, denominator, out=out, where=denominator != 0)
