@@ -1,0 +1,1 @@
+"""DCL: a dynamic knowledge graph with contrastive learning."""

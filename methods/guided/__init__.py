@@ -1,0 +1,1 @@
+"""`guided`: findings predicted from the images, then a report that states them."""

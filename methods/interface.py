@@ -1,0 +1,121 @@
+"""What a method is given and what it gives back. Imports without torch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from methods.settings import Config
+
+PRESETS = ("tiny", "lite", "paper")
+
+
+@dataclass(frozen=True)
+class Studies:
+    """Images, and nothing else: no reference or label can reach `generate` through this."""
+
+    pixels: NDArray[np.uint8]
+    """(images, side, side), grey; usually mapped from disk."""
+    views: NDArray[np.int64]
+    """(studies, views): each study's rows of `pixels`."""
+    key: str | None = None
+    """Digest of `pixels`. With one, frozen features are cached on disk."""
+
+    def __len__(self) -> int:
+        return len(self.views)
+
+    def images(self, rows: Sequence[int] | NDArray[np.int64] | slice) -> NDArray[np.uint8]:
+        """(len(rows), views, side, side)."""
+        return np.asarray(self.pixels[self.views[rows]])
+
+    def take(self, rows: Sequence[int] | NDArray[np.int64] | slice) -> "Studies":
+        return Studies(self.pixels, self.views[rows], self.key)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    report: str
+    probabilities: Mapping[str, float] | None = None
+    """Per CheXpert label, where the method has them."""
+    evidence: Mapping[str, Any] | None = None
+    """What the report was built from, as JSON values; shown by `generate --explain`."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """Everything that `train` may learn from."""
+
+    studies: Studies
+    ids: Sequence[str]
+    study_ids: Sequence[str]
+    """Equal for rows that are images of one study; the same as `ids` on IU-Xray."""
+    reports: Sequence[str]
+    """After R2Gen's cleaning: lower-case tokens joined by single spaces, uncut."""
+    raw_reports: Sequence[str]
+    labels: NDArray[np.bool_]
+    """(studies, 14) in the order of `metrics.LABELS`; uncertain counts as absent."""
+    validation: Studies
+    score: Callable[[Sequence[str]], Mapping[str, float]]
+    """Scores one report per validation study: `bleu_4`, `cider`, `ce_f1_macro`, …; no METEOR."""
+    seed: int
+    scratch: Path
+    """Survives an interruption, for checkpoints; deleted when the run is finished."""
+    log: Callable[[Sequence[Mapping[str, float]]], None]
+    """Takes the training history so far, one mapping per epoch."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where a method computes and how it reports; nothing here changes what it learns."""
+
+    device: str = "cpu"
+    cache: Path | None = None
+    say: Callable[[str], None] = field(default=lambda message: None)
+    progress: Callable[[str, int, int], None] = field(default=lambda task, done, total: None)
+
+
+class Method(ABC):
+    """A report generator. The harness trains it, saves it, and has a loaded copy generate."""
+
+    Config: ClassVar[type[Config]] = Config
+
+    def __init__(self, config: Any, runtime: Runtime | None = None) -> None:
+        self.config = config
+        self.runtime = runtime or Runtime()
+
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        """The settings that differ from `Config`'s defaults for a preset on a dataset."""
+        return {}
+
+    def check(self) -> None:  # noqa: B027 (optional)
+        """Raise `InputError` for what would stop training later, such as unavailable weights."""
+
+    def warm_cache(self, studies: Studies) -> None:  # noqa: B027 (optional)
+        """Fill any on-disk cache for one split's images; it is not counted as training time."""
+
+    @abstractmethod
+    def train(self, task: Task) -> None: ...
+
+    @abstractmethod
+    def generate(self, studies: Studies) -> list[Prediction]:
+        """One prediction per study, independent of the other studies, changing no state."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def load(self, folder: Path) -> None: ...
+
+    def describe(self) -> dict[str, Any]:
+        """Facts for the result record, as JSON values; `parameters` is shown in tables."""
+        return {}
+
+    @property
+    def holds_reports(self) -> bool:
+        """Whether what `save` writes contains training reports."""
+        return False

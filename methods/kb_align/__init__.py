@@ -1,0 +1,1 @@
+"""kb_align: a learned knowledge base with multi-modal alignment."""

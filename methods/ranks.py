@@ -1,0 +1,76 @@
+"""One run on several processes under torchrun. In a single process, each of these does nothing."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch import distributed as dist
+
+T = TypeVar("T")
+
+
+def count() -> int:
+    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+
+
+def rank() -> int:
+    return dist.get_rank() if count() > 1 else 0
+
+
+def share(rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """This rank's part of a batch. Rows repeat where needed to give every rank as many."""
+    return np.resize(rows, -(-len(rows) // count()) * count())[rank() :: count()]
+
+
+def gather(tensor: Tensor) -> Tensor:
+    """Every rank's rows in rank order, without gradient."""
+    if count() == 1:
+        return tensor.detach()
+    parts = [torch.empty_like(tensor) for _ in range(count())]
+    dist.all_gather(parts, tensor.detach().contiguous())
+    return torch.cat(parts)
+
+
+def average(tensor: Tensor) -> Tensor:
+    """The mean over ranks, equal on all to the last bit. The gradient goes to this rank's tensor
+    whole, since DDP averages gradients afterwards."""
+    if count() == 1:
+        return tensor
+    return gather(tensor[None]).mean(0) + (tensor - tensor.detach())
+
+
+def anywhere(*flags: bool) -> list[bool]:
+    """Whether each is true on any rank. It goes through the CPU, so no GPU waits."""
+    if count() == 1:
+        return list(flags)
+    return gather(torch.tensor([flags], dtype=torch.uint8)).any(0).bool().tolist()
+
+
+def from_first(compute: Callable[[], T]) -> T:
+    """What rank 0 computes, on every rank; the others wait for it."""
+    box: list[Any] = [compute() if rank() == 0 else None]
+    if count() > 1:
+        dist.broadcast_object_list(box, device=torch.device("cpu"))
+    return box[0]
+
+
+def divided(size: int, compute: Callable[[NDArray[np.int64]], list[T]]) -> list[T]:
+    """`compute` on rows 0 to size − 1, each row on one rank, and all results on every rank."""
+    rows = np.arange(size)[rank() :: count()]
+    own = dict(zip(rows.tolist(), compute(rows), strict=True))
+    parts = [own] * count()
+    if count() > 1:
+        dist.all_gather_object(parts, own)
+    found = {row: value for part in parts for row, value in part.items()}
+    return [found[row] for row in range(size)]
+
+
+def match_statistics(network: torch.nn.Module) -> None:
+    """Give every rank the batch-norm statistics of rank 0, which are the ones saved."""
+    for module in network.modules():
+        if count() > 1 and isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
+            for buffer in module.buffers():
+                dist.broadcast(buffer, 0)
