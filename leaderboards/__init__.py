@@ -1,0 +1,1 @@
+"""Result records, and the tables, plots and page made from them."""

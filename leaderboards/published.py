@@ -1,0 +1,33 @@
+"""The numbers printed in the two papers. They are quoted, never ranked with ours."""
+
+import csv
+from functools import cache
+from importlib.resources import files
+
+SOURCES = {
+    "DCL": "Li et al., CVPR 2023",
+    "M2KT": "Yang et al., 2022 preprint of their Medical Image Analysis article",
+}
+# Neither paper says how its clinical scores are averaged; macro is the likeliest.
+_METRICS = {
+    "CE-Accuracy": "ce_accuracy",
+    "CE-Precision": "ce_precision_macro",
+    "CE-Recall": "ce_recall_macro",
+    "CE-F1": "ce_f1_macro",
+}
+
+
+@cache
+def _figures() -> dict[tuple[str, int, str, str], dict[str, float]]:
+    found: dict[tuple[str, int, str, str], dict[str, float]] = {}
+    text = files("leaderboards").joinpath("published.csv").read_text(encoding="utf-8")
+    for row in csv.DictReader(text.splitlines()):
+        metric = _METRICS.get(row["metric"], row["metric"].lower().replace("-", "_"))
+        key = (row["paper"], int(row["table"]), row["dataset"], row["method"])
+        found.setdefault(key, {})[metric] = float(row["value"])
+    return found
+
+
+def published(paper: str, table: int, dataset: str, row: str) -> dict[str, float]:
+    """One row of one paper's table, by our metric names; empty if the paper has none."""
+    return dict(_figures().get((paper, table, dataset, row), {}))
