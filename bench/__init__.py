@@ -1,0 +1,1 @@
+"""The harness: command line, datasets, runs and the drift check."""

@@ -1,0 +1,58 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(text: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, **more)
+
+
+OUT = Path("runs")
+
+DatasetName = Annotated[
+    str | None,
+    option(
+        "phantom, iu_xray, mimic_cxr or custom; NAME:KEY=VALUE,… sets options.", "NAME", "--dataset"
+    ),
+]
+Data = Annotated[Path | None, option("The dataset's folder, or your own manifest.", "PATH")]
+Preset = Annotated[
+    str | None,
+    option(
+        "tiny, lite or paper. Default: tiny on phantom, else paper on a GPU, else lite.", "NAME"
+    ),
+]
+Seeds = Annotated[str, option("One run per seed.", "0,1,2")]
+Settings = Annotated[
+    list[str] | None,
+    option("Change a setting; METHOD.KEY=VALUE for one method. Repeatable.", "KEY=VALUE", "--set"),
+]
+Device = Annotated[str | None, option("cpu, cuda, cuda:1, … Default: a GPU if there is one.", "D")]
+Devices = Annotated[
+    str | None,
+    option("Default: a GPU if there is one. With cuda:0,cuda:1 or all, runs go side by side.", "D"),
+]
+Slurm = Annotated[
+    list[str] | None, option("Run on Slurm, with this submitit parameter. Repeatable.", "KEY=VALUE")
+]
+Out = Annotated[Path, option("Where run folders and tables go.", "DIR")]
+
+References = Annotated[Path | None, option("A file of reference reports.", "FILE")]
+Split = Annotated[str, option("With --dataset: train, val or test.", "NAME")]
+Protocol = Annotated[
+    str | None,
+    option("r2gen (default with a dataset), r2gen-full (otherwise), dcl, coco or none.", "NAME"),
+]
+Metrics = Annotated[str, option("Which to compute; ce is the clinical ones.", "A,B")]
+ALL_METRICS = "bleu,meteor,rouge,cider,ce"
+Labeler = Annotated[
+    str, option("builtin, chexbert[:FILE], official:CHECKOUT, command:CMD or csv:FILE,…", "L")
+]
+Uncertain = Annotated[int, option("What an uncertain label counts as.", "0|1", min=0, max=1)]
+Column = Annotated[str | None, option("The column of reports; join several with +.", "NAME")]
+ReferenceColumn = Annotated[str | None, option("The column of references.", "NAME")]
+IdColumn = Annotated[str | None, option("The column of ids.", "NAME")]
+Json = Annotated[bool, option("Print JSON in place of text.", None, "--json")]

@@ -1,0 +1,55 @@
+"""`bench run`."""
+
+from typing import Annotated
+
+import typer
+
+from bench.commands import options
+from bench.display import say
+
+
+def run(
+    methods: Annotated[str, options.option("Names from `list`, or file.py:ClassName.", "A,B")],
+    dataset: options.DatasetName = None,
+    data: options.Data = None,
+    preset: options.Preset = None,
+    seeds: options.Seeds = "0",
+    settings: options.Settings = None,
+    device: options.Devices = None,
+    out: options.Out = options.OUT,
+    slurm: options.Slurm = None,
+    constant: Annotated[bool, options.option("Add the constant-report baseline.")] = True,
+) -> None:
+    """Train, generate, score and rank. Repeat a command to resume it."""
+    from bench import batch
+    from bench.experiment import assign_settings, configure, find_methods, parse_seeds
+    from bench.publish import write_markdown
+    from leaderboards import formats, layout
+    from leaderboards.rows import make_boards
+
+    seed_list, entries = parse_seeds(seeds), find_methods(methods)
+    changes = assign_settings(entries, settings or [])
+    setup = batch.set_up(dataset, data, preset, device, out, slurm)
+    name = setup.runner.dataset.name
+    experiments = [configure(entry, setup.preset, name, changes[entry.name]) for entry in entries]
+    jobs = [(experiment, seed) for seed in seed_list for experiment in experiments]
+    if constant and "constant" not in changes:
+        jobs.append((configure(find_methods("constant")[0], setup.preset, name, {}), 0))
+
+    records = batch.run_all(setup, jobs)
+    if done := [record for record in records if record]:
+        for board in make_boards(write_markdown(out)):
+            if board.signature == done[0].signature:
+                print(f"\n{formats.plain(layout.ranking(board))}")
+                print(formats.plain(layout.further_scores(board)))
+        print(f"Wrote {out / 'leaderboard.md'}")
+    if setup.runner.dataset.synthetic:
+        print(
+            "These pictures and reports are synthetic. For real X-rays, downloaded from NLM unless "
+            "you add --data PATH:\n"
+            f"  python -m bench run --methods {','.join(e.spec for e in entries)} "
+            "--dataset iu_xray"
+        )
+    if len(done) < len(records):
+        say(f"error: {len(records) - len(done)} of {len(records)} runs failed")
+        raise typer.Exit(1)

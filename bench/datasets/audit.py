@@ -1,0 +1,49 @@
+"""What to know about a dataset before believing a score on it."""
+
+from collections.abc import Collection, Hashable, Mapping
+from itertools import combinations
+
+from bench.datasets.dataset import Dataset
+from bench.image_cache import checksums
+from methods.interface import Studies
+from metrics.cleaning import tokenise_r2gen
+from metrics.errors import first_few
+
+
+def facts(dataset: Dataset) -> list[str]:
+    sizes = " / ".join(f"{len(rows.ids):,}" for rows in dataset.splits.values())
+    kind = " (synthetic)" * dataset.synthetic
+    kind += {True: " (the standard split)", False: " (NOT the standard split)", None: ""}[
+        dataset.standard_split
+    ]
+    known = set(dataset.tokenised)
+    test = tokenise_r2gen(dataset.splits["test"].reports, dataset.name == "iu_xray")
+    seen = sum(report in known for report in test) / len(test)
+    return [
+        f"dataset {dataset.name}{kind}: {sizes} studies for training / validation / test",
+        f"{seen:.0%} of the test reports are in the training split word for word",
+    ]
+
+
+def leaks(dataset: Dataset, studies: Mapping[str, Studies] | None) -> list[str]:
+    """The patients, studies and pictures that two splits share."""
+    splits = dataset.splits.items()
+    found = _shared("patients", {name: dict.fromkeys(s.patients or ()) for name, s in splits})
+    found += _shared("studies", {name: dict.fromkeys(s.study_ids) for name, s in splits})
+    if studies is not None:
+        pictures: dict[str, Mapping[Hashable, str | None]] = {}
+        for name, split in splits:
+            sums = checksums(studies[name])[studies[name].views].tolist()
+            pictures[name] = {s: i for i, own in zip(split.ids, sums, strict=True) for s in own}
+        found += _shared("images", pictures)
+    return found
+
+
+def _shared(kind: str, items: Mapping[str, Mapping[Hashable, str | None]]) -> list[str]:
+    """`items` has, for each split, its things, each with the id to name it by if it needs one."""
+    lines = []
+    for one, other in combinations(items, 2):
+        both: Collection[Hashable] = [item for item in items[other] if item in items[one]]
+        if names := [items[other][item] or item for item in both]:
+            lines.append(f"{one} and {other} share {len(names):,} {kind}: {first_few(names)}")
+    return lines

@@ -1,0 +1,77 @@
+"""The files that are made from result records."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from bench.display import say
+from bench.run_folder import folder_name
+from leaderboards import export, formats, layout
+from leaderboards.plan import planned_table
+from leaderboards.record import FILE_NAME, Record, find_records
+from leaderboards.rows import Board, make_boards
+from leaderboards.table import Table
+from methods.storage import digest, replacing, write_json, write_text
+
+
+def markdown(boards: Sequence[Board]) -> str:
+    tables = (formats.markdown(table) for board in boards for table in layout.tables(board))
+    return "\n".join(["# Leaderboard\n", *tables])
+
+
+def write_markdown(out: Path) -> list[Record]:
+    """After runs: the leaderboard of every record in `out`, which are returned."""
+    records = list(find_records([out], lambda error: say(f"warning: left out: {error}")).values())
+    write_text(out / "leaderboard.md", markdown(make_boards(records)))
+    return records
+
+
+def write_ablation(out: Path, plan: Path, records: Iterable[Record]) -> Table:
+    table = planned_table(plan, records)
+    write_text(out / plan.with_suffix(".md").name, formats.markdown(table))
+    write_text(out / plan.with_suffix(".tex").name, formats.latex(table))
+    return table
+
+
+def write_everything(
+    out: Path,
+    boards: Sequence[Board],
+    records: Mapping[Path, Record],
+    cases: int,
+    data: Path | None,
+) -> None:
+    # Here, so that a run does not wait for matplotlib.
+    from bench.cases import make_cases
+    from leaderboards.page import Section, page
+    from leaderboards.plots import figures
+
+    studies = [make_cases(board, records, data, cases) if cases else [] for board in boards]
+    sections = []
+    for board, shown in zip(boards, studies, strict=True):
+        stem = folder_name(
+            board.rows[0].first.dataset["name"], digest(board.title, board.signature)[:6]
+        )
+        drawn = dict(figures(board))
+        for name, files in drawn.items():
+            for kind, content in files.items():
+                with replacing(out / "plots" / f"{stem}-{name}.{kind}") as partial:
+                    partial.write_bytes(content)
+        sections.append(
+            Section(board, {name: files["png"] for name, files in drawn.items()}, shown)
+        )
+    tables = [table for board in boards for table in layout.tables(board)]
+    write_text(out / "leaderboard.md", markdown(boards))
+    write_text(out / "leaderboard.tex", "\n".join(map(formats.latex, tables)))
+    write_text(out / "leaderboard.csv", export.as_csv(boards))
+    write_json(out / "leaderboard.json", export.as_json(boards))
+    write_text(out / "leaderboard.html", page(sections))
+
+
+def export_records(records: Mapping[Path, Record], plans: Iterable[Path], target: Path) -> None:
+    for path in plans:
+        write_text(target / path.name, path.read_text(encoding="utf-8"))
+    for path, record in records.items():
+        key = digest(record.experiment, record.signature)[:10]
+        seed = [] if record.seed is None else [f"seed{record.seed}"]
+        name = folder_name(record.method, record.dataset["name"], key, *seed)
+        with replacing(target / name / FILE_NAME) as partial:
+            partial.write_bytes(path.read_bytes())
