@@ -1,0 +1,114 @@
+import json
+
+import pytest
+
+from metrics import LABELS
+from tests.support import IU, SHARED, needs_shared, read_csv, results
+
+FAST = ("--metrics", "bleu,rouge,cider,ce")
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path):
+    (tmp_path / "refs.csv").write_text("id,report\n01,A nodule.\n02,No edema.\n03,An effusion.\n")
+    (tmp_path / "same.csv").write_text("id,report\n03,An effusion.\n01,A nodule.\n02,No edema.\n")
+    (tmp_path / "weak.txt").write_text("A nodule.\n\nNo edema.\n")
+
+
+def scored(bench, *arguments):
+    return json.loads(bench("score", *arguments, *FAST, "--json").out)
+
+
+def test_json_output(bench):
+    found = scored(bench, "same.csv", "--references", "refs.csv")
+    assert "protocol:r2gen-full" in found["signature"]
+    assert found["distinct_reports"] == 3
+    assert found["metrics"]["rouge_l"] == {"value": 1, "low": 1, "high": 1}
+
+
+def test_an_empty_prediction_is_counted_in_a_warning(bench):
+    done = bench("score", "weak.txt", "--references", "refs.csv", *FAST)
+    assert "1 of the predictions in weak.txt are empty" in done.err
+    assert ["ce_recall_micro", "0.333333"] in [line.split()[:2] for line in done.out.splitlines()]
+
+
+def test_one_file_can_hold_both_sides(bench, tmp_path):
+    (tmp_path / "both.jsonl").write_text('{"ref": "a b", "hyp": "a b"}\n{"ref": "c", "hyp": "d"}\n')
+    assert scored(bench, "both.jsonl", "--protocol", "none")["metrics"]["rouge_l"]["value"] == 0.5
+
+
+def test_rows_of_one_study_are_resampled_together(bench, tmp_path):
+    rows = [f"{i},{i // 10},{'a' if i < 10 else 'b'},a" for i in range(20)]
+    (tmp_path / "both.csv").write_text("\n".join(["dicom_id,study_id,hyp,ref", *rows]))
+    found = scored(bench, "both.csv", "--protocol", "none")["metrics"]["rouge_l"]
+    assert found == {"value": 0.5, "low": 0, "high": 1}
+
+
+@needs_shared
+def test_a_tokenised_file_scores_the_same_against_its_references_or_the_dataset(bench):
+    predictions = SHARED / "predictions" / "aamn_res.csv"
+    one = scored(bench, predictions, "--references", predictions.with_name("aamn_gts.csv"))
+    other = scored(bench, predictions, "--dataset", "iu_xray", "--data", IU)
+    for name in ("bleu_1", "bleu_4", "rouge_l", "cider"):
+        assert one["metrics"][name]["value"] == other["metrics"][name]["value"]
+
+
+@pytest.mark.usefixtures("small_phantom")
+def test_a_run_folder_rescores_to_its_record(bench, tmp_path):
+    bench("run", "--methods", "random", "--no-constant")
+    found, (record,) = scored(bench, next(tmp_path.glob("runs/random-*"))), results(tmp_path)
+    assert found["signature"] == record["signature"]
+    assert found["metrics"].items() <= record["metrics"].items()
+
+
+def test_a_saved_row_is_never_replaced(bench, refused, tmp_path):
+    options = ("--references", "refs.csv", "--name", "../mine", *FAST)
+    for _ in range(2):
+        bench("score", "same.csv", *options)
+    assert "other predictions" in refused("score", "weak.txt", *options)
+    assert "leaves out" in refused("score", "same.csv", *options, "--metrics", "bleu")
+    (record,) = results(tmp_path / "runs")
+    assert (record["method"], record["metrics"]["rouge_l"]["value"]) == ("../mine", 1)
+
+
+def test_compare(bench):
+    command = ("compare", "weak.txt", "same.csv", "weak.txt", "--references", "refs.csv", *FAST)
+    rows = json.loads(bench(*command, "--json").out)["differences"]
+    recalls = {row["system"]: row for row in rows if row["metric"] == "ce_f1_micro"}
+    assert recalls["same.csv"]["difference"] == pytest.approx(0.6)
+    assert recalls["weak.txt"]["p"] == 1
+    assert "Holm" in bench(*command).out
+
+
+def test_label_writes_the_official_columns_in_order(bench, tmp_path):
+    (tmp_path / "in.txt").write_text("=1+1 possible edema\n\nNo edema.\n")
+    bench("label", "in.txt", "--out", "out.csv")
+    rows = read_csv(tmp_path / "out.csv")
+    assert list(rows[0]) == ["Reports", *LABELS]
+    assert [(row["Reports"], row["Edema"], row["No Finding"]) for row in rows] == [
+        ("'=1+1 possible edema", "-1.0", ""),
+        ("", "", ""),
+        ("No edema.", "0.0", "1.0"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("score same.csv", "give --references"),
+        ("score absent.csv --references refs.csv", "cannot read absent.csv"),
+        ("score . --references refs.csv", "no predictions.jsonl"),
+        ("score same.csv --references weak.txt", "weak.txt: empty references: 1, with id '2'"),
+        ("score same.csv --references refs.csv --dataset phantom", "not both"),
+        ("score same.csv --references refs.csv --metrics blue", "did you mean 'bleu'"),
+        ("score same.csv --references refs.csv --protocol r2gen", "r2gen-full"),
+        ("score same.csv --references refs.csv --uncertain 2", "--uncertain"),
+        ("score same.csv --references refs.csv --out here", "--name"),
+        ("score same.csv --dataset phantom --split dev", "unknown split"),
+        ("compare same.csv --references refs.csv", "at least two"),
+        ("label same.csv --out same.csv", "would overwrite"),
+        ("label same.csv --out refs.csv/out.csv", "refs.csv"),
+    ],
+)
+def test_mistakes_get_one_line(refused, arguments, message):
+    assert message in refused(*arguments.split())

@@ -1,0 +1,45 @@
+"""Real records of made-up systems, from good to constant."""
+
+from functools import cache
+
+from bench.datasets.phantom import phantom
+from leaderboards.record import Record, scored_fields
+from methods.storage import write_json
+
+DATASET = phantom((40, 4, 60))
+AWKWARD = "=<script>window.ran=1</script> a_b _c_ 5% x|y $z$ & [q]{r}#~^\\"
+
+
+@cache
+def record(method, right, seed=0, protocol=None, dataset="phantom"):
+    """A system that gets the first `right` reports right and says one thing for the rest."""
+    scorer = DATASET.scorer("test", metrics=["bleu", "rouge", "cider", "ce"], protocol=protocol)
+    reports = scorer.raw[:right] + DATASET.splits["train"].reports[:1] * (60 - right)
+    return Record(
+        method=method,
+        seed=seed,
+        experiment=method.encode().hex(),
+        preset="tiny",
+        dataset=DATASET.describe() | {"name": dataset},
+        details={"parameters": 2_500_000},
+        timings={"train_seconds": 75.0},
+        hardware={"device": "cpu"},
+        history=[{"epoch": 1, "loss": 2.0, "val_cider": 0.3}],
+        **scored_fields(scorer, reports),
+    )
+
+
+def field():
+    return [
+        record("constant", 0),
+        record("weak", 1),
+        record("good", 40),
+        record("good", 50, seed=1),
+        record(AWKWARD, 25),
+    ]
+
+
+def write(records, folder):
+    for number, each in enumerate(records):
+        write_json(folder / str(number) / "result.json", each.as_json())
+    return folder

@@ -1,0 +1,51 @@
+"""The committed results, and the figures that the docs take from them."""
+
+import re
+
+import pytest
+
+from tests.support import ROOT, results
+
+RESULTS = ROOT / "leaderboards" / "results"
+
+
+def without_pictures(path):
+    return re.sub(r"data:image/png;base64,[\w+/=]+", "", path.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(("name", "count"), [("leaderboard", 5), ("ablations", 12)])
+def test_the_tables_are_what_the_records_render_to(bench, tmp_path, name, count):
+    bench("leaderboard", RESULTS / name / "records", "--out", tmp_path)
+    committed = [path for path in (RESULTS / name).iterdir() if path.is_file()]
+    assert len(committed) == count
+    for path in committed:
+        assert without_pictures(path) == without_pictures(tmp_path / path.name), path.name
+
+
+def test_the_records_hold_no_sentence():
+    def texts(value):
+        if isinstance(value, dict | list):
+            return [
+                t for v in (value.values() if isinstance(value, dict) else value) for t in texts(v)
+            ]
+        return [value] if isinstance(value, str) else []
+
+    found = {text for record in results(RESULTS) for text in texts(record)}
+    assert "facebook/dinov2-small" in found
+    assert not [text for text in found if " " in text]
+
+
+def test_the_readme_quotes_the_leaderboard():
+    def rows(path):
+        lines = [line.replace("**", "") for line in path.read_text(encoding="utf-8").splitlines()]
+        header, _, *body = (
+            [cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line[:1] == "|"
+        )
+        return {
+            row[0]: dict(zip(header, row, strict=True)) for row in body if len(row) == len(header)
+        }
+
+    quoted, whole = rows(ROOT / "README.md"), rows(RESULTS / "leaderboard" / "leaderboard.md")
+    assert {"dcl", "kb_align", "constant"} <= quoted.keys()
+    for name, cells in quoted.items():
+        assert cells.items() <= whole[name].items()

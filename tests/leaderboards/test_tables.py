@@ -1,0 +1,167 @@
+import json
+import shutil
+import statistics
+import subprocess
+from dataclasses import replace
+
+import pytest
+from markdown_it import MarkdownIt
+
+from bench.study import load_study
+from leaderboards import formats, layout
+from leaderboards.ablation import ablation_table
+from leaderboards.record import find_records, read_record
+from leaderboards.rows import Row, make_boards
+from metrics import InputError
+from tests.leaderboards.records import AWKWARD, DATASET, field, record, write
+from tests.support import read_csv
+
+
+def cells(table):
+    texts = [[cell.text for cell in row] for row in table.rows]
+    return {row[0]: dict(zip(table.columns, row, strict=True)) for row in texts}
+
+
+def test_a_row_pools_its_seeds_and_is_marked_against_constant():
+    (board,) = make_boards(field())
+    rows = cells(layout.ranking(board))
+    assert list(rows) == ["good", AWKWARD, "weak †", "constant"]
+    seeds = [record("good", 40), record("good", 50, seed=1)]
+    values = [each.value("cider") for each in seeds]
+    good = rows["good"]
+    assert good["CIDEr"] == f"{statistics.mean(values):.3f} ± {statistics.stdev(values):.3f}*"
+    assert good["CIDEr gain"] == f"{statistics.mean(each.gain('cider') for each in seeds):+.3f}"
+    assert (good["Seeds"], good["Training"], good["Parameters"]) == ("2", "0:01:15", "2.50M")
+    assert good["METEOR"] == "n/a"
+    assert "*" not in rows["weak †"]["CIDEr"] + rows["constant"]["CIDEr"]
+    assert rows["constant"]["CIDEr gain"] == "+0.000"
+
+
+def test_an_interval_over_seeds_is_wider_when_the_seeds_disagree():
+    def width(*rights):
+        records = tuple(record("good", right, seed) for seed, right in enumerate(rights))
+        low, high = Row("good", records).interval("cider")
+        return high - low
+
+    assert width(10, 30, 50) > 1.5 * width(30, 30, 30)
+
+
+def test_different_signatures_never_share_a_ranking():
+    boards = make_boards([record("a", 5), record("a", 5, protocol="dcl"), record("b", 9)])
+    assert sorted([row.label for row in board.rows] for board in boards) == [["a"], ["b", "a"]]
+
+
+def test_rows_that_differ_are_told_apart():
+    first = record("a", 5)
+    others = [
+        replace(first, experiment="edited"),
+        replace(first, experiment="1", preset="lite"),
+        replace(first, experiment="2", overrides={"epochs": 2}),
+    ]
+    assert {row.label for row in make_boards([first, *others])[0].rows} == {
+        *("a (tiny) #61", "a (tiny) #edited", "a (lite)", "a (tiny, epochs=2)")
+    }
+
+
+def test_published_numbers_are_quoted_apart():
+    ranking, _, quoted = layout.tables(make_boards([record("dcl", 5, dataset="iu_xray")])[0])
+    assert len(ranking.rows) == 1
+    assert cells(quoted)["DCL (quoted)"]["CIDEr"] == "0.586"
+    assert "CVPR 2023" in cells(quoted)["DCL (quoted)"]["Source"]
+    assert layout.quoted(make_boards([record("dcl", 5)])[0]) is None
+
+
+def test_an_ablation_puts_published_values_beside_ours():
+    rows = [Row("", (record(str(right), right, dataset="iu_xray"),)) for right in (20, 21, 50)]
+    found = cells(ablation_table(load_study("kb-size"), [*rows, "failed", rows[0]]))
+    assert [row["CIDEr (quoted)"] for row in found.values()] == [
+        "0.366",
+        "0.386",
+        "0.375",
+        "0.407",
+        "0.416",
+    ]
+    assert [row["CIDEr"].endswith("*") for row in found.values()] == [
+        False,
+        False,
+        True,
+        False,
+        False,
+    ]
+    assert found["30 slots: failed"]["CIDEr"] == "n/a"
+
+
+def test_names_stay_text_in_markdown():
+    text = formats.markdown(layout.ranking(make_boards(field())[0]))
+    tokens = MarkdownIt("commonmark").enable("table").parse(text)
+    inline = [[(child.type, child.content) for child in t.children] for t in tokens if t.children]
+    assert [("text", AWKWARD)] in inline
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_latex_compiles(tmp_path):
+    tables = layout.tables(make_boards([*field(), record("[x]", 2), record("*y", 3)])[0])
+    tables.append(ablation_table(load_study("kb-alignment"), [Row("", (record("a", 5),))] * 4))
+    body = "".join(map(formats.latex, tables))
+    (tmp_path / "a.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}\end{{document}}"
+    )
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "a"], cwd=tmp_path, capture_output=True, check=False
+    )
+    assert done.returncode == 0, done.stdout[-800:]
+
+
+def test_names_stay_text_in_latex():
+    text = formats.latex(layout.ranking(make_boards(field())[0]))
+    assert r"a\_b \_c\_ 5\% x\textbar{}y \$z\$ \& {[}q]\{r\}\#" in text
+
+
+def test_the_command_writes_every_form_and_an_export_rebuilds_them(bench, tmp_path):
+    bench("leaderboard", write(field(), tmp_path / "runs"), "--export", "shared")
+    rows = read_csv(tmp_path / "runs" / "leaderboard.csv")
+    assert [row["name"] for row in rows] == ["good", f"'{AWKWARD}", "weak", "constant"]
+    assert float(rows[2]["cider"]) == record("weak", 1).value("cider")
+    (board,) = json.loads((tmp_path / "runs" / "leaderboard.json").read_text())
+    assert [row["metrics"]["cider"]["beats_constant"] for row in board["rows"]] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    plots = sorted(path.name.rpartition("-")[2] for path in tmp_path.glob("runs/plots/*"))
+    assert plots == [
+        f"{n}.{k}" for n in ("frontier", "intervals", "roc", "training") for k in ("pdf", "png")
+    ]
+
+    exported = [path for path in (tmp_path / "shared").rglob("*") if path.is_file()]
+    assert [path.name for path in exported] == ["result.json"] * 5
+    shared = "".join(
+        path.read_text() for path in [*exported, tmp_path / "runs" / "leaderboard.html"]
+    )
+    assert not any(text.lower()[:15] in shared.lower() for text in DATASET.splits["test"].reports)
+    bench("leaderboard", "shared", "runs")
+    for name in ("leaderboard.md", "leaderboard.tex", "leaderboard.csv"):
+        assert (tmp_path / "shared" / name).read_text() == (tmp_path / "runs" / name).read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2}, "newer than this release"),
+        ({"format_version": None}, "no format_version"),
+        ({"metrics": []}, "metrics has the wrong type"),
+        ({"metrics": {"cider": {"value": "high"}}}, "cider has no numeric value"),
+        ({"replicates": {"cider": "?"}}, "damaged"),
+    ],
+)
+def test_a_bad_record_is_named(tmp_path, change, message):
+    path = tmp_path / "result.json"
+    path.write_text(json.dumps(record("a", 5).as_json() | change))
+    with pytest.raises(InputError, match=message):
+        read_record(path)
+
+
+def test_one_run_with_two_scores_is_refused(tmp_path):
+    with pytest.raises(InputError, match="same run with different scores"):
+        find_records([write([record("a", 5), record("a", 6)], tmp_path)])

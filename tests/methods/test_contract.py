@@ -1,0 +1,84 @@
+"""What every method promises. A newly registered method is tested here by existing."""
+
+from dataclasses import fields, replace
+
+import pytest
+import torch
+
+from bench.run_folder import RunFolder
+from methods import Studies
+from methods.registry import available, find
+from tests.support import EXAMPLES, ROOT, make_method
+
+
+@pytest.fixture(scope="module", params=[*available(), *EXAMPLES], ids=lambda s: s.split(":")[-1])
+def trained(request, runner, tmp_path_factory):
+    # Long enough that reports differ between studies, or the tests below would prove little.
+    wanted = {
+        "epochs": 18,
+        "warmup_steps": 2,
+        "batch_size": 8,
+        "min_count": 1,
+        "ridge": 0.3,
+        "max_length": 20,
+        "learning_rate": 3e-3,
+    }
+    keys = find(request.param).cls.Config.keys()
+    method = make_method(request.param, **{k: v for k, v in wanted.items() if k in keys})
+    task = runner.task(0, RunFolder(tmp_path_factory.mktemp("run")))
+    method.train(replace(task, score=lambda reports: {"bleu_4": 0, "cider": 0}))
+    return method
+
+
+@pytest.fixture
+def studies(runner):
+    return runner.studies["test"]
+
+
+def saved(method, folder):
+    folder.mkdir()
+    method.save(folder)
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def assert_same(found, expected):
+    assert [p.report for p in found] == [p.report for p in expected]
+    for one, other in zip(found, expected, strict=True):
+        assert one.probabilities == pytest.approx(other.probabilities, abs=1e-5)
+
+
+def test_output_is_independent_of_batch_size_and_mates(trained, studies):
+    together = trained.generate(studies)
+    assert len({p.report for p in together}) > 1 or type(trained).__name__ == "Constant"
+    assert_same([trained.generate(studies.take([row]))[0] for row in range(len(studies))], together)
+    assert_same(trained.generate(studies.take([7, 7, 2])), [together[row] for row in (7, 7, 2)])
+
+
+def test_output_is_unchanged_after_save_and_load(trained, studies, tmp_path):
+    files = saved(trained, tmp_path / "first")
+    copy = type(trained)(trained.config)
+    copy.load(tmp_path / "first")
+    assert copy.generate(studies) == trained.generate(studies)
+    assert saved(copy, tmp_path / "second") == files
+
+
+def test_generating_changes_no_state(trained, studies, tmp_path):
+    before, random = saved(trained, tmp_path / "before"), torch.get_rng_state()
+    trained.generate(studies)
+    assert saved(trained, tmp_path / "after") == before
+    assert torch.equal(torch.get_rng_state(), random)
+
+
+def test_a_model_that_quotes_training_reports_says_so(trained, task, tmp_path):
+    stored = b"".join(saved(trained, tmp_path / "saved").values())
+    assert any(report.encode() in stored for report in task.reports) == trained.holds_reports
+
+
+def test_generate_is_given_nothing_but_images():
+    assert [field.name for field in fields(Studies)] == ["pixels", "views", "key"]
+
+
+def test_the_examples_stay_short():
+    lengths = [len(path.read_text().splitlines()) for path in (ROOT / "docs/examples").glob("*.py")]
+    assert len(lengths) == 2
+    assert max(lengths) < 60
