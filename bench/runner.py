@@ -170,7 +170,8 @@ class Runner:
         method.load(folder.path)
         _call_other_ranks(method, "generate", folder)
         reports = [prediction.report for prediction in predict(method, self.studies["val"])]
-        scores, shuffled = self.validation.score(reports), self.validation.shuffled(reports)
+        scores = self.validation.score(reports, resamples=0)
+        shuffled = self.validation.shuffled(reports)
         validation = {
             "distinct_reports": scores.distinct_reports,
             "metrics": {name: {"value": score.value} for name, score in scores.metrics.items()},
@@ -185,7 +186,8 @@ class Runner:
         self.runtime.say("scoring")
         start, state = time.monotonic(), folder.state()
         reports = read_reports(folder.predictions).aligned(self.test.ids)
-        scored = scored_fields(self.test, reports, folder.read_probabilities(self.test.ids))
+        probabilities = folder.read_probabilities(self.test.ids)
+        scored = scored_fields(self.test, reports, self.test.score(reports), probabilities)
         state["score_seconds"] = time.monotonic() - start
         labeler = self.validation.labeler.name if self.dataset.labels is None else "dataset"
         record = Record(

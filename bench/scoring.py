@@ -14,6 +14,7 @@ from methods.storage import digest, write_json
 from metrics.errors import InputError
 from metrics.readers import Reports, read_reports
 from metrics.scorer import EmptyReferences, Scorer
+from metrics.scores import Scores
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,9 @@ class Scoring:
             say(f"warning: {empty} of the predictions in {rows.path} are empty, and scored as such")
         return texts
 
-    def save(self, reports: list[str], name: str, seed: int | None, out: Path) -> Path:
+    def save(
+        self, reports: list[str], scores: Scores, name: str, seed: int | None, out: Path
+    ) -> Path:
         """Store predictions and their scores as a leaderboard row. An old row is never replaced."""
         experiment = digest(name, self.scorer.signature)[:10]
         parts = (name, "scored", experiment, *([] if seed is None else [f"seed{seed}"]))
@@ -112,7 +115,7 @@ class Scoring:
                     f"{folder.path} holds other predictions named {name!r}; "
                     "choose another --name or --seed"
                 )
-            scored = scored_fields(self.scorer, reports)
+            scored = scored_fields(self.scorer, reports, scores)
             if folder.result.exists() and set(read_record(folder.result).metrics) - set(
                 scored["metrics"]
             ):

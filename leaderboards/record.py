@@ -11,6 +11,7 @@ import numpy as np
 from metrics.errors import InputError, one_line
 from metrics.files import read_json
 from metrics.scorer import HEADLINE, Scorer, fingerprint
+from metrics.scores import Scores
 from metrics.statistic import Floats
 
 FORMAT_VERSION = 1
@@ -69,10 +70,9 @@ class Record:
 
 
 def scored_fields(
-    scorer: Scorer, reports: list[str], probabilities: Floats | None = None
+    scorer: Scorer, reports: list[str], scores: Scores, probabilities: Floats | None = None
 ) -> dict[str, Any]:
-    """The fields of a record that scoring fills."""
-    scores = scorer.score(reports)
+    """The fields of a record that scoring fills; `scores` are the scorer's of `reports`."""
     return {
         "split_fingerprint": fingerprint(scorer.ids),
         "signature": scores.signature,

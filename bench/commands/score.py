@@ -46,7 +46,7 @@ def score(
     reports = scoring.predictions(predictions)
     scores = scoring.scorer.score(reports)
     if name:
-        say(f"saved in {scoring.save(reports, name, seed, out or options.OUT)}")
+        say(f"saved in {scoring.save(reports, scores, name, seed, out or options.OUT)}")
     for metric, result in scores.metrics.items():
         if result.reason:
             say(f"warning: no {metric}: {result.reason}")

@@ -25,7 +25,7 @@ def record(method, right, seed=0, protocol=None, dataset="phantom"):
         timings={"train_seconds": 75.0},
         hardware={"device": "cpu"},
         history=[{"epoch": 1, "loss": 2.0, "val_cider": 0.3}],
-        **scored_fields(scorer, reports),
+        **scored_fields(scorer, reports, scorer.score(reports)),
     )
 
 
