@@ -46,21 +46,25 @@ def load_dataset(spec: str | None, path: Path | None, options: Mapping[str, Any]
         if path is not None:
             raise InputError("phantom is drawn on the spot, and takes no --data")
         return phantom()
-    if name == "iu_xray" and not (file and samples):
+    if file and samples:
+        if name == "custom":
+            dataset = manifest.from_annotation(samples, file, settings)
+        elif changed:
+            raise InputError(
+                f"{next(iter(changed))} does not apply to R2Gen's layout, as in {file}"
+            )
+        else:
+            dataset = (iu_xray if name == "iu_xray" else mimic_cxr).from_annotation(samples, file)
+    elif name == "iu_xray":
         dataset = iu_xray.from_sources(path and _folder(path), settings)
     elif path is None:
         raise InputError(f"{name} needs --data PATH")
-    elif not (file and samples):
-        if name == "custom" and path.suffix.lower() not in manifest.SUFFIXES:
-            raise InputError(f"{path} is not a manifest: a .csv, .tsv or .jsonl file")
-        load = manifest.from_manifest if name == "custom" else mimic_cxr.from_physionet
-        dataset = load(path if name == "custom" else _folder(path), settings)
-    elif name == "custom":
-        dataset = manifest.from_annotation(samples, file, settings)
-    elif changed:
-        raise InputError(f"{next(iter(changed))} does not apply to R2Gen's layout, as in {file}")
+    elif name == "mimic_cxr":
+        dataset = mimic_cxr.from_physionet(_folder(path), settings)
+    elif path.suffix.lower() in manifest.SUFFIXES:
+        dataset = manifest.from_manifest(path, settings)
     else:
-        dataset = (iu_xray if name == "iu_xray" else mimic_cxr).from_annotation(samples, file)
+        raise InputError(f"{path} is not a manifest: a .csv, .tsv or .jsonl file")
     return replace(dataset, options=changed)
 
 
