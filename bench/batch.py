@@ -91,6 +91,12 @@ def run_all(setup: Setup, jobs: Sequence[Job]) -> list[Record | None]:
     return [results[runner.folder(*job).path] for job in jobs]
 
 
+def exit_if_any_failed(records: Sequence[Record | None]) -> None:
+    if failed := records.count(None):
+        say(f"error: {failed} of {len(records)} runs failed")
+        raise typer.Exit(1)
+
+
 def _run(setup: Setup, jobs: Mapping[Path, Job]) -> dict[Path, Record | None]:
     runner, results, commands = setup.runner, {}, []
     for number, (path, (experiment, seed)) in enumerate(jobs.items(), 1):

@@ -33,7 +33,7 @@ def make_cases(
         for path, record in records.items()
         if record is row.first and RunFolder(path.parent).predictions.exists()
     }
-    facts = board.rows[0].first.dataset
+    facts = board.dataset
     if not folders or not facts.get("split"):
         raise InputError(f"--cases needs a dataset's predictions, and {board.title} has none here")
     configs = (folder.read_config() for folder in folders.values() if folder.config.exists())

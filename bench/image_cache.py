@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bench.images import SIDE, read_image
 from methods.interface import Runtime, Studies
-from methods.storage import cached_array, digest, replacing, write_text
+from methods.storage import cached_array, digest, write_bytes, write_text
 from metrics.errors import InputError, first_few
 
 _CHUNK = 256
@@ -102,8 +102,7 @@ def _decode(paths: list[str], store: Path, runtime: Runtime) -> str:
     sums = _checksums(pixels)
     del pixels
     key = hashlib.sha256(sums.tobytes()).hexdigest()
-    with replacing(store.with_name(f"{key}.sums")) as partial:
-        sums.tofile(partial)
+    write_bytes(store.with_name(f"{key}.sums"), sums.tobytes())
     store.replace(store.with_name(f"{key}.u8"))
     return key
 

@@ -10,18 +10,21 @@ from leaderboards.plan import planned_table
 from leaderboards.record import FILE_NAME, Record, find_records
 from leaderboards.rows import Board, make_boards
 from leaderboards.table import Table
-from methods.storage import digest, replacing, write_json, write_text
+from methods.storage import digest, write_bytes, write_json, write_text
 
 
-def markdown(boards: Sequence[Board]) -> str:
-    tables = (formats.markdown(table) for board in boards for table in layout.tables(board))
-    return "\n".join(["# Leaderboard\n", *tables])
+def _tables(boards: Sequence[Board]) -> list[Table]:
+    return [table for board in boards for table in layout.tables(board)]
+
+
+def _markdown(tables: Sequence[Table]) -> str:
+    return "\n".join(["# Leaderboard\n", *map(formats.markdown, tables)])
 
 
 def write_markdown(out: Path) -> list[Record]:
     """After runs: the leaderboard of every record in `out`, which are returned."""
     records = list(find_records([out], lambda error: say(f"warning: left out: {error}")).values())
-    write_text(out / "leaderboard.md", markdown(make_boards(records)))
+    write_text(out / "leaderboard.md", _markdown(_tables(make_boards(records))))
     return records
 
 
@@ -47,19 +50,16 @@ def write_everything(
     studies = [make_cases(board, records, data, cases) if cases else [] for board in boards]
     sections = []
     for board, shown in zip(boards, studies, strict=True):
-        stem = folder_name(
-            board.rows[0].first.dataset["name"], digest(board.title, board.signature)[:6]
-        )
+        stem = folder_name(board.dataset["name"], digest(board.title, board.signature)[:6])
         drawn = dict(figures(board))
         for name, files in drawn.items():
             for kind, content in files.items():
-                with replacing(out / "plots" / f"{stem}-{name}.{kind}") as partial:
-                    partial.write_bytes(content)
+                write_bytes(out / "plots" / f"{stem}-{name}.{kind}", content)
         sections.append(
             Section(board, {name: files["png"] for name, files in drawn.items()}, shown)
         )
-    tables = [table for board in boards for table in layout.tables(board)]
-    write_text(out / "leaderboard.md", markdown(boards))
+    tables = _tables(boards)
+    write_text(out / "leaderboard.md", _markdown(tables))
     write_text(out / "leaderboard.tex", "\n".join(map(formats.latex, tables)))
     write_text(out / "leaderboard.csv", export.as_csv(boards))
     write_json(out / "leaderboard.json", export.as_json(boards))
@@ -73,5 +73,4 @@ def export_records(records: Mapping[Path, Record], plans: Iterable[Path], target
         key = digest(record.experiment, record.signature)[:10]
         seed = [] if record.seed is None else [f"seed{record.seed}"]
         name = folder_name(record.method, record.dataset["name"], key, *seed)
-        with replacing(target / name / FILE_NAME) as partial:
-            partial.write_bytes(path.read_bytes())
+        write_bytes(target / name / FILE_NAME, path.read_bytes())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from leaderboards.published import SOURCES, published
-from leaderboards.rows import COLLAPSED, Row, dataset_title
+from leaderboards.rows import COLLAPSED_NOTE, Row, dataset_title
 from leaderboards.table import Cell, Table, metric_title, number_cell, score_cell
 
 
@@ -65,8 +65,7 @@ def ablation_table(study: Study, results: Sequence[Row | str]) -> Table:
             differs = row and reference and row.against(reference, metric)
             cells.append(score_cell(row, metric, "*" * bool(differs)) if row else number_cell(None))
             cells += [number_cell(quote.get(metric))] * (metric in quoted)
-        distinct = row.average(lambda r: r.distinct_reports) if row else None
-        cells.append(number_cell(distinct, ".0f"))
+        cells.append(number_cell(row.distinct_reports if row else None, ".0f"))
         rows.append(cells)
 
     notes = [f"Mean ± SD over seeds, at preset {record.preset}."]
@@ -77,7 +76,7 @@ def ablation_table(study: Study, results: Sequence[Row | str]) -> Table:
             "F1 only). With one seed the interval leaves out the spread between trainings."
         )
     if any(row.collapsed for row in done):
-        notes.append(f"† Collapsed: at most {COLLAPSED} distinct reports with at least one seed.")
+        notes.append(COLLAPSED_NOTE)
     if quoted:
         notes.append(f"Quoted from {SOURCES[study.paper]}, Table {study.table}; not measured here.")
     notes.append(f"Signature: {record.signature}")

@@ -11,7 +11,7 @@ from metrics.scorer import HEADLINE
 def as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
     return [
         {
-            "dataset": board.rows[0].first.dataset,
+            "dataset": board.dataset,
             "signature": board.signature,
             "ranked_by": board.rank_by,
             "rows": [_row(board, row) for row in board.rows],
@@ -48,9 +48,9 @@ def _row(board: Board, row: Row) -> dict[str, Any]:
         "method": row.first.method,
         "preset": row.first.preset,
         "seeds": [record.seed for record in row.records],
-        "distinct_reports": row.average(lambda record: record.distinct_reports),
+        "distinct_reports": row.distinct_reports,
         "collapsed": row.collapsed,
-        "train_seconds": row.average(lambda record: record.timings.get("train_seconds")),
-        "parameters": row.average(lambda record: record.details.get("parameters")),
+        "train_seconds": row.train_seconds,
+        "parameters": row.parameters,
         "metrics": metrics,
     }

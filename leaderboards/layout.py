@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from leaderboards.published import SOURCES, published
-from leaderboards.rows import COLLAPSED, Board, Row
+from leaderboards.rows import COLLAPSED_NOTE, Board, Row
 from leaderboards.table import (
     MISSING,
     Cell,
@@ -41,9 +41,9 @@ def ranking(board: Board) -> Table:
             *(_score(board, row, metric) for metric in metrics),
             Cell(interval_text(*(ends := row.interval(board.rank_by))) or MISSING, ends[0]),
             number_cell(row.gain(board.rank_by), "+z.3f"),
-            number_cell(row.average(lambda record: record.distinct_reports), ".0f"),
-            _duration(row.average(lambda record: record.timings.get("train_seconds"))),
-            _millions(row.average(lambda record: record.details.get("parameters"))),
+            number_cell(row.distinct_reports, ".0f"),
+            _duration(row.train_seconds),
+            _millions(row.parameters),
         ]
         for row in board.rows
     ]
@@ -85,7 +85,7 @@ def label_scores(board: Board) -> Table | None:
 
 
 def quoted(board: Board) -> Table | None:
-    dataset = board.rows[0].first.dataset["name"]
+    dataset = board.dataset["name"]
     rows = [
         [
             Cell(f"{method} (quoted)"),
@@ -135,7 +135,7 @@ def _notes(board: Board) -> list[str]:
     if any(row.is_constant for row in board.rows):
         notes.append("* Above every constant row, which sees no image, by a paired 95% interval.")
     if any(row.collapsed for row in board.rows):
-        notes.append(f"† Collapsed: at most {COLLAPSED} distinct reports with at least one seed.")
+        notes.append(COLLAPSED_NOTE)
     reasons = {
         f"{metric_title(name)} is {MISSING}: {score['reason']}."
         for record in records

@@ -15,6 +15,7 @@ from metrics.statistic import Floats
 
 COLLAPSED = 10
 """A model that writes no more distinct reports than this is flagged."""
+COLLAPSED_NOTE = f"† Collapsed: at most {COLLAPSED} distinct reports with at least one seed."
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,18 @@ class Row:
         return 0 if low is None or high is None else int(low > 0) - int(high < 0)
 
     @property
+    def distinct_reports(self) -> float | None:
+        return self.average(lambda record: record.distinct_reports)
+
+    @property
+    def train_seconds(self) -> float | None:
+        return self.average(lambda record: record.timings.get("train_seconds"))
+
+    @property
+    def parameters(self) -> float | None:
+        return self.average(lambda record: record.details.get("parameters"))
+
+    @property
     def collapsed(self) -> bool:
         fewest = min(record.distinct_reports for record in self.records)
         return fewest <= min(COLLAPSED, self.first.samples // 2) and not self.is_constant
@@ -89,8 +102,12 @@ class Board:
         return self.rows[0].first.signature
 
     @property
+    def dataset(self) -> dict[str, Any]:
+        return self.rows[0].first.dataset
+
+    @property
     def title(self) -> str:
-        return dataset_title(self.rows[0].first.dataset)
+        return dataset_title(self.dataset)
 
     def beats_constant(self, row: Row, metric: str) -> bool | None:
         """Whether it is significantly above every `constant` row; None if there is none."""

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from bench.commands import options
-from bench.display import say
 
 
 def ablate(
@@ -50,6 +49,4 @@ def ablate(
         table = write_ablation(out, file, filter(None, records))
         write_markdown(out)
         print(f"\n{formats.plain(table)}\nWrote {file.with_suffix('.md')}")
-    if not all(records):
-        say(f"error: {records.count(None)} of {len(records)} runs failed")
-        raise typer.Exit(1)
+    batch.exit_if_any_failed(records)

@@ -2,10 +2,7 @@
 
 from typing import Annotated
 
-import typer
-
 from bench.commands import options
-from bench.display import say
 
 
 def run(
@@ -50,6 +47,4 @@ def run(
             f"  python -m bench run --methods {','.join(e.spec for e in entries)} "
             "--dataset iu_xray"
         )
-    if len(done) < len(records):
-        say(f"error: {len(records) - len(done)} of {len(records)} runs failed")
-        raise typer.Exit(1)
+    batch.exit_if_any_failed(records)
