@@ -8,11 +8,11 @@ from typing import Any, get_origin, get_type_hints
 
 import numpy as np
 
-from metrics.errors import InputError, one_line
-from metrics.files import read_json
+from metrics.base.errors import InputError, one_line
+from metrics.base.files import read_json
+from metrics.core.scores import Scores
+from metrics.core.statistic import Floats
 from metrics.scorer import HEADLINE, Scorer, fingerprint
-from metrics.scores import Scores
-from metrics.statistic import Floats
 
 FORMAT_VERSION = 1
 FILE_NAME = "result.json"

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from leaderboards.record import Record
-from metrics.resampling import interval
-from metrics.statistic import Floats
+from metrics.core.resampling import interval
+from metrics.core.statistic import Floats
 
 COLLAPSED = 10
 """A model that writes no more distinct reports than this is flagged."""

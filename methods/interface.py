@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from methods.settings import Config
+from metrics.base.settings import Config
 
 PRESETS = ("tiny", "lite", "paper")
 

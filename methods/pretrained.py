@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from metrics.errors import InputError, one_line
+from metrics.base.errors import InputError, one_line
 
 NO_CODE = {"trust_remote_code": False}
 """A run folder names its encoder, so a model that brings code is refused, not asked about."""

@@ -10,22 +10,22 @@ from pkgutil import resolve_name
 from types import ModuleType
 
 from methods.interface import Method
-from methods.storage import digest, file_digest
-from metrics.errors import InputError, one_line, unknown
+from metrics.base.errors import InputError, one_line, unknown
+from metrics.base.storage import digest, file_digest
 
 ENTRY_POINTS = "bench.methods"
 
 _BUILT_IN = {
-    "dcl": ("methods.dcl.method:DCL", "dynamic knowledge graph with contrastive learning"),
-    "dcl_base": ("methods.dcl.method:DCLBase", "dcl without its graph and auxiliary losses"),
-    "kb_align": ("methods.kb_align.method:KBAlign", "learned knowledge base with alignment (M2KT)"),
-    "kb_base": ("methods.kb_align.method:KBBase", "kb_align's CNN and Transformer alone"),
-    "r2gen": ("methods.r2gen:R2Gen", "memory-driven Transformer"),
-    "constant": ("methods.baselines:Constant", "one frequent training report for every study"),
-    "random": ("methods.baselines:Random", "a random training report"),
-    "nearest": ("methods.nearest:Nearest", "the report of the most similar training study"),
-    "consensus": ("methods.consensus:Consensus", "the training report of least expected risk"),
-    "guided": ("methods.guided.method:Guided", "consensus, edited to state predicted findings"),
+    "dcl": ("dcl.method:DCL", "dynamic knowledge graph with contrastive learning"),
+    "dcl_base": ("dcl.method:DCLBase", "dcl without its graph and auxiliary losses"),
+    "kb_align": ("kb_align.method:KBAlign", "learned knowledge base with alignment (M2KT)"),
+    "kb_base": ("kb_align.method:KBBase", "kb_align's CNN and Transformer alone"),
+    "r2gen": ("r2gen:R2Gen", "memory-driven Transformer"),
+    "constant": ("baselines:Constant", "one frequent training report for every study"),
+    "random": ("baselines:Random", "a random training report"),
+    "nearest": ("retrieval.nearest:Nearest", "the report of the most similar training study"),
+    "consensus": ("retrieval.consensus:Consensus", "the training report of least expected risk"),
+    "guided": ("retrieval.guided:Guided", "consensus, edited to state predicted findings"),
 }
 
 
@@ -40,7 +40,7 @@ class Entry:
 
 
 def available() -> dict[str, tuple[str, str]]:
-    """Each name's import path and description. A package cannot take a built-in's name."""
+    """Each name's class and description. A package cannot take a built-in's name."""
     plug_ins = {
         point.name: (point.value, f"plug-in, {point.value}")
         for point in entry_points(group=ENTRY_POINTS)
@@ -52,7 +52,7 @@ def available() -> dict[str, tuple[str, str]]:
 def find(spec: str) -> Entry:
     """A registered name, or `path/to/file.py:ClassName`."""
     if spec in _BUILT_IN:
-        return Entry(spec, spec, resolve_name(_BUILT_IN[spec][0]))
+        return Entry(spec, spec, resolve_name(f"methods.models.{_BUILT_IN[spec][0]}"))
     file, _, name = spec.rpartition(":")
     if spec.endswith(".py"):
         raise InputError(f"name the class too, as in {spec}:MyMethod")

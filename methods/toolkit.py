@@ -1,9 +1,9 @@
 """The public parts that a neural plug-in builds on."""
 
-from methods.decoder import transformer_decoder, transformer_encoder
-from methods.network import Batch, Encoder, Encoding, Network
-from methods.neural import NeuralMethod
-from methods.neural_config import NeuralConfig
+from methods.neural.config import NeuralConfig
+from methods.neural.decoder import transformer_decoder, transformer_encoder
+from methods.neural.method import NeuralMethod
+from methods.neural.network import Batch, Encoder, Encoding, Network
 
 __all__ = [
     "Batch",

@@ -1,10 +1,10 @@
 """Scores for radiology reports. Imports without torch."""
 
-from metrics.errors import InputError
-from metrics.labelers import load_labeler
-from metrics.labels import LABELS, Labeler
+from metrics.base.errors import InputError
+from metrics.clinical.labelers import load_labeler
+from metrics.clinical.labels import LABELS, Labeler
+from metrics.core.scores import Difference, Score, Scores
 from metrics.scorer import Scorer, score
-from metrics.scores import Difference, Score, Scores
 
 __all__ = [
     "LABELS",

@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from metrics import clinical, resampling
-from metrics.errors import InputError, first_few, unknown
-from metrics.labelers import load_labeler
-from metrics.labels import Labeler, Labels, unmentioned
-from metrics.meteor import MeteorError, meteor
-from metrics.ngrams import Overlap, bleu, cider
-from metrics.protocols import Protocol
-from metrics.rouge import rouge_l
-from metrics.scores import Difference, Score, Scores
-from metrics.statistic import Floats, Statistic
+from metrics.base.errors import InputError, first_few, unknown
+from metrics.clinical import efficacy
+from metrics.clinical.labelers import load_labeler
+from metrics.clinical.labels import Labeler, Labels, unmentioned
+from metrics.core import resampling
+from metrics.core.scores import Difference, Score, Scores
+from metrics.core.statistic import Floats, Statistic
+from metrics.text.meteor import MeteorError, meteor
+from metrics.text.ngrams import Overlap, bleu, cider
+from metrics.text.protocols import Protocol
+from metrics.text.rouge import rouge_l
 
 VERSION = 1
 """Raised whenever a change here moves any score."""
@@ -37,7 +38,7 @@ def metric_names() -> list[str]:
     """Every name that `Scores.metrics` can hold."""
     nothing = unmentioned(1)
     text = [f"bleu_{n}" for n in range(1, 5)] + ["meteor", "rouge_l", "cider"]
-    return text + list(clinical.clinical(nothing, nothing, 0).values())
+    return text + list(efficacy.clinical(nothing, nothing, 0).values())
 
 
 class EmptyReferences(InputError):
@@ -118,7 +119,7 @@ class Scorer:
             samples=len(texts),
             distinct_reports=len(set(texts)),
             empty_reports=texts.count(""),
-            per_label=clinical.per_label(statistics["ce"]) if "ce" in statistics else {},
+            per_label=efficacy.per_label(statistics["ce"]) if "ce" in statistics else {},
             replicates=replicates,
         )
 
@@ -142,8 +143,8 @@ class Scorer:
         """ROC curves from (samples, 14) `probabilities` if given, else from the reports' labels."""
         source = "reports" if probabilities is None else "probabilities"
         if probabilities is None:
-            probabilities = clinical.ordinal(self.labeler.label(predictions))
-        curves = clinical.roc_curves(probabilities, self.labels, self.uncertain)
+            probabilities = efficacy.ordinal(self.labeler.label(predictions))
+        curves = efficacy.roc_curves(probabilities, self.labels, self.uncertain)
         return {"source": source, "curves": curves}
 
     def compare(
@@ -214,7 +215,7 @@ class Scorer:
         elif "cider" in wanted:
             found["cider"] = cider(overlap)
         if labels is not None:
-            found["ce"] = clinical.clinical(labels, self.labels, self.uncertain)
+            found["ce"] = efficacy.clinical(labels, self.labels, self.uncertain)
         return found, missing
 
 

@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, settings
 
 from bench import datasets
 from bench.cli import main
-from bench.datasets.phantom import phantom
-from bench.run_folder import RunFolder
-from bench.runner import Runner
+from bench.datasets.phantom.studies import phantom
+from bench.runs.folder import RunFolder
+from bench.runs.runner import Runner
 from methods import Runtime
 from tests.small_models import write_models
 from tests.support import IU, SMALL

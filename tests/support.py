@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from bench.datasets.phantom import phantom
-from bench.experiment import configure
+from bench.datasets.phantom.studies import phantom
+from bench.runs.experiment import configure
 from methods import Runtime
 from methods.registry import find
-from metrics import java
+from metrics.text import java
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared" / "data"

@@ -1,6 +1,6 @@
 import re
 
-from bench.study import load_study
+from bench.ablations.spec import load_study
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]

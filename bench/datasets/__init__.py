@@ -6,14 +6,16 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from bench.datasets import iu_xray, manifest, mimic_cxr
+from bench.datasets import manifest
 from bench.datasets.annotation import FILE_NAME, read_annotation
 from bench.datasets.dataset import Dataset, Sample
-from bench.datasets.phantom import phantom
+from bench.datasets.iu_xray import layouts as iu_xray
+from bench.datasets.mimic_cxr import layouts as mimic_cxr
+from bench.datasets.phantom.studies import phantom
 from bench.datasets.search import locate
-from bench.experiment import parse_pairs, split_list
-from methods.settings import Config
-from metrics.errors import InputError, unknown
+from bench.runs.experiment import parse_pairs, split_list
+from metrics.base.errors import InputError, unknown
+from metrics.base.settings import Config
 
 DATASETS = {
     "phantom": "synthetic chest pictures, drawn on the spot (the default)",

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from bench.datasets.dataset import SPLITS, Sample
-from metrics.errors import InputError
-from metrics.files import read_json
+from metrics.base.errors import InputError
+from metrics.base.files import read_json
 
 FILE_NAME = "annotation.json"
 

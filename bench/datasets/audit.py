@@ -4,10 +4,10 @@ from collections.abc import Collection, Hashable, Mapping
 from itertools import combinations
 
 from bench.datasets.dataset import Dataset
-from bench.image_cache import checksums
+from bench.datasets.image_cache import checksums
 from methods.interface import Studies
-from metrics.cleaning import tokenise_r2gen
-from metrics.errors import first_few
+from metrics.base.errors import first_few
+from metrics.text.cleaning import tokenise_r2gen
 
 
 def facts(dataset: Dataset) -> list[str]:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.image_cache import BadImages, load_studies
+from bench.datasets.image_cache import BadImages, load_studies
 from methods.interface import Runtime, Studies
-from metrics.cleaning import tokenise_r2gen
-from metrics.errors import InputError, first_few, repeated, unknown
+from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.scorer import MAX_CHARACTERS, Scorer
+from metrics.text.cleaning import tokenise_r2gen
 
 SPLITS = ("train", "val", "test")
 _PLACES = ("reports", "split_file")  # options that say where a file lies, and no more

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from bench.datasets.dataset import SPLITS, Dataset, Sample, make_splits
-from methods.settings import Config, setting
-from methods.storage import digest
-from metrics.errors import InputError, first_few, unknown
-from metrics.readers import read_id, read_report, read_rows
+from metrics.base.errors import InputError, first_few, unknown
+from metrics.base.settings import Config, setting
+from metrics.base.storage import digest
+from metrics.readers.reports import read_id, read_report, read_rows
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 _COLUMNS = {

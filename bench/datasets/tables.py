@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from metrics.delimited import read_delimited
-from metrics.errors import InputError, first_few
-from metrics.files import read_text
+from metrics.base.errors import InputError, first_few
+from metrics.base.files import read_text
+from metrics.readers.delimited import read_delimited
 
 
 def read_columns(path: Path, columns: Sequence[str]) -> list[list[str]]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from bench.images import read_image
-from methods.beam import beam_search
-from methods.step import make_optimizer
-from methods.transforms import augment, squeeze
+from bench.datasets.images import read_image
+from methods.neural.beam import beam_search
+from methods.training.step import make_optimizer
+from methods.vision.transforms import augment, squeeze
 
 BATCH = 16  # the authors' evaluation batch
 

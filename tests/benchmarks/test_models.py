@@ -16,10 +16,10 @@ import transformers
 from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 
-from bench.image_cache import load_studies
+from bench.datasets.image_cache import load_studies
 from methods import Runtime
-from methods.batches import has_bf16
-from methods.step import Step
+from methods.neural.batches import has_bf16
+from methods.training.step import Step
 from tests.benchmarks import plain
 from tests.support import made_up_reports, make_method
 
@@ -105,7 +105,7 @@ def test_generating(build, files, against, monkeypatch):
     _, theirs = against(
         lambda: method.generate(studies), lambda: plain.generate(method, files[:count]), 1 + 2 * GPU
     )
-    monkeypatch.setattr("methods.batches.has_bf16", lambda device: False)
+    monkeypatch.setattr("methods.neural.batches.has_bf16", lambda device: False)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     checked = min(count, plain.BATCH)
     ours = [prediction.report for prediction in method.generate(studies.take(slice(checked)))]

@@ -9,7 +9,7 @@ import tracemalloc
 import pytest
 
 from metrics import load_labeler, score
-from metrics.labelers import mentions, rules
+from metrics.clinical.labelers import mentions, rules
 from tests.metrics.oracle import coco_scores
 from tests.support import made_up_reports
 

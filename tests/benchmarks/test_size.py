@@ -26,7 +26,7 @@ def finish(*_):
     os._exit(0)
 threading.Thread(target=watch, daemon=True).start()
 from bench.cli import main
-from methods.step import Step
+from methods.training.step import Step
 if sys.argv[1] == "start":
     Step.__call__ = finish
 assert main(sys.argv[2:]) == 0

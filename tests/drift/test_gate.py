@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import torch
 
-from methods.network import Network
-from metrics import java, rouge
+from methods.neural.network import Network
+from metrics.text import java, rouge
 from tests.support import results
 
 HERE = Path(__file__).parent

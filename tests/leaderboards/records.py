@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from bench.datasets.phantom import phantom
+from bench.datasets.phantom.studies import phantom
 from leaderboards.record import Record, scored_fields
-from methods.storage import write_json
+from metrics.base.storage import write_json
 
 DATASET = phantom((40, 4, 60))
 AWKWARD = "=<script>window.ran=1</script> a_b _c_ 5% x|y $z$ & [q]{r}#~^\\"

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from bench.cases import read
+from bench.evaluation.cases import read
 from tests.leaderboards.records import AWKWARD
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -7,11 +7,12 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from bench.study import load_study
-from leaderboards import formats, layout
-from leaderboards.ablation import ablation_table
+from bench.ablations.spec import load_study
 from leaderboards.record import find_records, read_record
+from leaderboards.render import formats
 from leaderboards.rows import Row, make_boards
+from leaderboards.tables import ranking
+from leaderboards.tables.ablation import ablation_table
 from metrics import InputError
 from tests.leaderboards.records import AWKWARD, DATASET, field, record, write
 from tests.support import read_csv
@@ -24,7 +25,7 @@ def cells(table):
 
 def test_a_row_pools_its_seeds_and_is_marked_against_constant():
     (board,) = make_boards(field())
-    rows = cells(layout.ranking(board))
+    rows = cells(ranking.ranking(board))
     assert list(rows) == ["good", AWKWARD, "weak †", "constant"]
     seeds = [record("good", 40), record("good", 50, seed=1)]
     values = [each.value("cider") for each in seeds]
@@ -64,11 +65,11 @@ def test_rows_that_differ_are_told_apart():
 
 
 def test_published_numbers_are_quoted_apart():
-    ranking, _, quoted = layout.tables(make_boards([record("dcl", 5, dataset="iu_xray")])[0])
-    assert len(ranking.rows) == 1
+    ranked, _, quoted = ranking.tables(make_boards([record("dcl", 5, dataset="iu_xray")])[0])
+    assert len(ranked.rows) == 1
     assert cells(quoted)["DCL (quoted)"]["CIDEr"] == "0.586"
     assert "CVPR 2023" in cells(quoted)["DCL (quoted)"]["Source"]
-    assert layout.quoted(make_boards([record("dcl", 5)])[0]) is None
+    assert ranking.quoted(make_boards([record("dcl", 5)])[0]) is None
 
 
 def test_an_ablation_puts_published_values_beside_ours():
@@ -92,7 +93,7 @@ def test_an_ablation_puts_published_values_beside_ours():
 
 
 def test_names_stay_text_in_markdown():
-    text = formats.markdown(layout.ranking(make_boards(field())[0]))
+    text = formats.markdown(ranking.ranking(make_boards(field())[0]))
     tokens = MarkdownIt("commonmark").enable("table").parse(text)
     inline = [[(child.type, child.content) for child in t.children] for t in tokens if t.children]
     assert [("text", AWKWARD)] in inline
@@ -100,7 +101,7 @@ def test_names_stay_text_in_markdown():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles(tmp_path):
-    tables = layout.tables(make_boards([*field(), record("[x]", 2), record("*y", 3)])[0])
+    tables = ranking.tables(make_boards([*field(), record("[x]", 2), record("*y", 3)])[0])
     tables.append(ablation_table(load_study("kb-alignment"), [Row("", (record("a", 5),))] * 4))
     body = "".join(map(formats.latex, tables))
     (tmp_path / "a.tex").write_text(
@@ -113,7 +114,7 @@ def test_latex_compiles(tmp_path):
 
 
 def test_names_stay_text_in_latex():
-    text = formats.latex(layout.ranking(make_boards(field())[0]))
+    text = formats.latex(ranking.ranking(make_boards(field())[0]))
     assert r"a\_b \_c\_ 5\% x\textbar{}y \$z\$ \& {[}q]\{r\}\#" in text
 
 

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 import pytest
 import torch
 
-from bench.run_folder import RunFolder
+from bench.runs.folder import RunFolder
 from methods import Studies
 from methods.registry import available, find
 from tests.support import EXAMPLES, ROOT, make_method

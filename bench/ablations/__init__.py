@@ -1,0 +1,1 @@
+"""Ablations: which variants of a method to run, read from TOML."""

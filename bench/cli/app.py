@@ -1,0 +1,60 @@
+"""The command line. Exit status: 0 done, 1 a run failed or a check did, 2 bad input."""
+
+import errno
+import io
+import signal
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from bench.cli.commands.ablate import ablate
+from bench.cli.commands.check import check
+from bench.cli.commands.compare import compare
+from bench.cli.commands.data import data
+from bench.cli.commands.generate import generate
+from bench.cli.commands.label import label
+from bench.cli.commands.leaderboard import leaderboard
+from bench.cli.commands.listing import listing
+from bench.cli.commands.run import run
+from bench.cli.commands.score import score
+from bench.progress import say
+from metrics.base.errors import InputError
+
+_PROGRAM = "python -m bench"
+
+app = typer.Typer(
+    help="Train, score and rank chest X-ray report generators.",
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (run, ablate, generate, score, compare, label, leaderboard, check):
+    app.command()(command)
+app.command("list")(listing)
+app.add_typer(data, name="data")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a console may not have "†"
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return typer.main.get_command(app).main(arguments, _PROGRAM, standalone_mode=False) or 0
+    except InputError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message += "; free some space, or set BENCH_CACHE to a larger disk, and repeat"
+    except Exception as error:
+        # A usage error. Its class is click's, or in newer releases typer's private copy of it.
+        if not hasattr(error, "format_message"):
+            raise
+        message = f"{error.format_message()} (see {_PROGRAM} --help)"
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    say(f"error: {message}")
+    return 2

@@ -1,0 +1,56 @@
+"""`bench compare`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench.cli.commands import options
+from metrics.base.errors import InputError
+
+
+def compare(
+    systems: Annotated[
+        list[Path],
+        typer.Argument(help="Files of reports or run folders; the first is the baseline."),
+    ],
+    references: options.References = None,
+    dataset: options.DatasetName = None,
+    data: options.Data = None,
+    split: options.Split = "test",
+    protocol: options.Protocol = None,
+    metrics: options.Metrics = options.ALL_METRICS,
+    labeler: options.Labeler = "builtin",
+    uncertain: options.Uncertain = 0,
+    column: options.Column = None,
+    reference_column: options.ReferenceColumn = None,
+    id_column: options.IdColumn = None,
+    as_json: options.Json = False,
+) -> None:
+    """Paired differences between systems, with intervals and p-values."""
+    from bench.evaluation.scoring import Request, Scoring
+    from leaderboards.render import formats
+    from leaderboards.tables.summary import difference_table
+
+    if len(systems) < 2:
+        raise InputError("compare needs at least two systems")
+    request = Request(
+        references, dataset, data, split, protocol, metrics, labeler, uncertain,
+        column, reference_column, id_column,
+    )  # fmt: skip
+    baseline, *others = systems
+    scoring = Scoring(request, next((path for path in systems if path.is_dir()), baseline))
+    differences = scoring.scorer.compare(
+        scoring.predictions(baseline), {str(path): scoring.predictions(path) for path in others}
+    )
+    if not differences:
+        raise InputError(f"none of {metrics} can be computed here; `score` says why")
+    signature = scoring.scorer.signature
+    if as_json:
+        found = {"baseline": str(baseline), "differences": [asdict(row) for row in differences]}
+        print(json.dumps({"signature": signature, "dataset": scoring.dataset} | found, indent=1))
+    else:
+        table = difference_table(str(baseline), differences, signature, scoring.dataset)
+        print(formats.plain(table), end="")

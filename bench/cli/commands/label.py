@@ -1,0 +1,36 @@
+"""`bench label`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench.cli.commands import options
+from bench.progress import say
+from metrics.base.errors import InputError
+
+
+def label(
+    file: Annotated[Path, typer.Argument(help="A file of reports, or a run folder.")],
+    out: Annotated[Path, options.option("The file to write.", "CSV")],
+    labeler: options.Labeler = "builtin",
+    column: options.Column = None,
+    id_column: options.IdColumn = None,
+) -> None:
+    """Write the 14 CheXpert labels of each report, in the official labeler's columns."""
+    from bench.evaluation.scoring import read_predictions
+    from leaderboards.render.formats import spreadsheet
+    from metrics import LABELS, load_labeler
+    from metrics.base.storage import write_text
+
+    reports = read_predictions(file, column, id_column)
+    if out.exists() and out.samefile(reports.path):
+        raise InputError(f"--out {out} would overwrite the reports")
+    labels = load_labeler(labeler).label(reports.texts).tolist()
+    rows = (
+        [text, *(None if math.isnan(value) else value for value in values)]
+        for text, values in zip(reports.texts, labels, strict=True)
+    )
+    write_text(out, spreadsheet([["Reports", *LABELS], *rows]))
+    say(f"wrote the labels of {len(labels):,} reports to {out}")

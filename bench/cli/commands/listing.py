@@ -1,0 +1,49 @@
+"""`bench list`."""
+
+from dataclasses import asdict, fields
+from typing import Annotated
+
+import typer
+
+from bench.cli.commands import options
+
+_PRESETS = {
+    "tiny": "downloads nothing; a small CNN trained from scratch",
+    "lite": "every component, but narrow, on a frozen pretrained encoder; for a CPU",
+    "paper": "the published settings; needs a GPU",
+}
+
+
+def listing(
+    method: Annotated[str | None, typer.Argument(help="Show this method's settings.")] = None,
+    dataset: options.DatasetName = None,
+) -> None:
+    """List the methods, datasets, presets and studies, or one method's settings."""
+    from tabulate import tabulate
+
+    from bench.ablations.spec import built_in_studies, load_study
+    from bench.datasets import DATASETS
+    from bench.runs.experiment import configure
+    from methods.registry import available, find
+    from metrics.base.errors import unknown
+
+    if dataset is not None and dataset not in DATASETS:
+        raise unknown("dataset", dataset, DATASETS)
+    if method is not None:
+        entry = find(method)
+        values = [asdict(configure(entry, p, dataset or "iu_xray", {}).config) for p in _PRESETS]
+        rows = [
+            [item.name, *(str(each[item.name]) for each in values), item.metadata.get("about", "")]
+            for item in fields(entry.cls.Config)
+        ]
+        headers = ["Setting", *_PRESETS, "Meaning"]
+        print(tabulate(rows, headers, disable_numparse=True) if rows else "It has no settings.")
+        return
+    groups = {
+        "Methods (`list NAME` shows the settings)": {k: v[1] for k, v in available().items()},
+        "Datasets": DATASETS,
+        "Presets": _PRESETS,
+        "Ablation studies": {name: load_study(name).title for name in built_in_studies()},
+    }
+    for title, items in groups.items():
+        print(title, *(f"  {name:<15} {about}" for name, about in items.items()), "", sep="\n")

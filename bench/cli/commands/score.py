@@ -1,0 +1,56 @@
+"""`bench score`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench.cli.commands import options
+from bench.progress import say
+from metrics.base.errors import InputError
+
+
+def score(
+    predictions: Annotated[Path, typer.Argument(help="A file of reports, or a run folder.")],
+    references: options.References = None,
+    dataset: options.DatasetName = None,
+    data: options.Data = None,
+    split: options.Split = "test",
+    protocol: options.Protocol = None,
+    metrics: options.Metrics = options.ALL_METRICS,
+    labeler: options.Labeler = "builtin",
+    uncertain: options.Uncertain = 0,
+    column: options.Column = None,
+    reference_column: options.ReferenceColumn = None,
+    id_column: options.IdColumn = None,
+    as_json: options.Json = False,
+    name: Annotated[str | None, options.option("Save as a leaderboard row.", "NAME")] = None,
+    seed: Annotated[
+        int | None, options.option("With --name: pool files as seeds.", "N", min=0)
+    ] = None,
+    out: Annotated[Path | None, options.option("With --name: where. Default: runs.", "DIR")] = None,
+) -> None:
+    """Score anyone's predictions, with 95% intervals."""
+    from bench.evaluation.scoring import Request, Scoring
+    from leaderboards.render import formats
+    from leaderboards.tables.summary import score_tables
+
+    if not (name or "").strip() and (name is not None or out or seed is not None):
+        raise InputError("a saved row needs --name NAME")
+    sources = (references, dataset, data, split)
+    columns = (column, reference_column, id_column)
+    scoring = Scoring(
+        Request(*sources, protocol, metrics, labeler, uncertain, *columns), predictions
+    )
+    reports = scoring.predictions(predictions)
+    scores = scoring.scorer.score(reports)
+    if name:
+        say(f"saved in {scoring.save(reports, scores, name, seed, out or options.OUT)}")
+    for metric, result in scores.metrics.items():
+        if result.reason:
+            say(f"warning: no {metric}: {result.reason}")
+    if as_json:
+        print(json.dumps(scores.as_json() | {"dataset": scoring.dataset}, indent=1))
+    else:
+        print(*map(formats.plain, score_tables(scores, scoring.dataset)), sep="\n", end="")

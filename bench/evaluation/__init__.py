@@ -1,0 +1,1 @@
+"""What is done with predictions and records: scoring, drift checks, tables and cases."""

@@ -1,0 +1,62 @@
+"""Under torchrun: rank 0 runs the command, and calls on the others for neural work."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+from bench.runs.experiment import Job
+from bench.runs.runner import Runner
+from methods.training import distributed
+
+_PATIENCE = timedelta(days=2)  # the others wait while rank 0 decodes a dataset or scores
+
+
+def launched() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
+
+
+def is_follower() -> bool:
+    return launched() and os.environ["RANK"] != "0"
+
+
+def own_device(device: str) -> str:
+    return (
+        f"cuda:{os.environ['LOCAL_RANK']}" if launched() and device.startswith("cuda") else device
+    )
+
+
+@contextmanager
+def joined(device: str) -> Iterator[None]:
+    if not launched():
+        yield
+        return
+    import torch
+
+    if on_gpu := device.startswith("cuda"):
+        torch.cuda.set_device(device)
+    torch.distributed.init_process_group(
+        "cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=_PATIENCE
+    )
+    yield
+    if distributed.rank() == 0:
+        distributed.from_first(lambda: None)  # the end, for `follow`
+    torch.distributed.destroy_process_group()
+
+
+def follow(runner: Runner, jobs: Mapping[Path, Job]) -> None:
+    """Take part in each stage that `Runner` calls for, and write nothing."""
+    by_name = {path.name: job for path, job in jobs.items()}
+    while call := distributed.from_first(lambda: ()):
+        stage, name = call
+        experiment, seed = by_name[name]
+        folder = runner.folder(experiment, seed)
+        method = experiment.entry.cls(experiment.config, runner.runtime)
+        if stage == "train":
+            method.train(replace(runner.task(seed, folder), log=lambda history: None))
+        else:
+            method.load(folder.path)
+            for split in ("val", "test"):
+                method.generate(runner.studies[split])

@@ -1,0 +1,115 @@
+"""What to run: methods with their settings resolved, before any work starts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from leaderboards.tables.ablation import Study
+from methods.interface import PRESETS
+from methods.registry import Entry, find
+from metrics.base.errors import InputError, repeated, unknown
+from metrics.base.settings import Config
+
+
+@dataclass(frozen=True)
+class Experiment:
+    entry: Entry
+    preset: str
+    config: Config
+    overrides: dict[str, Any]
+    """The settings that differ from the preset's."""
+
+    @property
+    def label(self) -> str:
+        changes = ", ".join(f"{key}={value}" for key, value in self.overrides.items())
+        return f"{self.entry.name} ({changes})" if changes else self.entry.name
+
+
+Job = tuple[Experiment, int]
+"""An experiment and a seed: one run."""
+
+
+def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any]) -> Experiment:
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    values = entry.cls.preset(preset, dataset)
+    try:
+        plain = asdict(entry.cls.Config.parse(values))
+        config = entry.cls.Config.parse({**values, **changes})
+    except InputError as error:
+        raise InputError(f"{entry.name}: {error}") from error
+    overrides = {key: value for key, value in asdict(config).items() if value != plain[key]}
+    return Experiment(entry, preset, config, overrides)
+
+
+def find_methods(text: str) -> list[Entry]:
+    entries = [find(spec) for spec in split_list(text)]
+    if not entries:
+        raise InputError("--methods names no method; `python -m bench list` shows them")
+    if twice := repeated(entry.name for entry in entries):
+        raise InputError(f"two of the methods are called {twice[0]}; rename one class")
+    return entries
+
+
+def plan_study(
+    study: Study,
+    entries: Sequence[Entry],
+    preset: str,
+    dataset: str,
+    changes: Mapping[str, Mapping[str, Any]],
+) -> list[Experiment | None]:
+    """Each row's experiment, or None where the preset has nothing for the row to drop."""
+    plan: list[Experiment | None] = []
+    for variant, entry in zip(study.rows, entries, strict=True):
+        before = asdict(configure(entry, preset, dataset, changes[entry.name]).config)
+        experiment = configure(entry, preset, dataset, {**changes[entry.name], **variant.set})
+        for key in variant.needs:
+            if key not in before:
+                raise unknown("setting", key, before)
+        plan.append(experiment if all(before[key] for key in variant.needs) else None)
+    if not any(plan):
+        raise InputError(f"no row of {study.name} applies at preset {preset}")
+    return plan
+
+
+def assign_settings(entries: Sequence[Entry], settings: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Each method's share of `--set`: KEY=VALUE goes to all that have the key, and
+    METHOD.KEY=VALUE to one, over the general value."""
+    keys = {entry.name: entry.cls.Config.keys() for entry in entries}
+    general: dict[str, dict[str, str]] = {name: {} for name in keys}
+    specific: dict[str, dict[str, str]] = {name: {} for name in keys}
+    for target, value in parse_pairs(settings, "--set").items():
+        method, _, key = target.rpartition(".")
+        if method and method not in keys:
+            raise unknown("method in --set", method, keys)
+        names = [method] if method else list(keys)
+        if not any(key in keys[name] for name in names):
+            raise unknown("setting", key, {known for name in names for known in keys[name]})
+        for name in names:
+            if key in keys[name]:
+                (specific if method else general)[name][key] = value
+    return {name: general[name] | specific[name] for name in keys}
+
+
+def parse_pairs(texts: Sequence[str], option: str) -> dict[str, str]:
+    pairs = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{option} takes KEY=VALUE, not {text!r}")
+        pairs[key.strip()] = value
+    return pairs
+
+
+def parse_seeds(text: str) -> list[int]:
+    parts = split_list(text)
+    if not parts or not all(p.isascii() and p.isdigit() and len(p) < 10 for p in parts):
+        raise InputError(
+            f"--seeds takes whole numbers of up to 9 digits, as in 0,1,2; not {text!r}"
+        )
+    return list(dict.fromkeys(map(int, parts)))
+
+
+def split_list(text: str) -> list[str]:
+    """The distinct items of a comma-separated option."""
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))

@@ -1,0 +1,1 @@
+"""Tables and plots as files: Markdown, LaTeX, CSV, JSON and the HTML page."""

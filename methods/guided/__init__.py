@@ -1,1 +1,0 @@
-"""`guided`: findings predicted from the images, then a report that states them."""

@@ -1,0 +1,70 @@
+"""Baselines that answer with a training report and never look at what an image shows."""
+
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from methods.interface import Method, Prediction, Studies, Task
+from methods.neural.config import Selection
+from metrics.base.files import read_json
+from metrics.base.settings import Config, setting
+from metrics.base.storage import write_json
+
+
+class Copier(Method):
+    """A method whose answers are training reports, which it keeps in `stored`."""
+
+    stored: dict[str, Any]
+
+    @property
+    def holds_reports(self) -> bool:
+        return True
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "model.json", self.stored)
+
+    def load(self, folder: Path) -> None:
+        self.stored = read_json(folder / "model.json")
+
+    def describe(self) -> dict[str, Any]:
+        return {"parameters": 0}
+
+
+@dataclass(frozen=True)
+class ConstantConfig(Config):
+    select: Selection = setting("bleu_4", "validation metric that picks the report")
+    candidates: int = setting(60, "how many of the most frequent training reports to try", 1)
+
+
+class Constant(Copier):
+    Config = ConstantConfig
+
+    def train(self, task: Task) -> None:
+        frequent = [text for text, _ in Counter(task.reports).most_common(self.config.candidates)]
+        size, select = len(task.validation), self.config.select
+        report = max(frequent, key=lambda text: task.score([text] * size).get(select, 0.0))
+        self.stored = {"report": report, "id": task.ids[list(task.reports).index(report)]}
+
+    def generate(self, studies: Studies) -> list[Prediction]:
+        return [Prediction(self.stored["report"], evidence={"id": self.stored["id"]})] * len(
+            studies
+        )
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"selected_by": self.config.select}
+
+
+class Random(Copier):
+    def train(self, task: Task) -> None:
+        self.stored = {"reports": list(task.reports), "seed": task.seed}
+
+    def generate(self, studies: Studies) -> list[Prediction]:
+        # A checksum of the pixels seeds each draw, so it does not depend on the other studies.
+        reports, seed = self.stored["reports"], self.stored["seed"]
+        sums = (zlib.crc32(studies.images([row]).tobytes()) for row in range(len(studies)))
+        draws = (np.random.default_rng([seed, total]).integers(len(reports)) for total in sums)
+        return [Prediction(reports[draw]) for draw in draws]

@@ -1,0 +1,129 @@
+"""DCL and its base model: the knowledge and pretrained text that the network starts from."""
+
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from methods.interface import Task
+from methods.models.dcl.config import DCLConfig, dcl_preset
+from methods.models.dcl.graph import EMPTY, FIXED_NODES, LEVELS, fixed_graph
+from methods.models.dcl.knowledge import training_knowledge
+from methods.models.dcl.network import DCLNetwork
+from methods.models.dcl.text import BertEmbedding, TextModel, TextShape, text_shape
+from methods.models.dcl.triplets import check_sources
+from methods.neural.method import NeuralMethod
+from methods.neural.network import Encoder, Network
+from methods.neural.vocabulary import Vocabulary
+
+
+class DCL(NeuralMethod):
+    Config = DCLConfig
+    network: DCLNetwork
+
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        return dcl_preset(preset, dataset)
+
+    @property
+    def holds_reports(self) -> bool:
+        return self.config.graph == "dynamic"
+
+    def check(self) -> None:
+        if self.config.graph == "dynamic":
+            check_sources(self.config)
+        super().check()
+        self._text_model()
+
+    def prepare(self, task: Task) -> None:
+        config = self.config
+        self._text = self._text_model()
+        if self._text is None:
+            super().prepare(task)
+        else:
+            self.vocabulary, self._pieces = Vocabulary.of_pieces(
+                task.reports, config.min_count, self._text.tokenizer
+            )
+        self.assets["text_shape"] = asdict(text_shape(config, self._text))
+        self.assets["entities"] = list(FIXED_NODES)
+        self.assets["retrievable"] = len(task.ids) if config.rebuild_queue else config.queue_size
+        if config.graph == "dynamic":
+            assets, self._triplets = training_knowledge(config, task, self.runtime.cache)
+            self.assets |= assets
+
+    def build(self, encoder: Encoder) -> Network:
+        return DCLNetwork(
+            self.config,
+            encoder,
+            TextShape(**self.assets["text_shape"]),
+            len(self.vocabulary),
+            self.views,
+            len(self.assets["entities"]),
+            self.assets["retrievable"],
+        )
+
+    @torch.no_grad()
+    def initialise(self, task: Task) -> None:
+        network, text = self.network, self._text
+        if text is not None and self.config.text_pretrained:
+            for module in network.modules():
+                if isinstance(module, BertEmbedding):
+                    module.words.weight.copy_(text.word_vectors(self._pieces))
+            if self.config.graph != "none":
+                network.graph_encoder.names.weight.copy_(text.name_vectors(self.assets["entities"]))
+            if self.config.text_use == "encoder" and hasattr(network, "report_encoder"):
+                text.start(network.report_encoder)
+        self._text = None
+        if self.config.irc:
+            network.copy_for_momentum()
+        if network.dynamic:
+            numbers = {study: i for i, study in enumerate(dict.fromkeys(task.study_ids))}
+            studies = torch.tensor([numbers[study] for study in task.study_ids])
+            network.register_buffer("training_studies", studies, persistent=False)
+            network.register_buffer("training_triplets", self._triplets, persistent=False)
+
+    def train(self, task: Task) -> None:
+        super().train(task)
+        if self.network.dynamic:
+            self.assets["reports"] = {
+                str(row): {"id": task.ids[row], "report": task.reports[row]}
+                for row in sorted(set(self.network.retrieval.rows.tolist()) - {EMPTY})
+            }
+
+    def explain(self, evidence: dict[str, Tensor]) -> dict[str, Any] | None:
+        if not evidence:
+            return None
+        base = len(FIXED_NODES)
+        names = [self.assets["entities"][i] for i in evidence["entities"].tolist() if i != EMPTY]
+        added = evidence["adjacency"].triu(1)
+        added[:base, :base] &= ~_FIXED_EDGES
+        return {
+            "retrieved": [
+                self.assets["reports"][str(row)]
+                for row in evidence["rows"].tolist()
+                if row != EMPTY
+            ],
+            "nodes": [
+                {"name": name, "level": LEVELS[level], "added": slot >= base}
+                for slot, (name, level) in enumerate(
+                    zip(names, evidence["levels"].tolist(), strict=False)
+                )
+            ],
+            "added_edges": [[names[a], names[b]] for a, b in added.nonzero().tolist()],
+        }
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | self.assets.get("knowledge", {})
+
+    def _text_model(self) -> TextModel | None:
+        return None if self.config.text_use == "none" else TextModel(self.config)
+
+
+_FIXED_EDGES = fixed_graph().adjacency[0]
+
+
+class DCLBase(DCL):
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        return super().preset(preset, dataset) | {"graph": "none", "irc": False, "irm": False}

@@ -1,0 +1,30 @@
+"""kb_align and its base model."""
+
+from typing import Any
+
+from methods.models.kb_align.config import KBAlignConfig, kb_align_preset
+from methods.models.kb_align.network import KBAlignNetwork
+from methods.neural.method import NeuralMethod
+from methods.neural.network import Encoder, Network
+
+
+class KBAlign(NeuralMethod):
+    Config = KBAlignConfig
+
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        return kb_align_preset(preset, dataset)
+
+    def build(self, encoder: Encoder) -> Network:
+        return KBAlignNetwork(self.config, encoder, len(self.vocabulary))
+
+    def describe(self) -> dict[str, Any]:
+        memory = {"kb_memory": self.config.kb_memory} if self.config.kb_size else {}
+        return super().describe() | memory
+
+
+class KBBase(KBAlign):
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        bare = {"kb_size": 0, "textual_weight": 0.0, "label_weight": 0.0}
+        return super().preset(preset, dataset) | bare

@@ -1,0 +1,1 @@
+"""Methods that choose among the training reports, on a frozen encoder."""

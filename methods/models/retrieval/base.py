@@ -1,0 +1,65 @@
+"""Methods that see a study as one vector from a frozen encoder, and answer with training text."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from methods.interface import Studies
+from methods.models.baselines import Copier
+from methods.neural.config import TINY_ENCODER, EncoderConfig
+from methods.vision.features import FrozenFeatures
+from metrics.base.storage import load_arrays, save_arrays
+
+
+class PooledMethod(Copier):
+    """What it learns is in `stored` and `arrays`."""
+
+    Config = EncoderConfig
+    arrays: dict[str, NDArray[Any]]
+
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        # The same features as dcl's lite preset, so that they share one cache.
+        return TINY_ENCODER if preset == "tiny" else {"encoder": "facebook/dinov2-small", "grid": 2}
+
+    @cached_property
+    def frozen(self) -> FrozenFeatures:
+        return FrozenFeatures(self.config, self.runtime)
+
+    def check(self) -> None:
+        FrozenFeatures(self.config, self.runtime)
+
+    def warm_cache(self, studies: Studies) -> None:
+        self.frozen.of(studies)
+
+    def start(self, studies: Studies) -> NDArray[np.float32]:
+        """Learn the training studies' scale, and return their `vectors`."""
+        pooled = self.frozen.pooled(studies)
+        self.arrays = {"mean": pooled.mean(0), "deviation": pooled.std(0) + 1e-6}
+        self.stored = {"frozen_encoder": self.frozen.key}
+        return self._unit(pooled)
+
+    def vectors(self, studies: Studies) -> NDArray[np.float32]:
+        """(studies, width): pooled features, standardised and of unit length."""
+        return self._unit(self.frozen.pooled(studies))
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        save_arrays(folder / "weights.safetensors", self.arrays)
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.arrays = load_arrays(folder / "weights.safetensors")
+        self.frozen.require(self.stored["frozen_encoder"])
+
+    def describe(self) -> dict[str, Any]:
+        return {"parameters": sum(p.numel() for p in self.frozen.encoder.parameters())}
+
+    def _unit(self, pooled: NDArray[np.float32]) -> NDArray[np.float32]:
+        pooled -= self.arrays["mean"]  # in place: MIMIC's take most of a gigabyte
+        pooled /= self.arrays["deviation"]
+        pooled /= np.sqrt(np.einsum("ij,ij->i", pooled, pooled))[:, None] + 1e-12
+        return pooled

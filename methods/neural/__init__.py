@@ -1,0 +1,1 @@
+"""What the encoder-decoder methods share: layers, vocabulary, batches and decoding."""

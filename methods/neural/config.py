@@ -1,0 +1,132 @@
+"""The settings that every neural method has, and what the presets make of them."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from metrics.base.errors import InputError
+from metrics.base.settings import Config, setting
+
+Selection = Literal["bleu_4", "rouge_l", "cider", "ce_f1_macro", "ce_f1_micro"]
+
+
+@dataclass(frozen=True)
+class EncoderConfig(Config):
+    encoder: str = setting("timm/resnet101.tv_in1k", "hub name, folder, or builtin")
+    encoder_pretrained: bool = setting(True, "false starts the encoder from random weights")
+    image_size: int = setting(224, "side of the encoder's input, in pixels", 16, 1024)
+    grid: int = setting(0, "average the patches down to grid × grid; 0 keeps them all", 0)
+
+
+@dataclass(frozen=True)
+class NeuralConfig(EncoderConfig):
+    """The defaults are those that R2Gen and kb_align share on IU-Xray."""
+
+    freeze_encoder: bool = setting(False, "cache the encoder's features; no augmentation then")
+    crop: bool = setting(True, "train on random crops")
+    flip: bool = setting(True, "train on random mirror images, though the report keeps its sides")
+
+    width: int = setting(512, "model width", 1)
+    heads: int = setting(8, "attention heads", 1)
+    feedforward: int = setting(512, "width of the feed-forward layers", 1)
+    decoder_layers: int = setting(3, "decoder depth", 1)
+    dropout: float = setting(0.1, "dropout rate", 0, 0.95)
+    attention_dropout: float = setting(0.1, "dropout on attention weights", 0, 0.95)
+    feature_dropout: float = setting(0.0, "dropout on the image encoder's output", 0, 0.95)
+    max_length: int = setting(60, "tokens in a report, start and end included", 3, 512)
+    min_count: int = setting(3, "rarer training words become <unk>", 1)
+
+    epochs: int = setting(50, "passes over the training split", 1)
+    batch_size: int = setting(16, "studies in a step", 1)
+    bucket: int = setting(1, "sort this many batches' studies by length, to save padding", 1)
+    optimizer: Literal["amsgrad", "adamw"] = setting("amsgrad", "Adam with AMSGrad, or AdamW")
+    learning_rate: float = setting(1e-4, "learning rate of new weights", 0)
+    pretrained_learning_rate: float = setting(5e-5, "learning rate of the encoders", 0)
+    weight_decay: float = setting(5e-5, "L2 decay for amsgrad, decoupled for adamw", 0)
+    clip: float = setting(5.0, "limit on each gradient element; 0 for none", 0)
+    label_smoothing: float = setting(0.0, "label smoothing of the generation loss", 0, 1)
+    warmup_steps: int = setting(0, "steps over which the rate rises from 0", 0)
+    schedule: Literal["step", "cosine"] = setting("step", "how the rate falls")
+    decay: float = setting(1.0, "step schedule: the rate's factor", 0, 1)
+    decay_epochs: int = setting(1, "step schedule: epochs between factors", 1)
+    select: Selection = setting("bleu_4", "validation metric that picks the epoch")
+    min_distinct: int = setting(
+        0, "an epoch with fewer distinct validation reports is selected only if all have fewer", 0
+    )
+    patience: int = setting(0, "stop after more epochs than this without a gain; 0 never", 0)
+    compile: Literal["off", "default", "reduce-overhead"] = setting(
+        "off", "torch.compile's mode for the training step; reduce-overhead uses CUDA graphs"
+    )
+
+    beam_size: int = setting(3, "beam width", 1, 64)
+    min_length: int = setting(0, "fewest tokens in a generated report", 0)
+    length_penalty: float = setting(0.0, "rank beams by log-probability ÷ length ** this", 0, 4)
+    decoding: Literal["beam", "mbr"] = setting(
+        "beam", "mbr is minimum-risk decoding; epochs are still selected by beam", trains=False
+    )
+    samples: int = setting(32, "mbr: reports sampled for each study", 2, 1024, trains=False)
+    sample_floor: float = setting(0.02, "mbr: rarer words are never drawn", 0, 1, trains=False)
+    overlap: float = setting(0.5, "mbr: weight of n-gram overlap beside CIDEr", 0, trains=False)
+
+    @property
+    def dropouts(self) -> tuple[float, float]:
+        return self.dropout, self.attention_dropout
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key in self.keys():
+            if key.endswith("heads") and self.width % getattr(self, key):
+                raise InputError(f"{key}={getattr(self, key)} must divide width={self.width}")
+
+
+TINY_ENCODER: dict[str, Any] = {"encoder": "builtin", "encoder_pretrained": False, "image_size": 64}
+
+_SHORT: dict[str, Any] = {
+    "optimizer": "adamw",
+    "weight_decay": 0.02,
+    "warmup_steps": 50,
+    "schedule": "cosine",
+    "clip": 1.0,
+    "bucket": 4,
+    "attention_dropout": 0.0,
+    "heads": 4,
+    "decoder_layers": 2,
+    "length_penalty": 1.0,
+    # One generic report has as good a BLEU-4 as any model, so BLEU-4 can pick a collapsed epoch.
+    "select": "cider",
+}
+_PRESETS: dict[str, dict[str, Any]] = {
+    "tiny": _SHORT
+    | TINY_ENCODER
+    | {
+        "crop": False,
+        "flip": False,
+        "width": 64,
+        "feedforward": 128,
+        "dropout": 0.0,
+        "epochs": 6,
+        "learning_rate": 3e-3,
+        "pretrained_learning_rate": 3e-3,
+    },
+    "lite": _SHORT
+    | {
+        "encoder": "timm/resnet18.a1_in1k",
+        "freeze_encoder": True,
+        "grid": 2,
+        "feature_dropout": 0.3,
+        "width": 128,
+        "feedforward": 256,
+        "epochs": 16,
+        "length_penalty": 1.3,
+        # An early epoch that writes a few templates scores as much CIDEr as a later one that looks.
+        "min_distinct": 11,
+        "learning_rate": 1.5e-3,
+        "pretrained_learning_rate": 1.5e-3,
+    },
+    "paper": {},
+}
+
+
+def neural_preset(preset: str, dataset: str) -> dict[str, Any]:
+    """What a preset means for any neural method; each method adds its own."""
+    longer = {"max_length": 100} if dataset in ("mimic_cxr", "custom") else {}
+    return longer | _PRESETS[preset]

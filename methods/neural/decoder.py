@@ -1,0 +1,108 @@
+"""The report decoder: teacher-forced for training, and one cached position at a time for search."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from methods.neural.config import NeuralConfig
+from methods.neural.layers import Block, KeysValues, SinusoidEmbedding, Stack, xavier
+
+
+@dataclass
+class DecoderState:
+    """Rows are studies × beams, a study's beams together."""
+
+    sources: list[KeysValues]
+    """Each layer's cross-attention keys, one row per study."""
+    cache: Tensor
+    """(layers, 2, rows, heads, length, head width), preallocated."""
+    carry: Tensor | None = None
+    position: int = 0
+
+    def select(self, rows: Tensor, studies: Tensor | None) -> None:
+        """Continue from `rows`. `studies` says which remain, if any have been dropped."""
+        if studies is not None:
+            self.sources = [KeysValues(k[studies], v[studies]) for k, v in self.sources]
+        # Most beams extend themselves, so only the rows that change places are copied.
+        moved = (rows != torch.arange(len(rows), device=rows.device)).nonzero()[:, 0]
+        filled = self.cache[..., : self.position, :]
+        filled.index_copy_(2, moved, filled.index_select(2, rows[moved]))
+        self.cache = self.cache[:, :, : len(rows)]
+        if self.carry is not None:
+            self.carry = self.carry[rows]
+
+
+class Decoder(nn.Module):
+    """A `recurrence` maps (embedded token, carry) to the carry that conditions the norms."""
+
+    def __init__(
+        self,
+        embedding: nn.Module,
+        stack: Stack,
+        head: nn.Module,
+        recurrence: nn.Module | None = None,
+    ) -> None:
+        super().__init__()
+        self.embedding, self.stack, self.head, self.recurrence = embedding, stack, head, recurrence
+
+    def forward(self, tokens: Tensor, memory: Tensor) -> Tensor:
+        """tokens (B, T) and memory (B, S, width) → logits (B, T, words)."""
+        x = self.embedding(tokens)
+        condition = None
+        if self.recurrence is not None:
+            carry = None
+            condition = torch.stack([carry := self.recurrence(t, carry) for t in x.unbind(1)], 1)
+        for block in self.stack.blocks:
+            x = block(x, source=memory, causal=True, condition=condition)
+        return self.head(self.stack.norm(x))
+
+    def start(self, memory: Tensor, beams: int, length: int) -> DecoderState:
+        blocks = cast(list[Block], list(self.stack.blocks))
+        projected = [block.cross_attention.project(memory) for block in blocks]
+        sources = [KeysValues(k.contiguous(), v.contiguous()) for k, v in projected]
+        keys = sources[0].keys
+        shape = (len(blocks), 2, len(memory) * beams, keys.shape[1], length, keys.shape[3])
+        return DecoderState(sources, keys.new_empty(shape))
+
+    def step(self, tokens: Tensor, state: DecoderState) -> Tensor:
+        """The latest token of each row (rows,) → the next one's logits (rows, words)."""
+        x = self.embedding(tokens[:, None], state.position)
+        state.position += 1
+        if self.recurrence is not None:
+            state.carry = self.recurrence(x[:, 0], state.carry)
+        condition = None if state.carry is None else state.carry[:, None]
+        caches = state.cache[..., : state.position, :]
+        for block, source, cache in zip(self.stack.blocks, state.sources, caches, strict=True):
+            x = block(x, source=source, cache=KeysValues(cache[0], cache[1]), condition=condition)
+        return self.head(self.stack.norm(x[:, 0]))
+
+
+def transformer_decoder(
+    config: NeuralConfig,
+    words: int,
+    norm: Callable[[int], nn.Module] | None = None,
+    recurrence: nn.Module | None = None,
+) -> Decoder:
+    """The pre-norm decoder of R2Gen and its descendants, reading a memory of `config.width`."""
+    width = config.width
+    sizes = (width, config.heads, config.feedforward, *config.dropouts)
+    stack = Stack(
+        width,
+        config.decoder_layers,
+        lambda: Block(*sizes, source_width=width, norm=norm),
+    )
+    xavier(stack)
+    embedding = SinusoidEmbedding(words, width, config.max_length, config.dropout)
+    return Decoder(embedding, stack, nn.Linear(width, words), recurrence)
+
+
+def transformer_encoder(config: NeuralConfig, layers: int) -> Stack:
+    width = config.width
+    stack = Stack(
+        width, layers, lambda: Block(width, config.heads, config.feedforward, *config.dropouts)
+    )
+    xavier(stack)
+    return stack

@@ -1,0 +1,193 @@
+"""A method made of a `Network`, the shared training loop and the shared beam search."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from methods.interface import Method, Prediction, Studies, Task
+from methods.neural.batches import ImageSource, TrainingData, precision
+from methods.neural.beam import beam_search
+from methods.neural.config import NeuralConfig, neural_preset
+from methods.neural.mbr import least_risky, sample
+from methods.neural.network import Encoder, Encoding, Network
+from methods.neural.vocabulary import Vocabulary
+from methods.similarity import Similarity
+from methods.training import distributed
+from methods.training.checkpoint import load_weights, save_tensors
+from methods.training.loop import Trainer
+from methods.vision.encoders import ImageEncoder
+from methods.vision.features import FrozenFeatures, Standardise
+from metrics.base.files import read_json
+from metrics.base.storage import load_arrays, save_arrays, write_json
+from metrics.clinical.labels import LABELS
+
+_DECODE_ROWS, _GPU_DECODE_ROWS = 384, 2048  # studies × beams
+_IMAGE_BATCH = 128
+_CPU_IMAGE_BATCH = 16  # a large encoder's activations for a whole decoding batch take gigabytes
+
+
+class NeuralMethod(Method):
+    Config: ClassVar[type[NeuralConfig]] = NeuralConfig
+
+    network: Network
+    vocabulary: Vocabulary
+    similarity: Similarity
+    views: int
+    assets: dict[str, Any]
+    """JSON values that `build` needs beside the config; saved with the weights."""
+    frozen: FrozenFeatures | None = None
+
+    @abstractmethod
+    def build(self, encoder: Encoder) -> Network:
+        """The untrained network, from `config`, `vocabulary`, `views` and `assets` alone."""
+
+    def prepare(self, task: Task) -> None:
+        """Before `build`, in training only: set `vocabulary` and fill `assets`."""
+        self.vocabulary = Vocabulary.of_words(task.reports, self.config.min_count)
+
+    def initialise(self, task: Task) -> None:
+        """After `build`, in training only: give `network` its starting weights and tables."""
+
+    def explain(self, evidence: dict[str, Tensor]) -> dict[str, Any] | None:
+        """One study's `Encoding.evidence` as JSON values."""
+        return {name: value.tolist() for name, value in evidence.items()} or None
+
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        return neural_preset(preset, dataset)
+
+    def check(self) -> None:
+        config = self.config
+        ImageEncoder(config.encoder, config.encoder_pretrained, config.image_size, config.grid)
+
+    def warm_cache(self, studies: Studies) -> None:
+        if self.config.freeze_encoder:
+            self._frozen_encoder().of(studies)
+
+    def set_up(self, task: Task) -> TrainingData:
+        """Build the untrained network for a task, and return the data that it will train on."""
+        self.views, self.assets = task.studies.views.shape[1], {}
+        self.similarity = Similarity.fit(task.reports)
+        self.prepare(task)
+        torch.manual_seed(task.seed)
+        self.network = self.build(self._encoder(self.config.encoder_pretrained))
+        images = self._source(task.studies)
+        if isinstance(self.network.encoder, Standardise) and images.features is not None:
+            self.network.encoder.fit(images.features, task.studies)
+        self.initialise(task)
+        self.network.to(self.runtime.device)
+        return TrainingData(task, images, self.vocabulary)
+
+    def train(self, task: Task) -> None:
+        data, validation = self.set_up(task), self._source(task.validation)
+
+        def write_validation() -> list[str]:
+            return [each.report for each in self._predict(validation, final=False)]
+
+        trainer = Trainer(self.network, self.config, data, task, self.runtime, write_validation)
+        self.assets["best_epoch"] = trainer.run().best_epoch
+
+    def generate(self, studies: Studies) -> list[Prediction]:
+        return self._predict(self._source(studies), final=True)
+
+    def save(self, folder: Path) -> None:
+        save_tensors(folder / "weights.safetensors", self.network.state_dict())
+        save_arrays(folder / "ngrams.safetensors", vars(self.similarity))
+        write_json(
+            folder / "model.json",
+            {
+                "views": self.views,
+                "frozen_encoder": self.frozen and self.frozen.key,
+                "tokens": self.vocabulary.tokens,
+                "assets": self.assets,
+            },
+        )
+
+    def load(self, folder: Path) -> None:
+        stored = read_json(folder / "model.json")
+        self.views, self.assets = stored["views"], stored["assets"]
+        self.vocabulary = Vocabulary(stored["tokens"])
+        self.similarity = Similarity(**load_arrays(folder / "ngrams.safetensors"))
+        self.network = self.build(self._encoder(pretrained=False))
+        if self.frozen is not None:
+            self.frozen.require(stored["frozen_encoder"])
+        load_weights(folder / "weights.safetensors", self.network)
+        self.network.to(self.runtime.device)
+
+    def describe(self) -> dict[str, Any]:
+        trained = sum(p.numel() for p in self.network.parameters() if p.requires_grad)
+        frozen = sum(p.numel() for p in self.frozen.encoder.parameters()) if self.frozen else 0
+        return {
+            "parameters": trained + frozen,
+            "trained_parameters": trained,
+            "best_epoch": self.assets.get("best_epoch"),
+            "selected_by": self.config.select,
+        }
+
+    def _encoder(self, pretrained: bool) -> Encoder:
+        config = self.config
+        if not config.freeze_encoder:
+            return ImageEncoder(config.encoder, pretrained, config.image_size, config.grid)
+        encoder = self._frozen_encoder().encoder
+        return Standardise(self.views, encoder.tokens, encoder.width)
+
+    def _frozen_encoder(self) -> FrozenFeatures:
+        self.frozen = self.frozen or FrozenFeatures(self.config, self.runtime)
+        return self.frozen
+
+    def _source(self, studies: Studies) -> ImageSource:
+        features = self.frozen.of(studies) if self.frozen else None
+        return ImageSource(studies, features, self.config, self.runtime.device)
+
+    def _predict(self, images: ImageSource, final: bool) -> list[Prediction]:
+        """Unless `final`, reports alone and by beam search: enough to validate an epoch."""
+        config, decoding = self.config, self.config.decoding if final else "beam"
+        heavy = self.runtime.device == "cpu" and not self.frozen and config.image_size > 128
+        rows = _DECODE_ROWS if self.runtime.device == "cpu" else _GPU_DECODE_ROWS
+        size = max(1, rows // (config.samples if decoding == "mbr" else config.beam_size))
+        part = _CPU_IMAGE_BATCH if heavy else _IMAGE_BATCH
+
+        def predict(rows: NDArray[np.int64]) -> list[Prediction]:
+            found: list[Prediction] = []
+            for start in range(0, len(rows), size):
+                batch = rows[start : start + size]
+                parts = (images.get(batch[i : i + part]) for i in range(0, len(batch), part))
+                encodings = [self.network.encode(each) for each in parts]
+                reports = self._decode(torch.cat([each.memory for each in encodings]), decoding)
+                extras = (e for each in encodings for e in self._extras(each))
+                found += [Prediction(text, *(next(extras) if final else ())) for text in reports]
+                if final:
+                    self.runtime.progress("generating", len(found), len(rows))
+            return found
+
+        self.network.eval()
+        with torch.no_grad(), precision(self.runtime.device):
+            return distributed.divided(len(images), predict)
+
+    def _decode(self, memory: Tensor, decoding: str) -> list[str]:
+        config, decoder, text = self.config, self.network.decoder, self.vocabulary.decode
+        limits = (config.max_length, config.min_length, config.length_penalty)
+        reports = list(map(text, beam_search(decoder, memory, config.beam_size, *limits)))
+        if decoding == "mbr":
+            drawn = sample(decoder, memory, config.samples, config.max_length, config.sample_floor)
+            reports = [
+                least_risky(best, list(map(text, samples)), self.similarity, config.overlap)
+                for best, samples in zip(reports, drawn, strict=True)
+            ]
+        return reports
+
+    def _extras(self, encoding: Encoding) -> Iterator[tuple[Any, Any]]:
+        """Each study's probabilities and evidence."""
+        evidence = {name: value.cpu() for name, value in encoding.evidence.items()}
+        chances = None if encoding.probabilities is None else encoding.probabilities.tolist()
+        for row in range(len(encoding.memory)):
+            yield (
+                None if chances is None else dict(zip(LABELS, chances[row], strict=True)),
+                self.explain({name: value[row] for name, value in evidence.items()}),
+            )

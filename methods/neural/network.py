@@ -1,0 +1,79 @@
+"""What a neural method adds to the shared loop and search: an image encoding and a loss."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from methods.neural.config import NeuralConfig
+from methods.neural.decoder import Decoder
+from methods.neural.layers import Dropout
+from methods.vision.encoders import ImageEncoder
+from methods.vision.features import Standardise
+
+Encoder = ImageEncoder | Standardise
+"""Images (B, views, …) → (B, views, encoder.tokens, encoder.width); token 0 is the summary."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: Tensor
+    """What the encoder takes: pixels, or cached features."""
+    tokens: Tensor
+    """(B, T): start, report, end, padding."""
+    mask: Tensor
+    """(B, T): False at padding."""
+    labels: Tensor
+    """(B, 14), 0 or 1."""
+    rows: Tensor
+    """(B,): positions in the training split."""
+    weight: Tensor | float = 1.0
+    """Of the generation loss. It undoes the favour that batching by length shows short reports."""
+
+
+@dataclass(frozen=True)
+class Encoding:
+    memory: Tensor
+    """(B, S, width): what the decoder attends to."""
+    probabilities: Tensor | None = None
+    """(B, 14), if the network predicts the labels."""
+    evidence: dict[str, Tensor] = field(default_factory=dict)
+    """Each (B, …); a study's rows go to `NeuralMethod.explain`."""
+
+
+class Network(nn.Module):
+    decoder: Decoder
+
+    def __init__(self, config: NeuralConfig, encoder: Encoder) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.feature_dropout = Dropout(config.feature_dropout)
+        self.label_smoothing = config.label_smoothing
+
+    def features(self, images: Tensor) -> Tensor:
+        """(B, views, encoder.tokens, encoder.width)."""
+        return self.feature_dropout(self.encoder(images))
+
+    def encode(self, images: Tensor) -> Encoding:
+        """Everything that generation sees. It must change no state."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """One training step's `loss`, with any other scalars to log."""
+        return {"loss": self.generation_loss(self.encode(batch.images).memory, batch)}
+
+    def generation_loss(self, memory: Tensor, batch: Batch) -> Tensor:
+        """Teacher-forced cross-entropy, averaged over the batch's real tokens."""
+        targets = batch.tokens[:, 1:].masked_fill(~batch.mask[:, 1:], -100)
+        logits = self.decoder(batch.tokens[:, :-1], memory).float()
+        return batch.weight * F.cross_entropy(
+            logits.flatten(0, 1), targets.flatten(), label_smoothing=self.label_smoothing
+        )
+
+    def pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        """Those trained at `pretrained_learning_rate`."""
+        return self.encoder.parameters()
+
+    def end_epoch(self, batches: Iterable[Batch]) -> None:
+        """Called in evaluation mode before validation, with the training split at hand."""

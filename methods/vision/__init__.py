@@ -1,0 +1,1 @@
+"""Image encoders, their cached features, and augmentation."""

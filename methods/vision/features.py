@@ -1,0 +1,104 @@
+"""A frozen encoder's features, computed once and cached on disk."""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from methods.interface import Runtime, Studies
+from methods.neural.config import EncoderConfig
+from methods.vision.encoders import ImageEncoder
+from methods.vision.transforms import squeeze
+from metrics.base.errors import InputError
+from metrics.base.storage import cached_array, digest
+
+_CHUNK = 8  # small batches stay in a CPU's cache
+_GPU_CHUNK = 128
+
+
+class FrozenFeatures:
+    """Half-precision tokens for every image. The cache key covers the pixels and the weights."""
+
+    def __init__(self, config: EncoderConfig, runtime: Runtime) -> None:
+        self.name, self.side, self.runtime = config.encoder, config.image_size, runtime
+        # A random encoder is the same one for every seed, so that it can be rebuilt and cached.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            self.encoder = ImageEncoder(
+                self.name, config.encoder_pretrained, self.side, config.grid
+            )
+        self.encoder.eval().to(runtime.device)
+
+    @cached_property
+    def key(self) -> str:
+        weights = hashlib.sha256()
+        for _, tensor in sorted(self.encoder.state_dict().items()):
+            weights.update(tensor.cpu().contiguous().numpy().tobytes())
+        return digest(weights.hexdigest(), self.side, self.encoder.grid)
+
+    def require(self, key: str) -> None:
+        """Frozen weights are not saved with a model, so check that these are the ones it had."""
+        if key != self.key:
+            raise InputError(f"{self.name} no longer has the weights that this run was trained on")
+
+    def of(self, studies: Studies) -> NDArray[np.float16]:
+        """(images, tokens, width), row for row with `studies.pixels`."""
+        count = len(studies.pixels)
+        chunk = _CHUNK if self.runtime.device == "cpu" else _GPU_CHUNK
+
+        @torch.inference_mode()
+        def compute(start: int, stop: int) -> NDArray[Any]:
+            pixels = torch.tensor(studies.pixels[start:stop], device=self.runtime.device)
+            return self.encoder(squeeze(pixels[:, None], self.side))[:, 0].half().cpu().numpy()
+
+        if studies.key is None or self.runtime.cache is None:
+            return np.concatenate([compute(i, i + chunk) for i in range(0, count, chunk)])
+        return cached_array(
+            self.runtime.cache / "features" / f"{digest(self.key, studies.key)[:32]}.f16",
+            (count, self.encoder.tokens, self.encoder.width),
+            np.float16,
+            compute,
+            chunk,
+            lambda done, total: self.runtime.progress(f"{self.name} features", done, total),
+        )
+
+    def pooled(self, studies: Studies) -> NDArray[np.float32]:
+        """(studies, 2 × width): the summary token and the mean patch, averaged over the views."""
+        features = self.of(studies)
+        pooled = np.empty((len(studies), 2 * self.encoder.width), np.float32)
+        for start in range(0, len(studies), 1024):
+            tokens = features[studies.views[start : start + 1024]].mean(1, dtype=np.float32)
+            pooled[start : start + 1024] = np.hstack([tokens[:, 0], tokens[:, 1:].mean(1)])
+        return pooled
+
+
+class Standardise(nn.Module):
+    """Stands in for a frozen encoder: centres and scales its cached tokens.
+
+    Chest films are so alike that what tells them apart is a small part of a generic encoder's
+    output. Without this a decoder learns the common report long before it learns to look.
+    """
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, views: int, tokens: int, width: int) -> None:
+        super().__init__()
+        self.tokens, self.width = tokens, width
+        self.register_buffer("mean", torch.zeros(views, tokens, width))
+        self.register_buffer("deviation", torch.ones(width))
+
+    def fit(self, features: NDArray[np.float16], studies: Studies, sample: int = 4096) -> None:
+        """Take the statistics from up to `sample` evenly spaced training studies."""
+        step = -(-len(studies) // sample)
+        values = torch.from_numpy(np.asarray(features[studies.views[::step]])).float()
+        self.mean.copy_(values.mean(0))
+        deviation = (values - self.mean).square().mean((0, 1, 2)).sqrt()
+        self.deviation.copy_(deviation + 0.1 * deviation.mean() + 1e-6)  # dead channels stay small
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features.float() - self.mean) / self.deviation

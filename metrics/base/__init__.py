@@ -1,0 +1,1 @@
+"""Errors, files and settings, which all four packages use."""

@@ -1,0 +1,98 @@
+"""Files that are either whole or absent, whenever the process dies."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import DTypeLike, NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from metrics.base.errors import InputError, one_line
+
+
+def digest(*parts: object) -> str:
+    """SHA-256 of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` once it is written in full."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{token_hex(4)}.partial")  # one for each writer
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
+    write_bytes(path, save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
+
+
+def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
+    try:
+        return load(path.read_bytes())
+    except SafetensorError as error:
+        raise InputError(f"{path} is damaged: {one_line(error)}") from error
+
+
+def cached_array(
+    path: Path,
+    shape: tuple[int, ...],
+    dtype: DTypeLike,
+    compute: Callable[[int, int], NDArray[Any]],
+    chunk: int,
+    progress: Callable[[int, int], None],
+) -> NDArray[Any]:
+    """Map the array at `path`, first filling it with `compute(start, stop)` if it is absent.
+
+    Rows are appended a chunk at a time, so an interrupted build continues where it stopped.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    row_bytes = int(np.prod(shape[1:])) * np.dtype(dtype).itemsize
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            partial = path.with_suffix(".partial")
+            with partial.open("ab") as file:
+                # Whole chunks only: rows then have the same batches as in an unbroken build.
+                done = file.tell() // row_bytes // chunk * chunk
+                file.truncate(done * row_bytes)
+                progress(done, shape[0])
+                for start in range(done, shape[0], chunk):
+                    stop = min(start + chunk, shape[0])
+                    file.write(compute(start, stop).astype(dtype).tobytes())
+                    file.flush()
+                    progress(stop, shape[0])
+                os.fsync(file.fileno())
+            partial.replace(path)
+    return np.memmap(path, dtype=dtype, mode="r", shape=shape)

@@ -1,0 +1,1 @@
+"""CheXpert's labels, the labelers that find them, and the scores made from them."""

@@ -1,0 +1,101 @@
+"""Clinical efficacy: how well the labels of predictions agree with those of the references."""
+
+from typing import Any
+
+import numpy as np
+
+from metrics.clinical.labels import FIVE_LABELS, LABELS, POSITIVE, UNCERTAIN, Labels, present
+from metrics.core.statistic import Floats, Statistic, ratio
+
+_SUBSETS = {"ce": list(range(len(LABELS))), "ce5": [LABELS.index(name) for name in FIVE_LABELS]}
+_CELLS = 4 * len(LABELS)
+_RATES = ("precision", "recall", "f1")
+
+
+def clinical(predicted: Labels, reference: Labels, uncertain: int) -> Statistic:
+    """Columns: true positive, false positive, false negative and true negative for each label,
+    then each subset's per-example precision, recall and F1."""
+    said, true = present(predicted, uncertain), present(reference, uncertain)
+    cells = np.stack([said & true, said & ~true, ~said & true, ~said & ~true], axis=2)
+    examples = [
+        rate
+        for subset in _SUBSETS.values()
+        for rate in _rates(cells[:, subset].sum(1, dtype=np.float64)).values()
+    ]
+    return Statistic(np.column_stack([cells.reshape(len(cells), _CELLS), *examples]), _finish)
+
+
+def _rates(cells: Floats) -> dict[str, Floats]:
+    hits, invented, missed = cells[..., 0], cells[..., 1], cells[..., 2]
+    return {
+        "precision": ratio(hits, hits + invented),
+        "recall": ratio(hits, hits + missed),
+        "f1": ratio(2 * hits, 2 * hits + invented + missed),
+    }
+
+
+def _hard_auc(cells: Floats) -> Floats:
+    """The area under a ROC curve with one operating point; NaN if the references have one class."""
+    sensitivity = ratio(cells[..., 0], cells[..., 0] + cells[..., 2], np.nan)
+    specificity = ratio(cells[..., 3], cells[..., 3] + cells[..., 1], np.nan)
+    return (sensitivity + specificity) / 2
+
+
+def _finish(total: Floats) -> dict[str, Floats]:
+    cells = total[..., :_CELLS].reshape(*total.shape[:-1], len(LABELS), 4)
+    samples = cells[..., 0, :].sum(-1)
+    values = {}
+    for index, (prefix, subset) in enumerate(_SUBSETS.items()):
+        pooled = cells[..., subset, :].sum(-2)
+        values[f"{prefix}_accuracy"] = (pooled[..., 0] + pooled[..., 3]) / pooled.sum(-1)
+        macro, micro = _rates(cells[..., subset, :]), _rates(pooled)
+        for column, rate in enumerate(_RATES, _CELLS + index * len(_RATES)):
+            values[f"{prefix}_{rate}_macro"] = macro[rate].mean(-1)
+            values[f"{prefix}_{rate}_micro"] = micro[rate]
+            values[f"{prefix}_{rate}_example"] = total[..., column] / samples
+    values["ce13_f1_micro"] = _rates(cells[..., 1:, :].sum(-2))["f1"]
+    areas = _hard_auc(cells)
+    values["roc_auc_macro"] = ratio(np.nansum(areas, -1), np.isfinite(areas).sum(-1), np.nan)
+    values["roc_auc_micro"] = _hard_auc(cells.sum(-2))
+    return values
+
+
+def per_label(statistic: Statistic) -> dict[str, dict[str, Any]]:
+    """Each label's support, accuracy, precision, recall, F1 and hard-label AUC."""
+    cells = statistic.rows[:, :_CELLS].sum(0).reshape(len(LABELS), 4)
+    return {
+        label: {
+            "support": int(row[0] + row[2]),
+            "accuracy": float((row[0] + row[3]) / row.sum()),
+            **{name: float(rate) for name, rate in _rates(row).items()},
+            "roc_auc": None if np.isnan(area := _hard_auc(row)) else float(area),
+        }
+        for label, row in zip(LABELS, cells, strict=True)
+    }
+
+
+def ordinal(labels: Labels) -> Floats:
+    """A score to threshold, from report labels: positive 1, uncertain 0.5, the rest 0."""
+    return (labels == POSITIVE) + 0.5 * (labels == UNCERTAIN)
+
+
+def roc_curves(scores: Floats, reference: Labels, uncertain: int) -> dict[str, dict[str, Any]]:
+    """Curves for the labels that have both classes, and `micro` for all cells pooled.
+
+    The area is exact; a long curve is thinned to about 50 points for storage.
+    """
+    from sklearn.metrics import auc, roc_curve
+
+    true = present(reference, uncertain)
+    columns = {label: (true[:, i], scores[:, i]) for i, label in enumerate(LABELS)}
+    curves = {}
+    for label, (truth, score) in (columns | {"micro": (true.ravel(), scores.ravel())}).items():
+        if truth.any() and not truth.all():
+            x, y, _ = roc_curve(truth, score)
+            kept = np.unique(np.linspace(0, len(x) - 1, 50).round().astype(int))
+            curves[label] = {
+                "auc": float(auc(x, y)),
+                "fpr": x[kept].round(4).tolist(),
+                "tpr": y[kept].round(4).tolist(),
+            }
+    return curves

@@ -1,0 +1,31 @@
+"""Three ways to get CheXpert labels, behind `metrics.Labeler`."""
+
+from pathlib import Path
+
+from metrics.base.errors import InputError, unknown
+from metrics.clinical.labelers.rules import RuleLabeler
+from metrics.clinical.labels import Labeler
+
+_KINDS = ("builtin", "chexbert", "official", "command", "csv")
+
+
+def load_labeler(spec: str = "builtin") -> Labeler:
+    """`builtin`, `chexbert[:FILE]`, `official:CHECKOUT`, `command:COMMAND` or `csv:FILE[,FILE]`."""
+    kind, _, argument = spec.partition(":")
+    if kind not in _KINDS or (kind == "builtin" and argument):
+        raise unknown("labeler", spec, _KINDS)
+    if kind == "builtin":
+        return RuleLabeler()
+    if kind == "chexbert":
+        from metrics.clinical.labelers.chexbert import CheXbert
+
+        return CheXbert(Path(argument).expanduser() if argument else None)
+    if not argument.strip():
+        raise InputError(f"the {kind} labeler needs a value after a colon, as in {kind}:…")
+    from metrics.clinical.labelers import official
+
+    if kind == "csv":
+        return official.SavedLabels([Path(name).expanduser() for name in argument.split(",")])
+    if kind == "official":
+        return official.OfficialLabeler.from_checkout(Path(argument).expanduser())
+    return official.OfficialLabeler.from_command(argument)

@@ -1,0 +1,60 @@
+"""What scoring returns."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from metrics.core.statistic import Floats
+
+
+@dataclass(frozen=True)
+class Score:
+    """A value with its 95% interval. An undefined or missing one is None, with the reason."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    reason: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "reason" or value}
+
+
+@dataclass(frozen=True)
+class Scores:
+    signature: str
+    """How the scores were made. Only scores with equal signatures are comparable."""
+    metrics: dict[str, Score]
+    samples: int
+    distinct_reports: int
+    empty_reports: int
+    per_label: dict[str, dict[str, Any]]
+    replicates: dict[str, Floats] = field(repr=False, compare=False)
+    """Each metric on every bootstrap resample; paired across systems with one signature."""
+
+    def __getitem__(self, name: str) -> Score:
+        return self.metrics[name]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "signature": self.signature,
+            "samples": self.samples,
+            "distinct_reports": self.distinct_reports,
+            "empty_reports": self.empty_reports,
+            "metrics": {name: score.as_json() for name, score in self.metrics.items()},
+            "per_label": self.per_label,
+        }
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One system minus the baseline on one metric, over the same studies."""
+
+    system: str
+    metric: str
+    baseline_value: float
+    system_value: float
+    difference: float
+    low: float | None
+    high: float | None
+    p: float
+    p_holm: float

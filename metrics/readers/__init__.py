@@ -1,0 +1,1 @@
+"""Reports from the files that other tools write."""

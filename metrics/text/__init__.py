@@ -1,0 +1,1 @@
+"""Metrics of word overlap, and the cleaning that comes before them."""

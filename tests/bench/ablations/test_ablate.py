@@ -1,0 +1,90 @@
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+import torch
+
+from bench.ablations.spec import built_in_studies, load_study
+from bench.runs.experiment import plan_study
+from leaderboards.published import published
+from methods.registry import find
+from tests.support import results
+
+pytestmark = pytest.mark.usefixtures("small_phantom")
+QUICK = ("--set", "epochs=1", "--set", "max_length=8")
+
+
+def test_all_six_studies_run_and_share_their_rows(bench, tmp_path):
+    assert len(built_in_studies()) == 6
+    printed = {name: bench("ablate", name, *QUICK).out for name in built_in_studies()}
+    # 8 of DCL's 13 rows are distinct and apply at this preset, as are 12 of kb_align's 15.
+    assert len(results(tmp_path)) == 8 + 12
+    assert printed["dcl-components"].count("not applicable") == 2
+    for name, text in printed.items():
+        table = (tmp_path / "runs" / f"ablation-{name}.md").read_text()
+        assert "SYNTHETIC" in text
+        assert "quoted" not in table
+        assert all(row.name in table for row in load_study(name).rows)
+    assert "already finished" in bench("run", "--methods", "dcl_base", "--no-constant", *QUICK).err
+
+
+@pytest.mark.parametrize("name", built_in_studies())
+def test_every_row_is_a_real_switch(name, task, models):
+    study = load_study(name)
+    entries = [find(row.method) for row in study.rows]
+    small = {"encoder": models / "dinov2", "image_size": 64, "width": 32, "feature_dropout": 0}
+    if name.startswith("dcl"):
+        small["text_model"] = models / "bert"
+    losses = []
+    for experiment in plan_study(
+        study, entries, "lite", "phantom", {e.name: small for e in entries}
+    ):
+        method = experiment.entry.cls(experiment.config)
+        data, network = method.set_up(task), method.network.eval()
+        for start in (0, 8):  # the first step fills the retrieval queue that the second reads
+            torch.manual_seed(0)
+            loss = network(data.batch(np.arange(start, start + 8)))["loss"].item()
+        losses.append((sum(p.numel() for p in network.parameters()), loss))
+    assert len(set(losses)) == len(study.rows)
+
+
+@pytest.mark.parametrize("name", sorted(set(built_in_studies()) - {"kb-memory"}))
+def test_every_paper_row_finds_its_published_figures(name):
+    study = load_study(name)
+    dataset = "mimic_cxr" if name == "dcl-clinical" else "iu_xray"
+    for row in study.rows:
+        figures = published(study.paper, study.table, dataset, row.published)
+        assert set(figures) == (set() if row.name.startswith("Control") else set(study.metrics))
+
+
+STUDY = """title = "Mine"
+method = "constant"
+metrics = ["bleu_1"]
+rows = [{ name = "one", set = { candidates = 1 } }, { name = "drawn", method = "random" }]
+"""
+
+
+def test_a_users_study(bench, tmp_path):
+    (tmp_path / "mine.toml").write_text("\ufeff" + STUDY, encoding="utf-8", newline="\r\n")
+    assert asdict(load_study("mine.toml").rows[0])["set"] == {"candidates": 1}
+    lines = bench("ablate", "mine.toml", "--seeds", "0,1").out.splitlines()
+    assert any(line.startswith("drawn") and "±" in line for line in lines)
+    assert len(results(tmp_path)) == 4
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("candidates", "candidate", "did you mean 'candidates'"),
+        ("metrics", "metric", "did you mean 'metrics'"),
+        ("bleu_1", "bleu1", "did you mean 'bleu_1'"),
+        ("drawn", "one", "repeated"),
+        ('name = "one", ', "", "row 1 has no name"),
+        ('"Mine"', "Mine", "line 1"),
+        ('"Mine"', "3", "title must be text"),
+    ],
+)
+def test_a_bad_study_is_refused(refused, tmp_path, old, new, message):
+    (tmp_path / "mine.toml").write_text(STUDY.replace(old, new))
+    assert message in refused("ablate", "mine.toml")
+    assert "did you mean 'kb-size'" in refused("ablate", "kb_size")

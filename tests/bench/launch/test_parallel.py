@@ -1,0 +1,89 @@
+"""One run on two processes, and many runs side by side."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from bench.launch import grid
+from tests.support import results, write_annotation
+
+QUICK = ["--preset", "tiny", "--set", "max_length=12", "--set", "epochs=2", "--no-constant"]
+# Each rank writes down its own copy of the network. 21 studies leave the last batch uneven.
+WITNESS = """
+import os
+from safetensors.torch import save_file
+from methods.models.dcl.method import DCL
+from methods.models.kb_align.method import KBAlign
+
+class Witness:
+    def build(self, encoder):
+        network = super().build(encoder)
+        network.end_epoch = lambda batches: save_file(
+            {name: value.contiguous() for name, value in network.state_dict().items()},
+            f"{type(self).__name__}-{os.environ['RANK']}.safetensors",
+        )
+        return network
+
+class Graph(Witness, DCL): pass
+class Memory(Witness, KBAlign): pass
+"""
+
+
+@pytest.fixture
+def data(tmp_path):
+    return ["--data", str(write_annotation(tmp_path / "data", (21, 5, 7)))]
+
+
+def test_two_ranks_share_one_run(bench, data, tmp_path):
+    (tmp_path / "witness.py").write_text(WITNESS)
+    command = ["run", "--methods", "witness.py:Graph,random,witness.py:Memory", *data, *QUICK]
+    command += ["--device", "cpu"]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+    launcher += ["--local-addr", "127.0.0.1", "--nproc-per-node", "2", "-m", "bench"]
+    out = subprocess.check_output([*launcher, *command], cwd=tmp_path, text=True, timeout=300)
+    assert out.count("Wrote") == 1
+    assert [(r["samples"], r["hardware"]["processes"]) for r in results(tmp_path)] == [(7, 2)] * 3
+
+    states = {}
+    for name in ("Graph", "Memory"):
+        states[name], other = (load_file(tmp_path / f"{name}-{r}.safetensors") for r in (0, 1))
+        torch.testing.assert_close(states[name], other, rtol=0, atol=0)
+    assert set(states["Graph"]["retrieval.rows"].tolist()) == {-1, *range(21)}
+    assert states["Memory"]["knowledge.state"].any()
+
+    # One process, decoding with the same weights, puts the same report under each id.
+    shared = {path: path.read_text() for path in tmp_path.glob("runs/*/predictions.jsonl")}
+    for path in shared:
+        path.unlink()
+        path.with_name("result.json").unlink()
+    bench(*command)
+    assert {path: path.read_text() for path in shared} == shared
+
+
+def test_a_grid_runs_on_several_devices_and_survives_a_failure(bench, data, tmp_path):
+    (tmp_path / "bad.py").write_text(
+        "from methods.models.baselines import Random\n"
+        "class Bad(Random):\n def train(self, task): 1 / 0"
+    )
+    command = ["run", "--methods", "bad.py:Bad,kb_base", *data, *QUICK, "--device"]
+    done = bench(*command, "cpu,cpu", status=1)
+    assert "Bad, seed 0 failed: ZeroDivisionError" in done.err
+    assert [r["overrides"] for r in results(tmp_path)] == [{"epochs": 2, "max_length": 12}]
+    assert "already finished" in bench(*command, "cpu", status=1).err
+
+
+def test_a_pre_empted_job_asks_for_the_same_command(tmp_path):
+    job = grid.SlurmJob(grid.Command("title", ["list", "absent"], tmp_path / "log", tmp_path))
+    assert job.checkpoint().function == job
+    assert job() == 2
+    assert "unknown method" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.skipif(bool(shutil.which("srun")), reason="this machine has Slurm")
+def test_without_slurm_it_says_so(refused, data):
+    command = ("run", "--methods", "random", *data, "--preset", "tiny", "--slurm", "time=5")
+    assert "cannot submit to Slurm" in refused(*command)

@@ -1,0 +1,42 @@
+import pytest
+
+from bench.datasets import load_dataset
+from bench.runs.folder import RunFolder
+from bench.runs.runner import Runner
+from methods import Runtime
+from tests.support import IU, make_method, needs_shared
+
+
+def test_nearest_gives_a_training_study_its_own_report(task):
+    method = make_method("nearest")
+    method.train(task)
+    assert [p.report for p in method.generate(task.studies)] == list(task.reports)
+
+
+def test_random_draws_training_reports_by_seed(fresh_task, task):
+    drawn = []
+    for seed in (0, 1):
+        method = make_method("random")
+        method.train(fresh_task("run", seed=seed))
+        drawn.append([p.report for p in method.generate(task.validation)])
+    assert drawn[0] != drawn[1]
+    assert set(drawn[0]) <= set(task.reports)
+
+
+@needs_shared
+def test_the_constant_report_on_iu_xray(runner, tmp_path):
+    real = Runner(load_dataset("iu_xray", IU), IU, tmp_path, Runtime())
+    blank = runner.studies["val"]  # it never looks, so the real images need no decoding
+    real.studies = {"train": blank, "val": blank.take([0] * 296)}
+    scorer = real.dataset.scorer("test", metrics=["bleu", "rouge", "cider"])
+
+    def trained(select):
+        method = make_method("constant", select=select)
+        method.train(real.task(0, RunFolder(tmp_path)))
+        return method.stored["id"], scorer.score([method.stored["report"]] * 590, 0)
+
+    study, scores = trained("bleu_4")
+    assert study == "CXR1489_IM-0315"
+    found = [scores[name].value for name in ("bleu_1", "bleu_4", "rouge_l", "cider")]
+    assert found == pytest.approx([0.505, 0.159, 0.383, 0.344], abs=5e-4)
+    assert trained("cider")[1]["cider"].value == pytest.approx(0.49, abs=5e-3)

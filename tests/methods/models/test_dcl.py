@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from methods.models.dcl.contrastive import Contrast, contrastive_targets, draw_negatives, follow
+from methods.models.dcl.graph import EMPTY
+from methods.models.dcl.queues import Queue, RetrievalQueue
+from tests.support import make_method
+
+
+def filled(task, **changes):
+    """A DCL whose retrieval queue has seen the training split."""
+    method = make_method("dcl", **changes)
+    data = method.set_up(task)
+    for batch in data.in_order(8):
+        method.network(batch)
+    return method, data
+
+
+def test_retrieved_triplets_change_the_memory_and_the_reports(task):
+    method, data = filled(task, max_length=20)
+    method.network.eval()
+    method.explain = lambda evidence: None
+    images = data.batch(np.arange(8)).images
+    before, reports = method.network.encode(images), method.generate(task.studies)
+    assert (before.evidence["entities"][:, 28] != EMPTY).all()
+
+    triplets = method.network.retrieval.triplets
+    triplets[..., 0], triplets[..., 2] = torch.arange(30) % 2 + 28, 3
+    after = method.network.encode(images)
+    assert ((before.memory - after.memory).abs().amax((1, 2)) > 1e-3).all()
+    assert [p.report for p in method.generate(task.studies)] != [p.report for p in reports]
+
+
+def test_no_training_sample_retrieves_its_own_study(task, monkeypatch):
+    pairs = [str(row // 2) for row in range(len(task.ids))]  # two images to a study, as in MIMIC
+    method, data = filled(replace(task, study_ids=pairs), retrieved=19)
+    search, found = method.network.retrieval.search, []
+    monkeypatch.setattr(
+        method.network.retrieval, "search", lambda *a: found.append(search(*a)) or found[-1]
+    )
+    method.network(data.batch(np.arange(len(pairs))))
+    for row, retrieved in enumerate(found[0][0].tolist()):
+        assert {other // 2 for other in retrieved} == set(range(20)) - {row // 2}
+
+
+def test_retrieval_skips_unfilled_slots_and_breaks_ties_by_index():
+    queue, query = RetrievalQueue(6, 2, 1), torch.tensor([[1.0, 0]])
+    assert queue.search(query, 3, None)[1].eq(EMPTY).all()
+    rows = torch.tensor([5, 4])
+    queue.push(-query.expand(2, 2), rows, rows, torch.ones(2, 1, 3).int())
+    found, triplets = queue.search(query, 3, None)
+    assert found.tolist() == [[5, 4, EMPTY]]
+    assert triplets[0, :, 0].tolist() == [1, 1, EMPTY]
+
+
+def test_rebuilding_the_queue_covers_all_of_training(task):
+    method = make_method("dcl", queue_size=8, rebuild_queue=True, epochs=1)
+    method.train(task)
+    assert sorted(method.network.retrieval.rows.tolist()) == list(range(len(task.ids)))
+
+
+def test_queues_wrap_when_the_batch_does_not_divide_them():
+    queue = Queue(5, 1)
+    for start in (0, 3, 6):
+        queue.push(torch.arange(start, start + 3.0)[:, None])
+    assert queue.vectors[:, 0].tolist() == [5, 6, 7, 8, 4]
+    queue.push(torch.arange(10, 17.0)[:, None])
+    assert sorted(queue.vectors[:, 0].tolist()) == [12, 13, 14, 15, 16]
+
+
+def test_contrastive_targets_sum_to_one_and_favour_the_partner():
+    targets = contrastive_targets(5 * torch.randn(4, 11), 0.4)
+    torch.testing.assert_close(targets.sum(1), torch.ones(4))
+    assert (targets.diagonal() >= 0.6).all()
+
+
+def test_the_contrastive_loss_prefers_true_pairs_and_enqueues_afterwards():
+    torch.manual_seed(0)
+    vectors = F.normalize(torch.randn(4, 32))
+    contrast = Contrast(8, 32, 0.07, 0.0)
+    assert contrast(vectors, vectors, vectors, vectors)[0] < 0.01  # ln 2 if enqueued first
+    assert torch.equal(contrast.images.vectors[:4], vectors)
+    wrong = vectors.roll(1, 0)
+    assert Contrast(8, 32, 0.07, 0.0)(vectors, wrong, vectors, wrong)[0] > 5
+
+
+def test_a_hard_negative_is_never_the_partner_and_is_usually_the_likest():
+    torch.manual_seed(0)
+    logits = torch.tensor([[9.0, 8, 0], [0, 99, 0], [8, 0, 9]])
+    draws = torch.stack([draw_negatives(logits) for _ in range(300)])
+    assert (draws != torch.arange(3)).all()
+    assert (draws[:, 0] == 1).float().mean() > 0.95
+    assert set(draws[:, 1].tolist()) == {0, 2}
+
+
+def test_momentum_copies_trail_their_originals():
+    copy, online = torch.nn.Linear(1, 1), torch.nn.Linear(1, 1)
+    expected = 0.995 * copy.weight + 0.005 * online.weight
+    follow(copy, online, 0.995)
+    torch.testing.assert_close(copy.weight, expected)
+
+
+@pytest.mark.parametrize("after_graph", [False, True])
+def test_every_trainable_weight_gets_a_gradient(task, after_graph):
+    method, data = filled(task, contrast_after_graph=after_graph)
+    losses = method.network(data.batch(np.arange(8)))
+    assert losses["loss"].item() == pytest.approx(
+        sum(losses[name].item() for name in ("generation", "irc", "irm"))
+    )
+    losses["loss"].backward()
+    for name, parameter in method.network.named_parameters():
+        assert (parameter.grad is None) == name.startswith("momentum."), name
+
+
+def test_a_batch_of_one_skips_matching(task):
+    method, data = filled(task)
+    assert set(method.network(data.batch(np.arange(1)))) == {"loss", "generation", "irc"}

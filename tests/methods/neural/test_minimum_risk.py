@@ -1,0 +1,108 @@
+from collections import Counter
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from sklearn.kernel_ridge import KernelRidge as ExactRidge
+
+from methods.models.retrieval.kernel_ridge import KernelRidge
+from methods.models.retrieval.wording import STATEMENTS, reading, rewrite, sentences
+from methods.neural.mbr import least_risky, sample
+from methods.similarity import Similarity
+from metrics import LABELS, load_labeler
+from metrics.clinical.labels import present
+from tests.metrics.oracle import coco_scores
+from tests.support import made_up_reports, make_method
+
+
+def test_the_similarity_is_cider():
+    ours, theirs = [*made_up_reports(29, 0), "a a a b"], [*made_up_reports(29, 1), "a a b b b"]
+    table = Similarity.fit(theirs).between(ours, theirs, 0)
+    assert table.diagonal().mean() == pytest.approx(coco_scores(ours, theirs)["cider"], abs=1e-9)
+
+
+def test_overlap_counts_shared_n_grams_by_their_length():
+    similarity, pair = Similarity.fit(["x"]), (["a a b c", ""], ["a b c d e", "a"])
+    gained = similarity.between(*pair, 1) - similarity.between(*pair, 0)
+    assert gained == pytest.approx(np.array([[(3 + 2 * 2 + 3) / 5, 1 / 4], [0, 0]]))
+
+
+@pytest.mark.parametrize(("landmarks", "tolerance"), [(1500, 1e-4), (200, 0.05)])
+def test_kernel_ridge_equals_the_exact_one(landmarks, tolerance):
+    vectors = np.random.default_rng(0).normal(size=(1520, 6))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors[1] = vectors[0]
+    train, targets, new = vectors[20:], 3 + np.sin(2 * vectors[20:, :2]), vectors[:20]
+    ours = KernelRidge.fit(train, targets.__getitem__, 2, 3, landmarks, lambda *_: None)
+    exact = ExactRidge(3, kernel="rbf", gamma=1).fit(train, targets - targets.mean(0))
+    assert len(ours.landmarks) == landmarks
+    assert ours.predict(new, 2) == pytest.approx(
+        exact.predict(new) + targets.mean(0), abs=tolerance
+    )
+
+
+def test_consensus_picks_the_highest_weighted_similarity(task):
+    method = make_method("consensus", ridge=0.3)
+    method.train(task)
+    train, new = method.vectors(task.studies), method.vectors(task.validation)
+    kernel = np.exp(train @ train.T - 1) + 0.3 * np.eye(len(train))
+    weights = np.linalg.solve(kernel, np.exp(train @ new.T - 1)).T
+    table = Similarity.fit(task.reports).between(task.reports, task.reports, method.config.overlap)
+    expected = table.mean(1) + weights @ (table.T - table.mean(1))
+    found = [prediction.report for prediction in method.generate(task.validation)]
+    assert found == [task.reports[row] for row in expected.argmax(1)]
+
+
+def test_samples_follow_the_model_and_not_the_batch(task):
+    method = make_method("kb_base")
+    method.set_up(task)
+    decoder = method.network.decoder.double().eval().requires_grad_(False)
+    decoder.head.weight *= 5
+    memory = torch.randn(3, 5, 64, generator=torch.Generator().manual_seed(0)).double()
+    assert sample(decoder, memory, 4, 9, 0.02)[2] == sample(decoder, memory[2:], 4, 9, 0.02)[0]
+
+    chances = decoder(torch.zeros(1, 1).long(), memory[:1])[0, 0, 1:].softmax(0)
+    chances = chances * (chances >= 0.02)
+    drawn = Counter(tokens[0] for tokens in sample(decoder, memory[:1], 4000, 1, 0.02)[0])
+    assert set(drawn) == {int(word) + 1 for word in chances.nonzero()}
+    for word, count in drawn.items():
+        assert count / 4000 == pytest.approx(float(chances[word - 1] / chances.sum()), abs=0.03)
+
+
+def test_the_choice_is_what_the_samples_agree_on():
+    similarity = Similarity.fit(made_up_reports(9, 0))
+    samples = ["a rare and very long remark .", "clear lungs .", "the lungs .", "clear lungs"]
+    assert least_risky("normal heart .", samples, similarity, 1) == "clear lungs ."
+
+
+def test_a_rewritten_report_states_what_was_asked_and_no_more(task):
+    labeler = load_labeler()
+    for report, (name, options) in product(task.reports[:9], STATEMENTS.items()):
+        for option in options:
+            text = rewrite(report, {name: option})
+            found = present(labeler.label([text]), uncertain=1)[0]
+            assert [label for label in LABELS[1:] if found[LABELS.index(label)]] == [name]
+            assert not any(name in reading(sentence)[1] for sentence in sentences(text))
+
+
+def test_sweeping_denials_give_way():
+    wanted = {"Lung Opacity": "an opacity .", "Fracture": "a fracture ."}
+    report = "the lungs are clear . no effusion . a left nodule . bony structures are intact ."
+    assert rewrite(report, wanted) == "an opacity . no effusion . a fracture ."
+
+
+def test_guided_states_more_as_its_sensitivity_rises(task):
+    method, counts = make_method("guided"), []
+    method.train(task)
+    for sensitivity in (0, 1, 3):
+        method.config = replace(method.config, sensitivity=sensitivity)
+        predictions = method.generate(task.studies)
+        said = present(load_labeler().label([p.report for p in predictions]))[:, 1:]
+        assert said.sum(1).tolist() == [len(p.evidence["findings stated"]) for p in predictions]
+        counts.append(said.sum())
+    assert 0 == counts[0] < counts[1] < counts[2]
+    chances = np.array([p.probabilities["Cardiomegaly"] for p in predictions])
+    large = task.labels[:, LABELS.index("Cardiomegaly")]
+    assert chances[large].mean() > chances[~large].mean()

@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from bench.datasets.phantom.studies import phantom
+from metrics import Scorer
+from metrics.clinical.efficacy import clinical
+from metrics.clinical.labelers.rules import RuleLabeler
+from metrics.core import resampling
+from metrics.core.statistic import Statistic
+from metrics.text.ngrams import Overlap, bleu, cider
+from metrics.text.rouge import rouge_l
+from tests.support import made_up_reports
+
+NAMES = ("bleu_4", "rouge_l", "cider", "ce_f1_micro")
+TRIALS, STUDIES = 300, 120
+
+
+def statistics(predictions, references):
+    overlap, label = Overlap(predictions, references), RuleLabeler().label
+    labels = clinical(label(predictions), label(references), 0)
+    return [bleu(overlap), rouge_l(predictions, references), cider(overlap), labels]
+
+
+@pytest.fixture(scope="module")
+def population():
+    """Two equally good systems on 4,000 studies."""
+    reports = [text.lower() for text in phantom((12_000, 1, 1)).splits["train"].reports]
+    return [statistics(reports[side::3], reports[::3]) for side in (1, 2)]
+
+
+def subset(each, rows):
+    return [Statistic(statistic.rows[rows], statistic.finish) for statistic in each]
+
+
+@pytest.mark.parametrize("rows_per_study", [1, 4])
+def test_intervals_cover_the_truth_95_times_in_100(population, rows_per_study):
+    random = np.random.default_rng(0)
+    truth = {k: v for statistic in population[0] for k, v in statistic.values().items()}
+    studies = np.arange(STUDIES).repeat(rows_per_study)
+    covered = dict.fromkeys(NAMES, 0)
+    for _ in range(TRIALS):
+        rows = random.integers(4000, size=STUDIES)[studies]
+        replicates = resampling.bootstrap(subset(population[0], rows), studies, 300)
+        for name in NAMES:
+            low, high = resampling.interval(replicates[name])
+            covered[name] += low <= truth[name] <= high
+    assert all(0.9 <= count / TRIALS <= 0.985 for count in covered.values()), covered
+
+
+@pytest.mark.parametrize("rows_per_study", [1, 4])
+def test_p_values_are_uniform_when_the_systems_are_equally_good(population, rows_per_study):
+    random = np.random.default_rng(1)
+    studies = np.arange(STUDIES).repeat(rows_per_study)
+    found = []
+    for _ in range(TRIALS):
+        rows, p = random.integers(4000, size=STUDIES)[studies], {}
+        for first, second in zip(*(subset(system, rows) for system in population), strict=True):
+            p |= resampling.permutation_p(first, second, studies, 99)
+        found.append([p[name] for name in NAMES])
+    assert np.mean(np.array(found) <= 0.05, axis=0) == pytest.approx([0.05] * 4, abs=0.04)
+    assert np.mean(np.array(found) <= 0.5, axis=0) == pytest.approx([0.5] * 4, abs=0.12)
+
+
+def test_compare_finds_a_real_gain_and_none_between_twins():
+    references, weak = made_up_reports(60, 0), made_up_reports(60, 1)
+    scorer = Scorer(references, metrics=["bleu", "cider", "ce"])
+    rows = scorer.compare(
+        weak, {"twin": weak, "better": references[:40] + weak[40:]}, resamples=999
+    )
+    twins = [row for row in rows if row.system == "twin"]
+    assert [(r.difference, r.low, r.high, r.p, r.p_holm) for r in twins] == [(0, 0, 0, 1, 1)] * 4
+    gain = next(row for row in rows if (row.system, row.metric) == ("better", "bleu_4"))
+    assert 0 < gain.low < gain.difference < gain.high
+    assert (gain.p, gain.p_holm) == pytest.approx((0.001, 0.008))
+
+
+def test_holm():
+    assert resampling.holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+def test_intervals_do_not_depend_on_the_order_of_the_rows():
+    references, predictions, ids = (
+        made_up_reports(30, 0),
+        made_up_reports(30, 1),
+        list(map(str, range(30))),
+    )
+    one = Scorer(references, ids=ids, metrics=["rouge"]).score(predictions)["rouge_l"]
+    other = Scorer(references[::-1], ids=ids[::-1], metrics=["rouge"]).score(predictions[::-1])
+    assert (one.low, one.high) == (other["rouge_l"].low, other["rouge_l"].high)
+
+
+@given(st.lists(st.integers(1, 4), min_size=2, max_size=12), st.integers(0, 4))
+def test_shuffling_gives_every_row_another_studys_report(sizes, deal):
+    assume(2 * max(sizes) <= sum(sizes))
+    studies = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
+    source = resampling.wrong_studies(studies, deal)
+    assert sorted(source) == list(range(len(studies)))
+    assert (studies[source] != studies).all()
+
+
+def test_shuffling_costs_a_perfect_system_much_and_a_constant_nothing():
+    references = made_up_reports(40, 0)
+    scorer = Scorer(references, metrics=["cider"])
+    assert (
+        scorer.shuffled(references)["cider"].value < 0.1 * scorer.score(references)["cider"].value
+    )
+    constant = references[:1] * 40
+    assert scorer.shuffled(constant)["cider"].value == pytest.approx(
+        scorer.score(constant)["cider"].value
+    )

@@ -1,0 +1,181 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from metrics import InputError, Scorer, score
+from metrics.readers.reports import read_reports
+from metrics.scorer import MAX_CHARACTERS
+from metrics.text import java, meteor
+from tests.metrics.oracle import coco_scores
+from tests.support import SHARED, made_up_reports, needs_java, needs_shared
+
+TEXT = ("bleu", "rouge", "cider")
+REFERENCES = [
+    "No effusion. The heart is normal.",
+    "A nodule lies in the left lung.",
+    "Clear lungs.",
+]
+PREDICTIONS = ["No effusion. The heart is large.", "A nodule in the lung.", "The lungs are clear."]
+
+
+def values(scores):
+    return {name: result.value for name, result in scores.metrics.items()}
+
+
+def reports(shortest):
+    return st.lists(st.sampled_from("abcde."), min_size=shortest, max_size=80).map(" ".join)
+
+
+@given(
+    st.lists(st.tuples(reports(0), reports(1)), min_size=2, max_size=8, unique_by=lambda p: p[1])
+)
+def test_equal_to_pycocoevalcap(pairs):
+    predictions, references = map(list, zip(*pairs, strict=True))
+    ours = score(predictions, references, 0, protocol="none", metrics=TEXT)
+    assert values(ours) == pytest.approx(coco_scores(predictions, references), abs=1e-9)
+
+
+@needs_java
+def test_pooled_meteor_equals_javas():
+    from pycocoevalcap.meteor.meteor import Meteor
+
+    references = [*made_up_reports(30, 0), "the lungs are large", "one two", "nothing alike"]
+    predictions = [*made_up_reports(30, 1), "a lung is big", "one two", ""]
+    theirs, _ = Meteor().compute_score(
+        {i: [text] for i, text in enumerate(references)},
+        {i: [text] for i, text in enumerate(predictions)},
+    )
+    ours = score(predictions, references, protocol="none", metrics=["meteor"])["meteor"]
+    assert ours.value == pytest.approx(theirs, abs=1e-9)
+    assert ours.low < ours.value < ours.high
+
+
+@needs_shared
+@needs_java
+@pytest.mark.parametrize(
+    ("file", "expected", "distinct"),
+    [
+        (
+            "cvt2distilgpt2.csv",
+            [0.473413, 0.303623, 0.223991, 0.175243, 0.199906, 0.376114, 0.694108],
+            4,
+        ),
+        ("aamn_res.csv", [0.466359, 0.304067, 0.211967, 0.155082, 0.189961, 0.357969, 0.336719], 1),
+    ],
+)
+def test_published_outputs_score_as_pycocoevalcap_scores_them(annotation, file, expected, distinct):
+    ids = [record["id"] for record in annotation["test"]]
+    scores = score(
+        read_reports(SHARED / "predictions" / file).aligned(ids),
+        [record["report"] for record in annotation["test"]],
+        dataset="iu_xray",
+        training=[record["report"] for record in annotation["train"]],
+    )
+    assert list(values(scores).values())[:7] == pytest.approx(expected, abs=5e-7)
+    assert scores.distinct_reports == distinct
+
+
+@needs_java
+@pytest.mark.parametrize("protocol", ["r2gen-full", "dcl", "coco", "none"])
+def test_any_whitespace_scores_as_a_space(protocol):
+    def broken(texts):
+        gaps = ("\n", "\r", "\f", "\u2028", "\r\n \t", "\x85", "\xa0")
+        return [
+            text.replace(" ", gaps[(i + 3 * j) % 7], 2)
+            for j in range(3)
+            for i, text in enumerate(texts)
+        ]
+
+    clean = score(PREDICTIONS * 3, REFERENCES * 3, 0, protocol=protocol)
+    assert score(broken(PREDICTIONS), broken(REFERENCES), 0, protocol=protocol) == clean
+
+
+@needs_java
+def test_bars_are_text_on_both_sides():
+    def rate(prediction):
+        return score([prediction], ["left ||| right"], 0, protocol="none", metrics=["meteor"])[
+            "meteor"
+        ].value
+
+    assert rate("left ||| right") == pytest.approx(1)
+    assert rate("left") < rate("left right") < 1
+
+
+def test_an_empty_prediction_is_kept_and_earns_nothing():
+    scores = score(["", REFERENCES[1]], REFERENCES[:2], metrics=["rouge", "ce"])
+    assert (scores["rouge_l"].value, scores.empty_reports) == (0.5, 1)
+    assert scores.per_label["No Finding"]["recall"] == 0
+
+
+def test_an_empty_reference_is_named():
+    with pytest.raises(InputError, match="'007'"):
+        Scorer(["Clear.", " \n"], ids=["1", "007"])
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_cider_is_undefined_when_all_references_are_equal(count):
+    result = score(["Clear."] * count, ["Clear."] * count, metrics=TEXT)["cider"]
+    assert result.value is None
+    assert "different references" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("predictions", "message"),
+    [
+        (PREDICTIONS[:2], "2 predictions for 3"),
+        (["a", None, "b"], "prediction 2 is NoneType"),
+        (["a", "b", "c" * (MAX_CHARACTERS + 1)], "prediction 3 is over"),
+        ("abc", "not one string"),
+    ],
+)
+def test_bad_lists_are_refused(predictions, message):
+    with pytest.raises(InputError, match=message):
+        score(predictions, REFERENCES)
+
+
+def test_without_java_meteor_is_missing_and_never_zero(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    scores = score(PREDICTIONS, REFERENCES)
+    assert scores["meteor"].value is None
+    assert "Java" in scores["meteor"].reason
+    assert scores["bleu_1"].value > 0
+
+
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [("import time; time.sleep(60)", "no answer"), ("import sys; sys.exit('no heap')", "no heap")],
+)
+def test_a_hung_or_dead_java_costs_only_meteor(monkeypatch, program, reason):
+    monkeypatch.setattr(java, "unavailable", lambda: None)
+    monkeypatch.setattr(java, "command", lambda *_: [sys.executable, "-c", program])
+    monkeypatch.setattr(meteor, "_aligner", meteor.cache(meteor._Aligner))
+    monkeypatch.setattr(meteor, "TIMEOUT", 1 if reason == "no answer" else 60)
+    scores = score(PREDICTIONS, REFERENCES, 0)
+    assert reason in scores["meteor"].reason
+    assert scores["rouge_l"].value > 0
+
+
+def test_the_signature_follows_every_choice_but_not_the_order():
+    def signature(references=REFERENCES, ids=("a", "b", "c"), **options):
+        return Scorer(references, ids=ids, **options).signature
+
+    variants = [
+        signature(),
+        signature(ids=("a", "b", "d")),
+        signature(references=PREDICTIONS),
+        signature(protocol="dcl"),
+        signature(uncertain=1),
+    ]
+    assert len(set(variants)) == len(variants)
+    assert signature(REFERENCES[::-1], ("c", "b", "a")) == signature()
+
+
+def test_scoring_imports_no_torch():
+    code = (
+        "import sys, metrics; metrics.score(['a b'], ['a c'], metrics=['bleu', 'ce']);"
+        "import leaderboards.layout, bench.scoring; sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
