@@ -82,6 +82,10 @@ class Method(ABC):
     """A report generator. The harness trains it, saves it, and has a loaded copy generate."""
 
     Config: ClassVar[type[Config]] = Config
+    version: ClassVar[int] = 1
+    """Raise it when a change to the code changes results, so that old runs are not reused."""
+    distributed: ClassVar[bool] = False
+    """Whether `train` and `generate` must be called on every rank under torchrun."""
 
     def __init__(self, config: Any, runtime: Runtime | None = None) -> None:
         self.config = config
@@ -91,6 +95,11 @@ class Method(ABC):
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         """The settings that differ from `Config`'s defaults for a preset on a dataset."""
         return {}
+
+    @classmethod
+    def version_for(cls, config: Any) -> int:
+        """The `version` of a run with these settings; a correction may touch only some."""
+        return cls.version
 
     def check(self) -> None:  # noqa: B027 (optional)
         """Raise `InputError` for what would stop training later, such as unavailable weights."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from metrics.base.errors import InputError, first_few, unknown
+from metrics.base.files import MAX_CHARACTERS
 from metrics.clinical import efficacy
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labeler, Labels, unmentioned
@@ -25,7 +26,6 @@ VERSION = 1
 """Raised whenever a change here moves any score."""
 FAMILIES = ("bleu", "meteor", "rouge", "cider", "ce")
 HEADLINE = ("bleu_4", "meteor", "rouge_l", "cider", "ce_f1_macro", "ce_f1_micro")
-MAX_CHARACTERS = 20_000
 DEALS = 5
 
 

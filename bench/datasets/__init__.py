@@ -13,9 +13,8 @@ from bench.datasets.iu_xray import layouts as iu_xray
 from bench.datasets.mimic_cxr import layouts as mimic_cxr
 from bench.datasets.phantom.studies import phantom
 from bench.datasets.search import locate
-from bench.runs.experiment import parse_pairs, split_list
 from metrics.base.errors import InputError, unknown
-from metrics.base.settings import Config
+from metrics.base.settings import Config, parse_pairs, split_list
 
 DATASETS = {
     "phantom": "synthetic chest pictures, drawn on the spot (the default)",

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from bench.datasets.image_cache import BadImages, load_studies
 from methods.interface import Runtime, Studies
 from metrics.base.errors import InputError, first_few, repeated, unknown
-from metrics.scorer import MAX_CHARACTERS, Scorer
+from metrics.base.files import MAX_CHARACTERS
+from metrics.scorer import Scorer
 from metrics.text.cleaning import tokenise_r2gen
 
 SPLITS = ("train", "val", "test")

@@ -6,13 +6,9 @@ from typing import Any
 
 from bench.datasets import load_dataset
 from bench.progress import say
-from bench.runs.experiment import split_list
-from bench.runs.folder import RunFolder, folder_name
-from leaderboards.record import Record, read_record, scored_fields
-from methods.interface import Prediction
+from bench.runs.folder import RunFolder
 from metrics.base.errors import InputError
-from metrics.base.storage import digest, write_json
-from metrics.core.scores import Scores
+from metrics.base.settings import split_list
 from metrics.readers.reports import Reports, read_reports
 from metrics.scorer import EmptyReferences, Scorer
 
@@ -98,34 +94,6 @@ class Scoring:
         if empty := sum(not text.strip() for text in texts):
             say(f"warning: {empty} of the predictions in {rows.path} are empty, and scored as such")
         return texts
-
-    def save(
-        self, reports: list[str], scores: Scores, name: str, seed: int | None, out: Path
-    ) -> Path:
-        """Store predictions and their scores as a leaderboard row. An old row is never replaced."""
-        experiment = digest(name, self.scorer.signature)[:10]
-        parts = (name, "scored", experiment, *([] if seed is None else [f"seed{seed}"]))
-        folder = RunFolder(out / folder_name(*parts))
-        with folder.locked():
-            if folder.result.exists() and not (
-                folder.predictions.exists()
-                and read_reports(folder.predictions).aligned(self.scorer.ids) == reports
-            ):
-                raise InputError(
-                    f"{folder.path} holds other predictions named {name!r}; "
-                    "choose another --name or --seed"
-                )
-            scored = scored_fields(self.scorer, reports, scores)
-            if folder.result.exists() and set(read_record(folder.result).metrics) - set(
-                scored["metrics"]
-            ):
-                raise InputError(f"{folder.result} already holds metrics that --metrics leaves out")
-            record = Record(
-                method=name, seed=seed, experiment=experiment, dataset=self.dataset, **scored
-            )
-            folder.write_predictions(self.scorer.ids, [Prediction(report) for report in reports])
-            write_json(folder.result, record.as_json())
-        return folder.path
 
 
 def _warn(rows: Reports) -> None:

@@ -15,12 +15,13 @@ from bench.datasets.image_cache import cache_folder
 from bench.launch import grid, torchrun
 from bench.progress import Progress, say
 from bench.runs import machine
-from bench.runs.experiment import Experiment, Job, parse_pairs
+from bench.runs.experiment import Experiment, Job
 from bench.runs.folder import RunFolder
 from bench.runs.runner import Runner
 from leaderboards.record import Record
 from methods.interface import PRESETS, Runtime
 from metrics.base.errors import InputError, one_line, unknown
+from metrics.base.settings import parse_pairs
 from metrics.base.storage import write_text
 from metrics.text import java
 

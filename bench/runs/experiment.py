@@ -8,7 +8,7 @@ from leaderboards.tables.ablation import Study
 from methods.interface import PRESETS
 from methods.registry import Entry, find
 from metrics.base.errors import InputError, repeated, unknown
-from metrics.base.settings import Config
+from metrics.base.settings import Config, parse_pairs, split_list
 
 
 @dataclass(frozen=True)
@@ -91,16 +91,6 @@ def assign_settings(entries: Sequence[Entry], settings: Sequence[str]) -> dict[s
     return {name: general[name] | specific[name] for name in keys}
 
 
-def parse_pairs(texts: Sequence[str], option: str) -> dict[str, str]:
-    pairs = {}
-    for text in texts:
-        key, equals, value = text.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"{option} takes KEY=VALUE, not {text!r}")
-        pairs[key.strip()] = value
-    return pairs
-
-
 def parse_seeds(text: str) -> list[int]:
     parts = split_list(text)
     if not parts or not all(p.isascii() and p.isdigit() and len(p) < 10 for p in parts):
@@ -108,8 +98,3 @@ def parse_seeds(text: str) -> list[int]:
             f"--seeds takes whole numbers of up to 9 digits, as in 0,1,2; not {text!r}"
         )
     return list(dict.fromkeys(map(int, parts)))
-
-
-def split_list(text: str) -> list[str]:
-    """The distinct items of a comma-separated option."""
-    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))

@@ -17,7 +17,6 @@ from bench.runs.experiment import Experiment
 from bench.runs.folder import FORMAT_VERSION, RunFolder, folder_name
 from leaderboards.record import Record, scored_fields
 from methods.interface import Method, Prediction, Runtime, Studies, Task
-from methods.neural.method import NeuralMethod
 from methods.registry import available, find
 from methods.training import distributed
 from metrics.base.errors import InputError, one_line
@@ -70,7 +69,9 @@ class Runner:
 
     def key(self, experiment: Experiment, training_only: bool = False) -> str:
         entry, settings = experiment.entry, experiment.config.identity(training_only)
-        return digest(entry.name, entry.code, settings, self.data_key)[:10]
+        version = entry.cls.version_for(experiment.config)
+        later = [] if version == 1 else [version]
+        return digest(entry.name, entry.code, settings, self.data_key, *later)[:10]
 
     def folder(self, experiment: Experiment, seed: int) -> RunFolder:
         parts = (experiment.entry.name, self.dataset.name, self.key(experiment), f"seed{seed}")
@@ -212,7 +213,7 @@ class Runner:
 
 def _call_other_ranks(method: Method, stage: str, folder: RunFolder) -> None:
     """Under torchrun, have `torchrun.follow` join in, if this method's work can be shared."""
-    if isinstance(method, NeuralMethod):
+    if method.distributed:
         distributed.from_first(lambda: (stage, folder.path.name))
 
 

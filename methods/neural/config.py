@@ -11,7 +11,7 @@ Selection = Literal["bleu_4", "rouge_l", "cider", "ce_f1_macro", "ce_f1_micro"]
 
 @dataclass(frozen=True)
 class EncoderConfig(Config):
-    encoder: str = setting("timm/resnet101.tv_in1k", "hub name, folder, or builtin")
+    encoder: str = setting("timm/resnet101.tv_in1k", "hub name, folder, or builtin", weights=True)
     encoder_pretrained: bool = setting(True, "false starts the encoder from random weights")
     image_size: int = setting(224, "side of the encoder's input, in pixels", 16, 1024)
     grid: int = setting(0, "average the patches down to grid × grid; 0 keeps them all", 0)

@@ -34,6 +34,7 @@ _CPU_IMAGE_BATCH = 16  # a large encoder's activations for a whole decoding batc
 
 class NeuralMethod(Method):
     Config: ClassVar[type[NeuralConfig]] = NeuralConfig
+    distributed = True
 
     network: Network
     vocabulary: Vocabulary

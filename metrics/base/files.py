@@ -8,6 +8,9 @@ from typing import Any
 
 from metrics.base.errors import InputError, first_few, repeated
 
+MAX_CHARACTERS = 20_000
+"""The longest report that is read or scored."""
+
 
 def read_text(path: Path) -> str:
     """UTF-8, with or without a byte-order mark; gzipped if named so. Line ends are left alone."""

@@ -1,13 +1,14 @@
 """Typed, flat configs, and `KEY=VALUE` text turned into them."""
 
 import math
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
 from metrics.base.errors import InputError, unknown
-from metrics.base.storage import file_digest
+from metrics.base.storage import content_digest
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
@@ -20,13 +21,20 @@ def setting(
     high: float = math.inf,
     file: bool = False,
     trains: bool = True,
+    added: bool = False,
+    weights: bool = False,
 ) -> Any:
-    """A config field with its help and range. If it may name a `file`, the content counts too.
+    """A field of a `Config`, with its help text `about` and its range from `low` to `high`.
 
-    One that only `generate` reads has `trains=False`, so that changing it reuses a trained model.
+    file: the value may name a file or folder, whose content then counts in a run's identity.
+    trains: False if only `generate` reads it, so that changing it reuses a trained model.
+    added: True for a setting added after runs were stored. At its default it stays out of a
+        run's identity, so those runs are not trained again.
+    weights: the value names pretrained weights, on the hub or in a folder. `doctor` checks them,
+        a folder counts by its content, and the record keeps a hub model's revision.
     """
-    facts = {"about": about, "range": (low, high), "file": file, "trains": trains}
-    return field(default=default, metadata=facts)
+    facts = {"about": about, "range": (low, high), "file": file or weights, "trains": trains}
+    return field(default=default, metadata=facts | {"added": added, "weights": weights})
 
 
 @dataclass(frozen=True)
@@ -55,14 +63,21 @@ class Config:
         return cls(**{key: _convert(key, value, kinds[key]) for key, value in values.items()})
 
     def identity(self, training_only: bool = False) -> dict[str, Any]:
-        """The values, with each file that they name replaced by a digest of its content."""
+        """The values that tell one run from another; a file or folder stands by its content."""
         values = asdict(self)
         for item in fields(self):
-            if training_only and not item.metadata.get("trains", True):
+            value, facts = values[item.name], item.metadata
+            is_unused_addition = facts.get("added") and value == item.default
+            if is_unused_addition or (training_only and not facts.get("trains", True)):
                 del values[item.name]
-            elif item.metadata.get("file") and Path(values[item.name]).is_file():
-                values[item.name] = file_digest(Path(values[item.name]))
+            elif facts.get("file") and value and os.path.exists(value):  # noqa: PTH110 (any text)
+                values[item.name] = content_digest(Path(value))
         return values
+
+    def weights(self) -> dict[str, str]:
+        """The settings that name pretrained weights, with their values."""
+        named = (item.name for item in fields(self) if item.metadata.get("weights"))
+        return {key: getattr(self, key) for key in named if getattr(self, key)}
 
 
 def _convert(key: str, value: Any, kind: Any) -> Any:
@@ -80,3 +95,18 @@ def _convert(key: str, value: Any, kind: Any) -> Any:
     except (KeyError, ValueError):
         raise InputError(f"{key} takes {_KINDS[kind]}, not {text!r}") from None
     return converted
+
+
+def parse_pairs(texts: Sequence[str], option: str) -> dict[str, str]:
+    pairs = {}
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{option} takes KEY=VALUE, not {text!r}")
+        pairs[key.strip()] = value
+    return pairs
+
+
+def split_list(text: str) -> list[str]:
+    """The distinct items of a comma-separated option."""
+    return list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))

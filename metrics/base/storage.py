@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
@@ -26,6 +27,21 @@ def digest(*parts: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_digest(path: Path) -> str:
+    """Of a file's bytes, or of the names and bytes of a folder's files other than hidden ones."""
+    if not path.is_dir():
+        found = path.stat()
+        return _remembered(path.resolve(), found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+    return digest([(entry.name, content_digest(entry)) for entry in entries if entry.exists()])
+
+
+@cache
+def _remembered(path: Path, *stamp: int) -> str:
+    """Weights take seconds to read, and a run's identity is asked for many times."""
+    return file_digest(path)
 
 
 @contextmanager

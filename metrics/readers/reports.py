@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from metrics.base.errors import InputError, first_few, repeated
-from metrics.base.files import parse_json, read_text
+from metrics.base.files import MAX_CHARACTERS, parse_json, read_text
 from metrics.readers.delimited import column_key, read_delimited
-from metrics.scorer import MAX_CHARACTERS
 
 Side = Literal["prediction", "reference"]
 

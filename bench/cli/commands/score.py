@@ -32,6 +32,7 @@ def score(
     out: Annotated[Path | None, options.option("With --name: where. Default: runs.", "DIR")] = None,
 ) -> None:
     """Score anyone's predictions, with 95% intervals."""
+    from bench.evaluation.saving import save_row
     from bench.evaluation.scoring import Request, Scoring
     from leaderboards.render import formats
     from leaderboards.tables.summary import score_tables
@@ -46,7 +47,8 @@ def score(
     reports = scoring.predictions(predictions)
     scores = scoring.scorer.score(reports)
     if name:
-        say(f"saved in {scoring.save(reports, scores, name, seed, out or options.OUT)}")
+        scorer, out = scoring.scorer, out or options.OUT
+        say(f"saved in {save_row(scorer, scoring.dataset, reports, scores, name, seed, out)}")
     for metric, result in scores.metrics.items():
         if result.reason:
             say(f"warning: no {metric}: {result.reason}")

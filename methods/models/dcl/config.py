@@ -22,7 +22,9 @@ class DCLConfig(NeuralConfig):
     retrieval: Literal["learned", "random"] = setting("learned", "random is a control")
     rebuild_queue: bool = setting(False, "retrieve from all of training, re-encoded each epoch")
 
-    text_model: str = setting("allenai/scibert_scivocab_uncased", "a BERT: hub name or folder")
+    text_model: str = setting(
+        "allenai/scibert_scivocab_uncased", "a BERT: hub name or folder", weights=True
+    )
     text_use: Literal["encoder", "embeddings", "none"] = setting(
         "encoder", "take all of text_model, only its pieces and word embeddings, or nothing"
     )
