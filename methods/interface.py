@@ -66,6 +66,8 @@ class Task:
     """Survives an interruption, for checkpoints; deleted when the run is finished."""
     log: Callable[[Sequence[Mapping[str, float]]], None]
     """Takes the training history so far, one mapping per epoch."""
+    log_step: Callable[[int, Mapping[str, float]], None] | None = None
+    """Takes an optimiser step's number, from 1, with its losses and `learning_rate`."""
 
 
 @dataclass(frozen=True)
