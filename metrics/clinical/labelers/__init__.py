@@ -10,10 +10,11 @@ _KINDS = ("builtin", "chexbert", "official", "command", "csv")
 
 
 def load_labeler(spec: str = "builtin") -> Labeler:
-    """`builtin`, `chexbert[:FILE]`, `official:CHECKOUT`, `command:COMMAND` or `csv:FILE[,FILE]`."""
+    """The labeler that `spec` names: `builtin`, `builtin:chexpert`, `chexbert[:FILE]`,
+    `official:CHECKOUT`, `command:COMMAND` or `csv:FILE[,FILE]`."""
     kind, _, argument = spec.partition(":")
-    if kind not in _KINDS or (kind == "builtin" and argument):
-        raise unknown("labeler", spec, _KINDS)
+    if kind not in _KINDS or (kind == "builtin" and argument not in ("", "chexpert")):
+        raise unknown("labeler", spec, (*_KINDS, "builtin:chexpert"))
     if kind == "builtin":
         return RuleLabeler()
     if kind == "chexbert":

@@ -8,7 +8,7 @@ from metrics import LABELS, load_labeler
 from metrics.text.cleaning import clean_r2gen
 from tests.support import SHARED, needs_shared, read_csv
 
-label = load_labeler().label
+label = load_labeler("builtin:chexpert").label
 NORMAL = {"No Finding": 1}
 
 
@@ -52,6 +52,10 @@ def mentioned(report):
 def test_rules_on_raw_and_cleaned_text(report, expected):
     assert mentioned(report) == expected
     assert mentioned(clean_r2gen(report, iu=True)) == expected
+
+
+def test_its_name_is_the_one_in_stored_signatures():
+    assert load_labeler("builtin:chexpert").name == "builtin-1"
 
 
 def held_out_figures():
