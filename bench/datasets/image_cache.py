@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bench.datasets.images import SIDE, read_image
 from methods.interface import Runtime, Studies
+from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError, first_few
 from metrics.base.storage import cached_array, digest, write_bytes, write_text
 
@@ -25,11 +26,6 @@ class BadImages(InputError):
         first, *others = faults
         rest = f"; {len(others)} more cannot be read: {first_few(others, 20)}" if others else ""
         super().__init__(faults[first] + rest + " (`data check` lists all)" * (len(others) > 20))
-
-
-def cache_folder() -> Path:
-    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("BENCH_CACHE") or base / "cxr-report-bench")
 
 
 def in_memory(pixels: NDArray[np.uint8]) -> Studies:
