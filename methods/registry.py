@@ -1,17 +1,11 @@
 """Methods by name. Nothing is imported until it is asked for."""
 
-import importlib.util
-import inspect
-import sys
 from dataclasses import dataclass
-from importlib.metadata import entry_points
-from pathlib import Path
 from pkgutil import resolve_name
-from types import ModuleType
 
 from methods.interface import Method
-from metrics.base.errors import InputError, one_line, unknown
-from metrics.base.storage import digest, file_digest
+from metrics.base import plugins
+from metrics.base.errors import InputError, unknown
 
 ENTRY_POINTS = "bench.methods"
 
@@ -32,73 +26,39 @@ _BUILT_IN = {
 @dataclass(frozen=True)
 class Entry:
     name: str
-    spec: str
-    """What the user would type."""
+    spec: str | None
+    """What the user would type; None for a class that was handed over in memory."""
     cls: type[Method]
     code: str | None = None
-    """For a plug-in, a digest of its source file: edited code must not reuse an old result."""
+    """For a plug-in, a digest of its source: edited code must not reuse an old result."""
 
 
-def available() -> dict[str, tuple[str, str]]:
-    """Each name's class and description. A package cannot take a built-in's name."""
-    plug_ins = {
-        point.name: (point.value, f"plug-in, {point.value}")
-        for point in entry_points(group=ENTRY_POINTS)
-        if point.name not in _BUILT_IN
-    }
-    return _BUILT_IN | plug_ins
+def available() -> dict[str, str]:
+    """Each name's description. A package cannot take a built-in's name."""
+    built_in = {name: about for name, (_, about) in _BUILT_IN.items()}
+    installed = plugins.installed(ENTRY_POINTS).items()
+    return built_in | {name: f"plug-in, {at}" for name, at in installed if name not in built_in}
 
 
-def find(spec: str) -> Entry:
-    """A registered name, or `path/to/file.py:ClassName`."""
-    if spec in _BUILT_IN:
-        return Entry(spec, spec, resolve_name(f"methods.models.{_BUILT_IN[spec][0]}"))
-    file, _, name = spec.rpartition(":")
-    if spec.endswith(".py"):
-        raise InputError(f"name the class too, as in {spec}:MyMethod")
-    if not file.endswith(".py") and spec not in available():
-        raise unknown("method", spec, available())
-    try:
-        if file.endswith(".py"):
-            cls = _from_module(_import_file(Path(file).expanduser()), name)
-        else:
-            name, cls = spec, resolve_name(available()[spec][0])
-    except InputError:
-        raise
-    except Exception as error:  # whatever the plug-in's own code raises
-        raise InputError(
-            f"cannot import {spec}: {type(error).__name__}: {one_line(error)}"
-        ) from error
-    if not (inspect.isclass(cls) and issubclass(cls, Method)):
-        raise InputError(f"{spec} is not a subclass of methods.Method")
-    if name in _BUILT_IN:
-        raise InputError(f"{spec} has the name of a built-in method; rename the class")
+def find(method: str | type[Method]) -> Entry:
+    """A registered name, `path/to/file.py:ClassName`, or a class."""
+    if isinstance(method, type):
+        return _checked(plugins.from_class(method), None)
+    if not isinstance(method, str):
+        raise InputError(f"a method is a name or a class, not a {type(method).__name__} object")
+    if method in _BUILT_IN:
+        return Entry(method, method, resolve_name(f"methods.models.{_BUILT_IN[method][0]}"))
+    if not plugins.is_file_spec(method) and method not in available():
+        raise unknown("method", method, available())
+    return _checked(plugins.load_class(method, "method", ENTRY_POINTS), method)
+
+
+def _checked(plug_in: plugins.PlugIn, spec: str | None) -> Entry:
+    shown, cls = spec or plug_in.name, plug_in.cls
+    if not issubclass(cls, Method):
+        raise InputError(f"{shown} is not a subclass of methods.Method")
+    if plug_in.name in _BUILT_IN:
+        raise InputError(f"{shown} has the name of a built-in method; rename the class")
     if cls.__abstractmethods__:
-        raise InputError(f"{spec} lacks {', '.join(sorted(cls.__abstractmethods__))}")
-    return Entry(name, spec, cls, file_digest(Path(inspect.getfile(cls))))
-
-
-def _from_module(module: ModuleType, name: str) -> object:
-    if not hasattr(module, name):
-        classes = inspect.getmembers(module, inspect.isclass)
-        own = [key for key, value in classes if value.__module__ == module.__name__]
-        raise unknown("class", name, own)
-    return getattr(module, name)
-
-
-def _import_file(path: Path) -> ModuleType:
-    if not path.is_file():
-        raise InputError(f"there is no file {path}")
-    name = f"bench_plug_in_{digest(str(path.resolve()), file_digest(path))[:12]}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None and spec.loader is not None
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        # Last, so that the file can import its neighbours and they can shadow nothing.
-        sys.path.append(str(path.resolve().parent))
-        try:
-            spec.loader.exec_module(module)
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
+        raise InputError(f"{shown} lacks {', '.join(sorted(cls.__abstractmethods__))}")
+    return Entry(plug_in.name, spec, cls, plug_in.code)

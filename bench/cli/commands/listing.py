@@ -40,7 +40,7 @@ def listing(
         print(tabulate(rows, headers, disable_numparse=True) if rows else "It has no settings.")
         return
     groups = {
-        "Methods (`list NAME` shows the settings)": {k: v[1] for k, v in available().items()},
+        "Methods (`list NAME` shows the settings)": available(),
         "Datasets": DATASETS,
         "Presets": _PRESETS,
         "Ablation studies": {name: load_study(name).title for name in built_in_studies()},

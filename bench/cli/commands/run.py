@@ -45,7 +45,7 @@ def run(
         print(
             "These pictures and reports are synthetic. For real X-rays, downloaded from NLM unless "
             "you add --data PATH:\n"
-            f"  python -m bench run --methods {','.join(e.spec for e in entries)} "
+            f"  python -m bench run --methods {methods} "
             "--dataset iu_xray"
         )
     schedule.exit_if_any_failed(records)
