@@ -11,9 +11,12 @@ import numpy as np
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_json
 from metrics.core.scores import Scores
+from metrics.core.signature import fingerprint
 from metrics.core.statistic import Floats
-from metrics.scorer import HEADLINE, Scorer, fingerprint
+from metrics.registry import default_outputs
+from metrics.scorer import Scorer
 
+HEADLINE = [name for name, output in default_outputs().items() if output.headline]
 FORMAT_VERSION = 1
 FILE_NAME = "result.json"
 

@@ -1,19 +1,31 @@
 """Scores for radiology reports. Imports without torch."""
 
 from metrics.base.errors import InputError
+from metrics.base.settings import Config, setting
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler
+from metrics.core.metric import Metric, Output, Unavailable
+from metrics.core.pairs import Pairs
 from metrics.core.scores import Difference, Score, Scores
+from metrics.core.statistic import Statistic, mean_of
 from metrics.scorer import Scorer, score
 
 __all__ = [
     "LABELS",
+    "Config",
     "Difference",
     "InputError",
     "Labeler",
+    "Metric",
+    "Output",
+    "Pairs",
     "Score",
     "Scorer",
     "Scores",
+    "Statistic",
+    "Unavailable",
     "load_labeler",
+    "mean_of",
     "score",
+    "setting",
 ]

@@ -1,6 +1,5 @@
 """References prepared once, to score, shuffle and compare any number of systems against."""
 
-import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,36 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from metrics.base.errors import InputError, first_few, unknown
+from metrics import registry
+from metrics.base.errors import InputError, first_few
 from metrics.base.files import MAX_CHARACTERS
 from metrics.clinical import efficacy
 from metrics.clinical.labelers import load_labeler
-from metrics.clinical.labels import Labeler, Labels, unmentioned
+from metrics.clinical.labels import Labeler, Labels
 from metrics.core import resampling
-from metrics.core.scores import Difference, Score, Scores
+from metrics.core.metric import Unavailable
+from metrics.core.pairs import Pairs, Side
+from metrics.core.scores import Column, Difference, Score, Scores
+from metrics.core.signature import fingerprint, text_fingerprint
 from metrics.core.statistic import Floats, Statistic
-from metrics.text.meteor import MeteorError, meteor
-from metrics.text.ngrams import Overlap, bleu, cider
+from metrics.registry import Entry, MetricSpec
 from metrics.text.protocols import Protocol
-from metrics.text.rouge import rouge_l
 
 VERSION = 1
-"""Raised whenever a change here moves any score."""
-FAMILIES = ("bleu", "meteor", "rouge", "cider", "ce")
-HEADLINE = ("bleu_4", "meteor", "rouge_l", "cider", "ce_f1_macro", "ce_f1_micro")
-DEALS = 5
-
-
-def fingerprint(ids: Iterable[str]) -> str:
-    """SHA-256 of the sorted ids, joined by newlines."""
-    return hashlib.sha256("\n".join(sorted(ids)).encode()).hexdigest()
-
-
-def metric_names() -> list[str]:
-    """Every name that `Scores.metrics` can hold."""
-    nothing = unmentioned(1)
-    text = [f"bleu_{n}" for n in range(1, 5)] + ["meteor", "rouge_l", "cider"]
-    return text + list(efficacy.clinical(nothing, nothing, 0).values())
+"""Raised whenever a change to the protocols or the resampling moves any score."""
+FIRST_LABELER = "builtin:chexpert"
+"""The default of the first release. Its signatures stay as that release wrote them."""
 
 
 class EmptyReferences(InputError):
@@ -50,7 +38,9 @@ class Scorer:
 
     `ids` name the rows (default: their positions). Rows with equal `studies` are resampled
     together. `training` reports and the `dataset` name give the r2gen protocol its vocabulary and
-    lengths; it is the default when they are given, and r2gen-full otherwise.
+    lengths; it is the default when they are given, and r2gen-full otherwise. `metrics` are what
+    `--metrics` takes, or `Metric` classes or objects. `labeler` is what `--labeler` takes, or a
+    `Labeler`, and an `uncertain` label counts as 0 (absent) or 1 (present).
     """
 
     def __init__(
@@ -62,14 +52,12 @@ class Scorer:
         protocol: str | None = None,
         dataset: str | None = None,
         training: Sequence[str] | None = None,
-        metrics: Iterable[str] = FAMILIES,
+        metrics: str | Iterable[MetricSpec] = registry.DEFAULT,
         labeler: str | Labeler = "builtin",
         uncertain: int = 0,
     ) -> None:
-        self.families = tuple(metrics)
-        for family in self.families:
-            if family not in FAMILIES:
-                raise unknown("metric", family, FAMILIES)
+        self.metrics = registry.find_all(metrics)
+        self.families = tuple(entry.name for entry in self.metrics)
         if uncertain not in (0, 1):
             raise InputError(f"uncertain labels count as 0 or 1, not {uncertain!r}")
         if not len(references):
@@ -86,64 +74,104 @@ class Scorer:
             raise EmptyReferences(f"empty references: {len(empty)}, with id {first_few(empty)}")
         self.labeler = load_labeler(labeler) if isinstance(labeler, str) else labeler
         self.uncertain = uncertain
+        self._true = Side(self.raw, self.references, lambda: self.labeler.label(self.raw))
+        self._latest: Side | None = None
 
     @cached_property
     def signature(self) -> str:
-        texts = fingerprint(f"{i}\t{t}" for i, t in zip(self.ids, self.references, strict=True))
-        return (
-            f"split:{fingerprint(self.ids)[:12]}|references:{texts[:12]}"
+        """What all of the metrics share. Each has a signature of its own too, in `outputs`."""
+        tokens = fingerprint(f"{i}\t{t}" for i, t in zip(self.ids, self.references, strict=True))
+        signature = (
+            f"split:{fingerprint(self.ids)[:12]}|references:{tokens[:12]}"
             f"|protocol:{self.protocol.name}|labeler:{self.labeler.name}"
             f"|uncertain:{self.uncertain}|version:{VERSION}"
         )
+        if self.labeler.name == load_labeler(FIRST_LABELER).name:
+            return signature
+        return signature + self._text
 
     @cached_property
+    def _text(self) -> str:
+        """Labels come from the raw references, which differ where a protocol hides rare words."""
+        return f"|text:{text_fingerprint(self.ids, self.raw)}"
+
+    @cached_property
+    def outputs(self) -> dict[str, Column]:
+        """Every score that `score` gives, in order."""
+        found = {}
+        for entry in self.metrics:
+            signature = entry.signature + (self._text if entry.metric.reads_raw_text else "")
+            for output in entry.metric.outputs:
+                facts = (output.title or output.name, output.higher_is_better, output.headline)
+                found[output.name] = Column(*facts, signature)
+        return found
+
+    @property
     def labels(self) -> Labels:
         """The references' labels, from their whole text whatever the protocol cuts."""
-        return self.labeler.label(self.raw)
+        return self._true.labels
+
+    def unavailable(self) -> dict[str, str]:
+        """The outputs that are known to be missing before anything is scored, with the reasons."""
+        reasons: dict[str, str] = {}
+        for entry in self.metrics:
+            try:
+                entry.metric.check()
+            except Unavailable as error:
+                reasons |= {output.name: str(error) for output in entry.metric.outputs}
+        return reasons
 
     def score(self, predictions: Sequence[str], resamples: int = 1000) -> Scores:
         """Every metric with its interval; `resamples=0` leaves the intervals out."""
-        texts, labels = self._prepare(predictions)
-        statistics, missing = self._statistics(texts, labels)
-        replicates = resampling.bootstrap(list(statistics.values()), self.studies, resamples)
-        scores = {}
-        for family in filter(self.families.__contains__, FAMILIES):
-            if family in missing:
-                scores[family] = Score(None, reason=missing[family])
+        predicted = self._prepare(predictions)
+        results = self._statistics(predicted, self.metrics)
+        replicates = self._bootstrap(results, resamples)
+        scores: dict[str, Score] = {}
+        per_label: dict[str, dict[str, Any]] = {}
+        for entry, result in zip(self.metrics, results, strict=True):
+            if isinstance(result, str):
+                scores |= _missing(entry, result)
                 continue
-            for name, value in statistics[family].values().items():
-                scores[name] = _score(value, replicates.get(name))
+            values = result.values()
+            for name in (output.name for output in entry.metric.outputs):
+                scores[name] = _score(entry, values[name], replicates.get(name))
+            per_label = per_label or entry.metric.per_label(result)
         return Scores(
             signature=self.signature,
             metrics=scores,
-            samples=len(texts),
-            distinct_reports=len(set(texts)),
-            empty_reports=texts.count(""),
-            per_label=efficacy.per_label(statistics["ce"]) if "ce" in statistics else {},
+            samples=len(predicted.tokens),
+            distinct_reports=len(set(predicted.tokens)),
+            empty_reports=predicted.tokens.count(""),
+            per_label=per_label,
             replicates=replicates,
+            outputs=self.outputs,
         )
 
     def shuffled(self, predictions: Sequence[str]) -> dict[str, Score]:
-        """The scores with the predictions dealt to the wrong studies, averaged over a few deals."""
-        texts, labels = self._prepare(predictions)
+        """The scores with the predictions given to the wrong studies, averaged over shuffles."""
+        predicted = self._prepare(predictions)
+        scores: dict[str, Score] = {}
         values: dict[str, list[float]] = {}
-        reasons: dict[str, str] = {}
-        for deal in range(DEALS):
-            rows = resampling.wrong_studies(self.studies, deal)
-            dealt = [texts[row] for row in rows], None if labels is None else labels[rows]
-            statistics, missing = self._statistics(*dealt, skip=reasons)
-            reasons |= missing
-            for statistic in statistics.values():
-                for name, value in statistic.values().items():
+        entries, shuffle = self.metrics, 0
+        while entries := [entry for entry in entries if shuffle < entry.metric.shuffles]:
+            moved = predicted.take(resampling.wrong_studies(self.studies, shuffle))
+            results, working = self._statistics(moved, entries), []
+            for entry, result in zip(entries, results, strict=True):
+                if isinstance(result, str):
+                    scores |= _missing(entry, result)
+                    continue
+                working.append(entry)
+                for name, value in result.values().items():
                     values.setdefault(name, []).append(value)
-        scores = {name: _score(float(np.mean(each)), None) for name, each in values.items()}
-        return scores | {name: Score(None, reason=reason) for name, reason in reasons.items()}
+                    scores[name] = _score(entry, float(np.mean(values[name])), None)
+            entries, shuffle = working, shuffle + 1
+        return scores
 
     def roc(self, predictions: Sequence[str], probabilities: Floats | None) -> dict[str, Any]:
         """ROC curves from (samples, 14) `probabilities` if given, else from the reports' labels."""
         source = "reports" if probabilities is None else "probabilities"
         if probabilities is None:
-            probabilities = efficacy.ordinal(self.labeler.label(predictions))
+            probabilities = efficacy.ordinal(self._prepare(predictions).labels)
         curves = efficacy.roc_curves(probabilities, self.labels, self.uncertain)
         return {"source": source, "curves": curves}
 
@@ -151,24 +179,27 @@ class Scorer:
         self,
         baseline: Sequence[str],
         systems: Mapping[str, Sequence[str]],
-        names: Sequence[str] = HEADLINE,
+        names: Sequence[str] | None = None,
         resamples: int = 10_000,
     ) -> list[Difference]:
         """Each system against the baseline, on those of `names` that can be computed.
 
-        Holm's correction covers every row returned.
+        By default these are the headline outputs. Holm's correction covers every row returned.
         """
-        first, _ = self._statistics(*self._prepare(baseline))
-        before = resampling.bootstrap(list(first.values()), self.studies, resamples)
-        found = []
+        if names is None:
+            names = [name for name, column in self.outputs.items() if column.headline]
+        ours = self._statistics(self._prepare(baseline), self.metrics)
+        before, found = self._bootstrap(ours, resamples), []
         for system, predictions in systems.items():
-            second, _ = self._statistics(*self._prepare(predictions))
-            after = resampling.bootstrap(list(second.values()), self.studies, resamples)
-            for family in filter(second.__contains__, first):
-                a, b = first[family].values(), second[family].values()
-                p = resampling.permutation_p(first[family], second[family], self.studies, resamples)
+            theirs = self._statistics(self._prepare(predictions), self.metrics)
+            after = self._bootstrap(theirs, resamples)
+            for first, second in zip(ours, theirs, strict=True):
+                if isinstance(first, str) or isinstance(second, str):
+                    continue
+                a, b = first.values(), second.values()
+                p = resampling.permutation_p(first, second, self.studies, resamples)
                 for name in names:
-                    if not math.isnan(gap := b.get(name, math.nan) - a.get(name, math.nan)):
+                    if math.isfinite(gap := b.get(name, math.nan) - a.get(name, math.nan)):
                         low, high = resampling.interval(after[name] - before[name])
                         values = (a[name], b[name], gap)
                         found.append(Difference(system, name, *values, low, high, p[name], 1.0))
@@ -187,41 +218,36 @@ class Scorer:
                 raise InputError(f"{kind} {name} is over the {MAX_CHARACTERS:,} character limit")
         return list(reports)
 
-    def _prepare(self, predictions: Sequence[str]) -> tuple[list[str], Labels | None]:
-        predictions = self._checked(predictions, "prediction")
-        labels = self.labeler.label(predictions) if "ce" in self.families else None
-        return self.protocol.predictions(predictions), labels
+    def _prepare(self, predictions: Sequence[str]) -> Side:
+        """The latest system is kept: a record scores, shuffles and plots the same reports."""
+        raw, labeler = self._checked(predictions, "prediction"), self.labeler
+        if self._latest is None or self._latest.raw != raw:
+            self._latest = Side(raw, self.protocol.predictions(raw), lambda: labeler.label(raw))
+        return self._latest
 
-    def _statistics(
-        self, texts: Sequence[str], labels: Labels | None, skip: Iterable[str] = ()
-    ) -> tuple[dict[str, Statistic], dict[str, str]]:
-        """Each family's statistic, and for those that have none, the reason."""
-        wanted = set(self.families).difference(skip)
-        found: dict[str, Statistic] = {}
-        missing: dict[str, str] = {}
-        if wanted & {"bleu", "cider"}:
-            overlap = Overlap(texts, self.references)
-        if "bleu" in wanted:
-            found["bleu"] = bleu(overlap)
-        if "meteor" in wanted:
+    def _statistics(self, predicted: Side, entries: Sequence[Entry]) -> list[Statistic | str]:
+        """Each metric's statistic, or the reason why it has none."""
+        pairs = Pairs(predicted, self._true, self.ids, self.uncertain)
+        results: list[Statistic | str] = []
+        for entry in entries:
             try:
-                found["meteor"] = meteor(texts, self.references)
-            except MeteorError as error:
-                missing["meteor"] = str(error)
-        if "rouge" in wanted:
-            found["rouge"] = rouge_l(texts, self.references)
-        if "cider" in wanted and len(set(self.references)) == 1:
-            missing["cider"] = "undefined: it needs at least two different references"
-        elif "cider" in wanted:
-            found["cider"] = cider(overlap)
-        if labels is not None:
-            found["ce"] = efficacy.clinical(labels, self.labels, self.uncertain)
-        return found, missing
+                results.append(entry.statistic(pairs))
+            except Unavailable as error:
+                results.append(str(error))
+        return results
+
+    def _bootstrap(self, results: Sequence[Statistic | str], resamples: int) -> dict[str, Floats]:
+        statistics = [result for result in results if isinstance(result, Statistic)]
+        return resampling.bootstrap(statistics, self.studies, resamples)
 
 
-def _score(value: float, replicates: Floats | None) -> Score:
-    if math.isnan(value):
-        return Score(None, reason="undefined: the references hold only one class")
+def _missing(entry: Entry, reason: str) -> dict[str, Score]:
+    return {output.name: Score(None, reason=reason) for output in entry.metric.outputs}
+
+
+def _score(entry: Entry, value: float, replicates: Floats | None) -> Score:
+    if not math.isfinite(value):
+        return Score(None, reason=entry.metric.undefined)
     return Score(value, *resampling.interval(replicates))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from leaderboards.tables.ablation import Study, Variant
 from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import read_text
-from metrics.scorer import metric_names
+from metrics.registry import default_outputs
 
 _FOLDER = Path(__file__).parent / "studies"
 _STUDY_KEYS = {
@@ -71,8 +71,8 @@ def _study(path: Path, content: dict[str, Any]) -> Study:
         raise InputError(f"row names are repeated: {first_few(twice)}")
     study = Study(path.stem, content.pop("title", path.stem), variants, **content)
     for metric in study.metrics:
-        if metric not in metric_names():
-            raise unknown("metric", metric, metric_names())
+        if metric not in default_outputs():
+            raise unknown("metric", metric, default_outputs())
     for column in (column for variant in variants for column in variant.has):
         if column not in study.columns:
             raise unknown("column", column, study.columns)

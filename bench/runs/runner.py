@@ -23,7 +23,7 @@ from metrics.base.errors import InputError, one_line
 from metrics.base.storage import cached_array, digest, write_json
 from metrics.clinical.labels import LABELS, present
 from metrics.readers.reports import read_reports
-from metrics.scorer import FAMILIES
+from metrics.scorer import FIRST_LABELER
 from metrics.text import java
 
 
@@ -33,7 +33,9 @@ class Runner:
     def __init__(self, dataset: Dataset, data: Path | None, out: Path, runtime: Runtime) -> None:
         self.dataset, self.data, self.out, self.runtime = dataset, data, out, runtime
         self.test = dataset.scorer("test")
-        self.validation = dataset.scorer("val", metrics=set(FAMILIES) - {"meteor"})
+        self.validation = dataset.scorer(
+            "val", metrics=("bleu", "rouge", "cider", "ce"), labeler=FIRST_LABELER
+        )
 
     @cached_property
     def studies(self) -> dict[str, Studies]:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from leaderboards.record import HEADLINE
 from leaderboards.render.formats import spreadsheet
 from leaderboards.rows import Board, Row
-from metrics.scorer import HEADLINE
 
 
 def as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:

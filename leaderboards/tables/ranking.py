@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from leaderboards.published import SOURCES, published
+from leaderboards.record import HEADLINE
 from leaderboards.rows import COLLAPSED_NOTE, Board, Row
 from leaderboards.tables.table import (
     MISSING,
@@ -14,7 +15,6 @@ from leaderboards.tables.table import (
     score_cell,
 )
 from metrics.clinical.labels import LABELS
-from metrics.scorer import HEADLINE
 
 _FURTHER = (
     "bleu_1",

@@ -1,6 +1,7 @@
 """Digests of users' code, which change whenever what it computes might."""
 
 import ast
+import hashlib
 import inspect
 import site
 import sys
@@ -77,17 +78,17 @@ def _is_library(path: Path) -> bool:
     return any(path.is_relative_to(Path(place).resolve()) for place in places)
 
 
-def class_digest(cls: type) -> str:
-    """Of a class as it is in memory, with the user's own functions, classes and plain values that
-    it refers to. Line numbers do not count, so running a notebook's cell again changes nothing."""
-    return digest(_describe(cls, set()))
+def class_digest(value: object) -> str:
+    """Of a class or object as it is in memory, with the user's own functions, classes and plain
+    values that it refers to. Line numbers do not count, so running a cell again changes nothing."""
+    return digest(_describe(value, set()))
 
 
 def _describe(value: Any, seen: set[int]) -> Any:
     if value is None or isinstance(value, bool | int | float | str | bytes | Path):
         return repr(value)
     if isinstance(value, np.ndarray | np.generic):
-        return repr(value.tolist())
+        return value.shape, hashlib.sha256(value.tobytes()).hexdigest()
     if isinstance(value, set | frozenset):
         return sorted(repr(_describe(item, seen)) for item in value)
     if isinstance(value, staticmethod | classmethod):

@@ -84,12 +84,12 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return np.minimum(1, np.maximum.accumulate(scaled))[np.argsort(order)].tolist()
 
 
-def wrong_studies(studies: NDArray[np.int64], deal: int) -> NDArray[np.int64]:
+def wrong_studies(studies: NDArray[np.int64], shuffle: int) -> NDArray[np.int64]:
     """A permutation of the rows that gives each one a row of another study.
 
     That is impossible only if one study has more than half of the rows.
     """
-    rank = np.random.default_rng([SEED, deal]).permutation(studies.max() + 1)
+    rank = np.random.default_rng([SEED, shuffle]).permutation(studies.max() + 1)
     order = np.argsort(rank[studies], kind="stable")
     source = np.empty_like(order)
     source[order] = np.roll(order, np.bincount(studies).max())

@@ -20,6 +20,17 @@ class Score:
 
 
 @dataclass(frozen=True)
+class Column:
+    """What a record keeps of a metric's output, so that tables need no plug-in installed."""
+
+    title: str
+    higher_is_better: bool
+    headline: bool
+    signature: str
+    """The metric's own. A table's column pools only scores that agree on it."""
+
+
+@dataclass(frozen=True)
 class Scores:
     signature: str
     """How the scores were made. Only scores with equal signatures are comparable."""
@@ -30,6 +41,7 @@ class Scores:
     per_label: dict[str, dict[str, Any]]
     replicates: dict[str, Floats] = field(repr=False, compare=False)
     """Each metric on every bootstrap resample; paired across systems with one signature."""
+    outputs: dict[str, Column] = field(default_factory=dict, repr=False)
 
     def __getitem__(self, name: str) -> Score:
         return self.metrics[name]
@@ -41,6 +53,7 @@ class Scores:
             "distinct_reports": self.distinct_reports,
             "empty_reports": self.empty_reports,
             "metrics": {name: score.as_json() for name, score in self.metrics.items()},
+            "outputs": {name: asdict(column) for name, column in self.outputs.items()},
             "per_label": self.per_label,
         }
 

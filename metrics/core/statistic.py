@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 
@@ -20,7 +20,9 @@ class Statistic:
         return {name: float(value) for name, value in self.finish(self.rows.sum(0)).items()}
 
 
-def mean_of(name: str, values: Floats) -> Statistic:
+def mean_of(name: str, values: ArrayLike) -> Statistic:
+    """The statistic of an output `name` that is the mean of one value for each pair."""
+    values = np.asarray(values, dtype=np.float64)
     rows = np.stack([values, np.ones_like(values)], axis=1)
     return Statistic(rows, lambda total: {name: total[..., 0] / total[..., 1]})
 

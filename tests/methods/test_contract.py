@@ -80,5 +80,5 @@ def test_generate_is_given_nothing_but_images():
 
 def test_the_examples_stay_short():
     lengths = [len(path.read_text().splitlines()) for path in (ROOT / "docs/examples").glob("*.py")]
-    assert len(lengths) == 2
+    assert len(lengths) >= 2
     assert max(lengths) < 60

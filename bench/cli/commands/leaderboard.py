@@ -28,10 +28,10 @@ def leaderboard(
     from leaderboards.rows import make_boards
     from leaderboards.tables import ranking
     from leaderboards.tables.plan import PATTERN
-    from metrics.scorer import metric_names
+    from metrics.registry import default_outputs
 
-    if rank_by not in metric_names():
-        raise unknown("metric", rank_by, metric_names())
+    if rank_by not in default_outputs():
+        raise unknown("metric", rank_by, default_outputs())
     records = find_records(folders)
     boards = make_boards(records.values(), rank_by)
     out = out or (folders[0] if folders[0].is_dir() else folders[0].parent)
