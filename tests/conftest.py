@@ -5,9 +5,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
-from bench import datasets
 from bench.cli import main
-from bench.datasets.phantom.studies import phantom
+from bench.datasets.phantom.studies import Phantom, phantom
 from bench.runs.folder import RunFolder
 from bench.runs.runner import Runner
 from methods import Runtime
@@ -56,7 +55,7 @@ def fresh_task(task, tmp_path):
 
 @pytest.fixture
 def small_phantom(monkeypatch):
-    monkeypatch.setattr(datasets, "phantom", lambda: phantom(SMALL))
+    monkeypatch.setattr(Phantom, "sizes", SMALL)
 
 
 @pytest.fixture(scope="session")

@@ -7,22 +7,30 @@ from bench.datasets.dataset import Dataset
 from bench.datasets.image_cache import checksums
 from methods.interface import Studies
 from metrics.base.errors import first_few
-from metrics.text.cleaning import tokenise_r2gen
 
 
 def facts(dataset: Dataset) -> list[str]:
+    """Its size and its kind of split, and how many test reports could be copied from training."""
     sizes = " / ".join(f"{len(rows.ids):,}" for rows in dataset.splits.values())
-    kind = " (synthetic)" * dataset.synthetic
-    kind += {True: " (the standard split)", False: " (NOT the standard split)", None: ""}[
-        dataset.standard_split
-    ]
+    title = f"dataset {dataset.name}"
+    if dataset.synthetic:
+        title += " (synthetic)"
+    if dataset.standard_split is not None:
+        title += " (the standard split)" if dataset.standard_split else " (NOT the standard split)"
+    if "train" not in dataset.splits:
+        return [f"{title}: {sizes} studies, all for testing"]
     known = set(dataset.tokenised)
-    test = tokenise_r2gen(dataset.splits["test"].reports, dataset.name == "iu_xray")
+    test = dataset.text.tokenise(dataset.splits["test"].reports)
     seen = sum(report in known for report in test) / len(test)
-    return [
-        f"dataset {dataset.name}{kind}: {sizes} studies for training / validation / test",
+    lines = [
+        f"{title}: {sizes} studies for training / validation / test",
         f"{seen:.0%} of the test reports are in the training split word for word",
     ]
+    if dataset.drawn_split:
+        columns = list(dataset.splits["test"].attributes)
+        among = f" among the further columns {first_few(columns, 12)}" if columns else ""
+        lines.append(f"no split was found{among}, so the studies were divided at random")
+    return lines
 
 
 def leaks(dataset: Dataset, studies: Mapping[str, Studies] | None) -> list[str]:

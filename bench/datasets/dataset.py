@@ -1,23 +1,20 @@
 """A dataset as the harness sees it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.datasets.image_cache import BadImages, load_studies
+from bench.datasets.image_cache import BadImages
 from methods.interface import Runtime, Studies
-from metrics.base.errors import InputError, first_few, repeated, unknown
-from metrics.base.files import MAX_CHARACTERS
+from metrics.base.errors import InputError, unknown
 from metrics.scorer import Scorer
-from metrics.text.cleaning import tokenise_r2gen
+from metrics.text.protocols import TextRules
 
 SPLITS = ("train", "val", "test")
-_PLACES = ("reports", "split_file")  # options that say where a file lies, and no more
 
 
 @dataclass(frozen=True)
@@ -29,12 +26,15 @@ class Split:
     images: Callable[[Runtime], Studies]
     """Decodes the images, which scoring alone never needs."""
     patients: list[str] | None = None
+    attributes: dict[str, list[str]] = field(default_factory=dict)
+    """Further columns, such as sex, age or view; "" where a row has none. No identity has them."""
 
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     splits: dict[str, Split]
+    """train, val and test, or test alone."""
     synthetic: bool = False
     standard_split: bool | None = None
     """None where no standard is known."""
@@ -42,11 +42,27 @@ class Dataset:
     """Those that differ from their defaults."""
     labels: NDArray[np.bool_] | None = None
     """The training split's, where they come with the data."""
+    text: TextRules = field(default_factory=TextRules)
+    drawn_split: bool = False
+    """Whether the data came without a split, and was divided at random."""
+    places: tuple[str, ...] = ()
+    """The options that say where a file lies, and no more."""
+
+    def split(self, name: str) -> Split:
+        """The split called `name`, or an `InputError` that says why there is none."""
+        if name not in SPLITS:
+            raise unknown("split", name, SPLITS)
+        if name not in self.splits:
+            raise InputError(
+                f"this {self.name} data has a test split alone, and no {name} split: "
+                "a trained model can be evaluated on it, but none can be trained"
+            )
+        return self.splits[name]
 
     @cached_property
     def tokenised(self) -> list[str]:
-        """The training reports after R2Gen's cleaning."""
-        return tokenise_r2gen(self.splits["train"].reports, self.name == "iu_xray")
+        """The training reports after R2Gen's cleaning; none if there is a test split alone."""
+        return self.text.tokenise(self.splits["train"].reports) if "train" in self.splits else []
 
     def studies(self, runtime: Runtime) -> dict[str, Studies]:
         """Every split's images; an error names the bad ones of all splits."""
@@ -62,17 +78,10 @@ class Dataset:
         return found
 
     def scorer(self, split: str, **options: Any) -> Scorer:
-        if split not in SPLITS:
-            raise unknown("split", split, SPLITS)
-        rows = self.splits[split]
-        return Scorer(
-            rows.reports,
-            ids=rows.ids,
-            studies=rows.study_ids,
-            dataset=self.name,
-            training=self.tokenised,
-            **options,
-        )
+        """A `Scorer` of one split. Without training reports, the protocol is r2gen-full."""
+        rows = self.split(split)
+        own: dict[str, Any] = {"dataset": self.text, "training": self.tokenised or None}
+        return Scorer(rows.reports, ids=rows.ids, studies=rows.study_ids, **(own | options))
 
     def describe(self, split: str = "test") -> dict[str, Any]:
         return {
@@ -80,58 +89,7 @@ class Dataset:
             "split": split,
             "synthetic": self.synthetic,
             "standard_split": self.standard_split,
-            "options": {key: value for key, value in self.options.items() if key not in _PLACES},
+            "options": {
+                key: value for key, value in self.options.items() if key not in self.places
+            },
         }
-
-
-class Sample(NamedTuple):
-    """One row of a dataset, whatever its layout."""
-
-    id: str
-    report: str
-    images: Sequence[str]
-    study: str | None = None
-    patient: str | None = None
-
-
-def make_splits(
-    samples: Mapping[str, Sequence[Sample]],
-    source: Path,
-    root: Path | Callable[[], Path],
-    max_views: int = 0,
-) -> dict[str, Split]:
-    """Checked splits. Image names are relative to `root`, which may have to be fetched first."""
-    every = [sample for split in SPLITS for sample in samples[split]]
-    if empty := [split for split in SPLITS if not samples[split]]:
-        raise InputError(f"{source} leaves no study for the {empty[0]} split")
-    if twice := repeated(sample.id for sample in every):
-        raise InputError(f"{source} has {len(twice)} repeated ids: {first_few(twice)}")
-    _refuse(source, "no report", (s for s in every if not s.report.strip()))
-    _refuse(source, "no image", (s for s in every if not s.images))
-    _refuse(
-        source,
-        f"a report over the {MAX_CHARACTERS:,} character limit",
-        (s for s in every if len(s.report) > MAX_CHARACTERS),
-    )
-    views = max(len(sample.images) for sample in every)
-    views = min(views, max_views or views)
-
-    def images(names: list[Sequence[str]], runtime: Runtime) -> Studies:
-        return load_studies(root() if callable(root) else root, names, views, runtime)
-
-    return {
-        split: Split(
-            ids=[row.id for row in rows],
-            study_ids=[row.study or row.id for row in rows],
-            reports=[row.report for row in rows],
-            images=partial(images, [row.images[:views] for row in rows]),
-            patients=[str(row.patient) for row in rows] if all(r.patient for r in rows) else None,
-        )
-        for split in SPLITS
-        for rows in [samples[split]]
-    }
-
-
-def _refuse(source: Path, fault: str, samples: Iterable[Sample]) -> None:
-    if ids := [sample.id for sample in samples]:
-        raise InputError(f"{source}: {len(ids)} studies have {fault}: {first_few(ids)}")

@@ -37,7 +37,7 @@ def in_memory(pixels: NDArray[np.uint8]) -> Studies:
 
 
 def load_studies(
-    root: Path, images: Sequence[Sequence[str]], views: int, runtime: Runtime
+    root: Path, images: Sequence[Sequence[str | Path]], views: int, runtime: Runtime
 ) -> Studies:
     """Studies from each one's files under `root`. One with fewer than `views` repeats them."""
     rows = {name: row for row, name in enumerate(dict.fromkeys(n for s in images for n in s))}

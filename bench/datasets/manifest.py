@@ -2,43 +2,61 @@
 
 import re
 from ast import literal_eval
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.datasets.dataset import SPLITS, Dataset, Sample, make_splits
+from bench.datasets.dataset import SPLITS, Dataset
+from bench.datasets.reader import DatasetReader, Source
+from bench.datasets.samples import Sample, attributes_of
+from bench.datasets.split_column import find_split_column, split_name
 from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.settings import Config, setting
-from metrics.base.storage import digest
 from metrics.readers.reports import read_id, read_report, read_rows
 
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 _COLUMNS = {
     "id": ("id", "study_id"),
     "images": ("images", "image", "image_path", "image_paths"),
     "report": ("report", "findings"),
-    "split": ("split",),
     "patient": ("patient", "patient_id", "subject_id"),
 }
-_SPLIT_NAMES = {name: name for name in SPLITS} | {"training": "train", "testing": "test"}
-_SPLIT_NAMES |= dict.fromkeys(("valid", "validate", "validation", "dev"), "val")
-_SHARES = {"train": 7, "val": 1, "test": 2}
+_KNOWN = {"split", *(name for names in _COLUMNS.values() for name in names)}
 
 
 @dataclass(frozen=True)
-class Options(Config):
+class ManifestOptions(Config):
     seed: int = setting(0, "of the split, where the manifest has none", 0)
     max_views: int = setting(0, "images kept of each study; 0 keeps all", 0)
+    split_column: str = setting("", "the column that holds the split, or none to use no column")
 
 
-def from_annotation(samples: dict[str, list[Sample]], file: Path, options: Options) -> Dataset:
-    return Dataset("custom", make_splits(samples, file, file.parent / "images", options.max_views))
+class Custom(DatasetReader):
+    """Your own data: --data is a CSV or JSON Lines manifest."""
+
+    Options = ManifestOptions
+
+    @classmethod
+    def recognise(cls, source: Source) -> bool:
+        return source.path.is_file() or source.annotation_file is not None
+
+    def load(self, source: Source) -> Dataset:
+        path, options = source.path, self.options
+        if file := source.annotation_file:
+            images = file.parent / "images"
+            return self.dataset(source.annotation, images, origin=file, max_views=options.max_views)
+        if path.suffix.lower() not in _SUFFIXES:
+            raise InputError(f"{path} is not a manifest: a .csv, .tsv or .jsonl file")
+        samples = _read_manifest(path, options.split_column)
+        return self.dataset(
+            samples, path.parent, origin=path, max_views=options.max_views, seed=options.seed
+        )
 
 
-def from_manifest(path: Path, options: Options) -> Dataset:
-    rows = read_rows(path, {name for names in _COLUMNS.values() for name in names}, True)
+def _read_manifest(path: Path, split_column: str) -> list[Sample] | dict[str, list[Sample]]:
+    """The samples by split, or in one list if the manifest has no split."""
+    rows = read_rows(path, _KNOWN, True)
     if not rows:
         raise InputError(f"{path} holds no studies")
     present = list(dict.fromkeys(key for _, row in rows for key in row))
@@ -47,8 +65,10 @@ def from_manifest(path: Path, options: Options) -> Dataset:
         if not keys[key]:
             raise InputError(f"{path} has no {key} column among {first_few(present, 8)}")
 
-    has_split = any(str(row.get("split") or "").strip() for _, row in rows)
-    samples: dict[str, list[Sample]] = {split: [] for split in SPLITS}
+    further = [key for key in present if key not in (*keys.values(), "study_id")]
+    column = find_split_column([row for _, row in rows], further, split_column, path)
+    further = [key for key in further if key not in (column, "split")]
+    samples: dict[str, list[Sample]] = {}
     for line, row in rows:
         place = f"{path}, {line}"
         sample = Sample(
@@ -57,15 +77,14 @@ def from_manifest(path: Path, options: Options) -> Dataset:
             _images(row.get(keys["images"]), place),
             read_id(row.get("study_id"), place) if "study_id" in present else None,
             read_id(row.get(keys["patient"]), place, "patient") if keys["patient"] else None,
+            attributes_of(row, further),
         )
-        split = str(row.get("split") or "").strip().lower() if has_split else "train"
-        if split not in _SPLIT_NAMES:
-            raise InputError(f"{place}: {unknown('split', split, SPLITS)}")
-        samples[_SPLIT_NAMES[split]].append(sample)
-    if not samples["val"]:
-        wanted = ("train", "val") if has_split else SPLITS
-        samples |= _divide(samples["train"], wanted, options.seed)
-    return Dataset("custom", make_splits(samples, path, path.parent, options.max_views))
+        split = split_name(row.get(column)) if column else "all"
+        if split is None:
+            given = str(row.get(column or "", "")).strip()
+            raise InputError(f"{place}: {unknown('split', given, SPLITS)}")
+        samples.setdefault(split, []).append(sample)
+    return samples if column else samples["all"]
 
 
 def _images(value: Any, place: str) -> list[str]:
@@ -76,22 +95,3 @@ def _images(value: Any, place: str) -> list[str]:
     if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
         raise InputError(f"{place}: images must be a list of paths, or paths divided by ; or |")
     return [name.strip().replace("\\", "/") for name in names if name.strip()]
-
-
-def _divide(samples: list[Sample], splits: tuple[str, ...], seed: int) -> dict[str, list[Sample]]:
-    """Whole patients, in an order that depends on their names and not on the file's order."""
-
-    def owner(sample: Sample) -> str:
-        return sample.patient or sample.study or sample.id
-
-    sizes = Counter(map(owner, samples))
-    order, place = sorted(sizes, key=lambda name: digest(seed, name)), {}
-    for split in splits[1:]:
-        wanted = len(samples) * _SHARES[split] / sum(_SHARES[name] for name in splits)
-        while wanted > 0 and order:
-            place[name := order.pop()] = split
-            wanted -= sizes[name]
-    return {
-        split: [sample for sample in samples if place.get(owner(sample), "train") == split]
-        for split in splits
-    }

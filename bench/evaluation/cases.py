@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from bench.datasets import load_dataset
 from bench.datasets.image_cache import cache_folder
+from bench.datasets.registry import load_stored_dataset
 from bench.progress import Progress
 from bench.runs.folder import RunFolder
 from leaderboards.record import Record
@@ -40,7 +40,7 @@ def make_cases(
     config: dict[str, Any] = next((each for each in configs if each.get("data")), {})
     recorded = Path(config["data"]) if config else None
     options = config.get("dataset_options") or facts.get("options", {})
-    dataset = load_dataset(
+    dataset = load_stored_dataset(
         facts["name"], None if facts.get("synthetic") else data or recorded, options
     )
     split = dataset.splits[facts["split"]]

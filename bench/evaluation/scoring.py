@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bench.datasets import load_dataset
+from bench.datasets.registry import load_dataset, load_stored_dataset
 from bench.progress import say
 from bench.runs.folder import RunFolder
 from metrics.base.errors import InputError
@@ -58,7 +58,11 @@ class Scoring:
             config = RunFolder(first).read_config()
             name, data = config["dataset"], data or (config.get("data") and Path(config["data"]))
         if name or data:
-            dataset = load_dataset(name, data, config.get("dataset_options", {}))
+            if config:
+                options_used = config.get("dataset_options", {})
+                dataset = load_stored_dataset(config["dataset"], data, options_used)
+            else:
+                dataset = load_dataset(name, data)
             self.scorer = dataset.scorer(request.split, **options)
             self.dataset = dataset.describe(request.split)
             return

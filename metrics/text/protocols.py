@@ -2,12 +2,42 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from metrics.base.errors import InputError, unknown
 from metrics.text import java
 from metrics.text.cleaning import UNKNOWN, clean_dcl, tokenise_r2gen
 
 PROTOCOLS = ("r2gen", "r2gen-full", "dcl", "coco", "none")
+_CLEANINGS = ("mimic_cxr", "iu_xray")
+
+
+@dataclass(frozen=True)
+class TextRules:
+    """How the r2gen protocols treat one dataset's reports. The defaults are MIMIC-CXR's."""
+
+    cleaning: Literal["mimic_cxr", "iu_xray"] = "mimic_cxr"
+    """Which of R2Gen's two cleanings applies."""
+    length: int = 100
+    """R2Gen's longest sequence. It counts a start token, so references keep one word fewer."""
+    min_count: int = 10
+    """A word seen fewer times in training becomes `<unk>` in the references."""
+
+    def __post_init__(self) -> None:
+        if self.cleaning not in _CLEANINGS:
+            raise unknown("cleaning", self.cleaning, _CLEANINGS)
+        if self.length < 2 or self.min_count < 1:
+            raise InputError("a dataset's length must be at least 2, and its min_count at least 1")
+
+    def tokenise(self, reports: Sequence[str]) -> list[str]:
+        """The reports after this cleaning, uncut."""
+        return tokenise_r2gen(reports, iu=self.cleaning == "iu_xray")
+
+
+IU_XRAY = TextRules("iu_xray", length=60, min_count=3)
+# For `Scorer(dataset=NAME)`, which works without the datasets; other names get the defaults.
+_BY_NAME: dict[str | None, TextRules] = {"iu_xray": IU_XRAY}
 
 
 def frequent_words(reports: Iterable[str], threshold: int) -> list[str]:
@@ -19,22 +49,26 @@ def frequent_words(reports: Iterable[str], threshold: int) -> list[str]:
 class Protocol:
     """Turns reports into tokens joined by single spaces."""
 
-    def __init__(self, name: str, dataset: str | None, training: Sequence[str] | None) -> None:
+    def __init__(
+        self, name: str, dataset: str | TextRules | None, training: Sequence[str] | None
+    ) -> None:
         if name not in PROTOCOLS:
             raise unknown("protocol", name, PROTOCOLS)
-        self.name, self.iu = name, dataset == "iu_xray"
+        self.name = name
+        self.rules = (
+            dataset if isinstance(dataset, TextRules) else _BY_NAME.get(dataset, TextRules())
+        )
         if name == "r2gen":
             if training is None:
                 raise InputError(
                     "the r2gen protocol needs a dataset's training reports for its vocabulary; "
-                    "with references alone, use r2gen-full"
+                    "with references or a test split alone, use r2gen-full"
                 )
-            threshold = 3 if self.iu else 10
-            self.words = set(frequent_words(tokenise_r2gen(training, self.iu), threshold))
+            self.words = set(frequent_words(self.rules.tokenise(training), self.rules.min_count))
 
     def predictions(self, reports: Sequence[str]) -> list[str]:
         if self.name.startswith("r2gen"):
-            return tokenise_r2gen(reports, self.iu)
+            return self.rules.tokenise(reports)
         texts = [" ".join(report.split()) for report in reports]
         if self.name == "dcl":
             return [clean_dcl(text) for text in texts]
@@ -44,7 +78,7 @@ class Protocol:
         texts = self.predictions(reports)
         if self.name != "r2gen":
             return texts
-        kept = (60 if self.iu else 100) - 1  # R2Gen's length counts its start token
+        kept = self.rules.length - 1
         return [
             " ".join(word if word in self.words else UNKNOWN for word in text.split()[:kept])
             for text in texts

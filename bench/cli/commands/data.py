@@ -27,7 +27,8 @@ def fetch(
         download.fetch(source, folder)
     download.fetch_images(folder)
     print(download.LICENCE)
-    print(f"It is in {folder}; use it with --dataset iu_xray" + f" --data {out}" * bool(out))
+    where = f" --data {out}" if out else ""
+    print(f"It is in {folder}; use it with --dataset iu_xray{where}")
 
 
 @data.command()
@@ -45,16 +46,17 @@ def check(dataset: options.DatasetName = None, data: options.Data = None) -> Non
     except BadImages as error:
         faults = error.faults
     leaks = audit.leaks(loaded, studies)
-    has_patients = all(split.patients for split in loaded.splits.values())
     lines = [f"warning: {line}" for line in leaks]
-    if not leaks:
-        kinds = ["patient"] * has_patients + ["study"] + ["image"] * bool(studies)
-        lines.append(f"no {' or '.join(kinds)} is in two splits")
-    if not has_patients:
-        lines.append("patients are not named, so one may be in two splits")
+    if len(loaded.splits) > 1:
+        has_patients = all(split.patients for split in loaded.splits.values())
+        checked = {"patient": has_patients, "study": True, "image": bool(studies)}
+        if not leaks:
+            lines.append(f"no {' or '.join(filter(checked.get, checked))} is in two splits")
+        if not has_patients:
+            lines.append("patients are not named, so one may be in two splits")
     if studies:
         images = " / ".join(f"{len(each.pixels):,}" for each in studies.values())
-        lines.append(f"{images} images, all readable; {studies['train'].views.shape[1]} to a study")
+        lines.append(f"{images} images, all readable; {studies['test'].views.shape[1]} to a study")
     print(*map(printable, [*lines, *faults.values()]), sep="\n", flush=True)
     if faults:
         say(f"error: {len(faults):,} of the images cannot be read")

@@ -22,13 +22,12 @@ def listing(
     from tabulate import tabulate
 
     from bench.ablations.spec import built_in_studies, load_study
-    from bench.datasets import DATASETS
+    from bench.datasets import registry as datasets
     from bench.runs.experiment import configure
     from methods.registry import available, find
-    from metrics.base.errors import unknown
 
-    if dataset is not None and dataset not in DATASETS:
-        raise unknown("dataset", dataset, DATASETS)
+    if dataset is not None:
+        dataset, _ = datasets.find(dataset)
     if method is not None:
         entry = find(method)
         values = [asdict(configure(entry, p, dataset or "iu_xray", {}).config) for p in _PRESETS]
@@ -41,7 +40,7 @@ def listing(
         return
     groups = {
         "Methods (`list NAME` shows the settings)": available(),
-        "Datasets": DATASETS,
+        "Datasets": datasets.available(),
         "Presets": _PRESETS,
         "Ablation studies": {name: load_study(name).title for name in built_in_studies()},
     }

@@ -1,5 +1,6 @@
 """MIMIC-CXR in R2Gen's layout and in PhysioNet's."""
 
+import re
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -10,8 +11,10 @@ from typing import Literal
 
 import numpy as np
 
-from bench.datasets.dataset import SPLITS, Dataset, Sample, make_splits
+from bench.datasets.dataset import SPLITS, Dataset
 from bench.datasets.mimic_cxr.sections import sections
+from bench.datasets.reader import DatasetReader, Source
+from bench.datasets.samples import Sample
 from bench.datasets.search import locate
 from bench.datasets.tables import read_columns
 from metrics.base.errors import InputError, first_few, one_line, unknown
@@ -19,40 +22,72 @@ from metrics.base.files import read_text
 from metrics.base.settings import Config, setting
 from metrics.clinical.labelers.official import label_value
 from metrics.clinical.labels import LABELS, POSITIVE
-from metrics.readers.delimited import column_key
 
-_R2GEN_SIZES = (270_790, 2_130, 3_858)
+_R2GEN_SIZES = {"train": 270_790, "val": 2_130, "test": 3_858}
 _OFFICIAL_SIZES = {"train": 368_960, "validate": 2_991, "test": 5_159}
 _ARCHIVE = "mimic-cxr-reports.zip"
 
 
 @dataclass(frozen=True)
-class Options(Config):
+class MimicOptions(Config):
     unit: Literal["image", "study"] = setting("image", "what one row is")
     sections: Literal["findings", "findings+impression"] = setting("findings", "the report's text")
     views: str = setting("all", "view positions to keep, the first preferred, as in PA+AP+LATERAL")
     max_views: int = setting(2, "with unit=study: images kept of each study", 1, 16)
     labels: Literal["builtin", "file"] = setting("builtin", "file trains on its CheXpert table")
-    reports: str = setting("", f"{_ARCHIVE} or its unpacked folder, if it lies elsewhere")
+    reports: str = setting(
+        "", f"{_ARCHIVE} or its unpacked folder, if it lies elsewhere", file=True
+    )
 
 
-def table_names(kind: str) -> tuple[str, str]:
+class MimicCxr(DatasetReader):
+    """MIMIC-CXR in R2Gen's or PhysioNet's layout (untested on the real files)."""
+
+    Options = MimicOptions
+
+    @classmethod
+    def recognise(cls, source: Source) -> bool:
+        if first := source.first_annotated:
+            return any(re.search(r"p\d\d/p\d{8}/s\d{8}/", str(image)) for image in first.images)
+        if source.path.is_file() and not source.path.match("mimic-cxr-*"):
+            return False
+        return locate(source.folder, *_table_names("split")) is not None
+
+    def load(self, source: Source) -> Dataset:
+        if file := source.annotation_file:
+            self.refuse_options(file)
+            dataset = self.dataset(source.annotation, file.parent / "images", origin=file)
+            return replace(dataset, standard_split=_has_r2gens_sizes(dataset))
+        table, options = _table(source.folder, "split"), self.options
+        samples, is_official = _read_physionet(source.folder, table, options)
+        if empty := [split for split, rows in samples.items() if not rows]:
+            raise InputError(f"{table} leaves no study for the {empty[0]} split")
+        dataset = self.dataset(samples, table.parent, origin=table, max_views=options.max_views)
+        dataset = replace(dataset, standard_split=is_official)
+        if options.labels == "builtin":
+            return dataset
+        labels = _labels(_table(source.folder, "chexpert"), dataset.splits["train"].study_ids)
+        return replace(dataset, labels=labels)
+
+
+def _has_r2gens_sizes(dataset: Dataset) -> bool:
+    return all(len(rows.ids) == _R2GEN_SIZES[name] for name, rows in dataset.splits.items())
+
+
+def _table_names(kind: str) -> tuple[str, str]:
     return f"mimic-cxr-*-{kind}.csv", f"mimic-cxr-*-{kind}.csv.gz"
 
 
-def from_annotation(samples: dict[str, list[Sample]], file: Path) -> Dataset:
-    splits = make_splits(samples, file, file.parent / "images")
-    standard = tuple(len(rows.ids) for rows in splits.values()) == _R2GEN_SIZES
-    return Dataset("mimic_cxr", splits, standard_split=standard)
-
-
-def from_physionet(root: Path, options: Options) -> Dataset:
-    table = _table(root, "split")
+def _read_physionet(
+    root: Path, table: Path, options: MimicOptions
+) -> tuple[dict[str, list[Sample]], bool]:
+    """The samples by split, and whether the table has the official counts."""
     rows = read_columns(table, ["dicom_id", "study_id", "subject_id", "split"])
     sizes = Counter(row[3] for row in rows)
     if odd := sizes.keys() - _OFFICIAL_SIZES:
         raise InputError(f"{table}: {unknown('split', min(odd), _OFFICIAL_SIZES)}")
-    rank = _view_ranks(root, options)
+    positions = _view_positions(root, options)
+    rank = None if positions is None else _view_ranks(positions, options)
     studies = defaultdict(list)
     for image, study, patient, split in rows:
         if rank is None or image in rank:
@@ -71,35 +106,39 @@ def from_physionet(root: Path, options: Options) -> Dataset:
                 images.sort(key=rank.__getitem__)
             paths = {image: f"{folder}/{image}{suffix}" for image in images}
             units = {study: images} if options.unit == "study" else {i: [i] for i in images}
-            samples[split] += [
-                Sample(name, text, [paths[image] for image in own], study, patient)
-                for name, own in units.items()
-            ]
-    renamed = dict(zip(SPLITS, samples.values(), strict=True))
-    splits = make_splits(renamed, table, table.parent, options.max_views)
-    dataset = Dataset("mimic_cxr", splits, standard_split=sizes == _OFFICIAL_SIZES)
-    if options.labels == "builtin":
-        return dataset
-    return replace(dataset, labels=_labels(_table(root, "chexpert"), splits["train"].study_ids))
+            for name, own in units.items():
+                kept = own[: options.max_views]
+                sample = Sample(name, text, [paths[image] for image in kept], study, patient)
+                if positions is not None:
+                    view = "+".join(positions[image] for image in kept)
+                    sample = sample._replace(attributes={"view": view})
+                samples[split].append(sample)
+    return dict(zip(SPLITS, samples.values(), strict=True)), sizes == _OFFICIAL_SIZES
 
 
 def _table(root: Path, kind: str) -> Path:
-    if (path := locate(root, *table_names(kind))) is None:
+    if (path := locate(root, *_table_names(kind))) is None:
         wanted = f"mimic-cxr-2.0.0-{kind}.csv.gz"
         raise InputError(f"{root} has no {'annotation.json and no ' * (kind == 'split')}{wanted}")
     return path
 
 
-def _text(report: str, options: Options) -> str:
+def _text(report: str, options: MimicOptions) -> str:
     found = sections(report)
     return " ".join(found[name] for name in options.sections.split("+") if name in found)
 
 
-def _view_ranks(root: Path, options: Options) -> dict[str, int] | None:
-    """The images to keep, each with its view's place in the order of preference."""
+def _view_positions(root: Path, options: MimicOptions) -> dict[str, str] | None:
+    """Each image's view position, if the options need the metadata table."""
     if options.views == "all" and options.unit == "image":
         return None
-    rows = read_columns(_table(root, "metadata"), ["dicom_id", "viewposition"])
+    rows = read_columns(_table(root, "metadata"), ["dicom_id", "ViewPosition"])
+    return {row[0]: row[1] for row in rows}
+
+
+def _view_ranks(positions: dict[str, str], options: MimicOptions) -> dict[str, int]:
+    """The images to keep, each with its view's place in the order of preference."""
+    rows = positions.items()
     if options.views == "all":  # frontal views first
         return {image: int(view not in ("PA", "AP")) for image, view in rows}
     wanted, present = options.views.upper().split("+"), {view for _, view in rows if view}
@@ -110,7 +149,7 @@ def _view_ranks(root: Path, options: Options) -> dict[str, int] | None:
 
 
 @contextmanager
-def _reports(root: Path, beside: Path, options: Options) -> Iterator[Callable[[str], str]]:
+def _reports(root: Path, beside: Path, options: MimicOptions) -> Iterator[Callable[[str], str]]:
     """Reads a report by its path in the release, from a folder or from the release's archive."""
     if options.reports:
         source: Path | None = Path(options.reports).expanduser()
@@ -134,7 +173,7 @@ def _reports(root: Path, beside: Path, options: Options) -> Iterator[Callable[[s
 
 
 def _labels(path: Path, studies: list[str]) -> np.ndarray:
-    rows = read_columns(path, ["study_id", *map(column_key, LABELS)])
+    rows = read_columns(path, ["study_id", *LABELS])
     spellings = {cell for _, *cells in rows for cell in cells}
     positive = {cell for cell in spellings if label_value(cell, f"{path}: a label") == POSITIVE}
     known = {study: [cell in positive for cell in cells] for study, *cells in rows}

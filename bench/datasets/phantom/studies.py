@@ -7,7 +7,9 @@ import numpy as np
 from bench.datasets.dataset import SPLITS, Dataset, Split
 from bench.datasets.image_cache import in_memory
 from bench.datasets.phantom.drawing import Findings, draw
+from bench.datasets.reader import DatasetReader, Source
 from methods.interface import Runtime, Studies
+from metrics.base.errors import InputError
 
 _CHANCES = {
     "cardiomegaly": 0.25,
@@ -44,7 +46,19 @@ _SENTENCES = {
 _CLOSINGS = ("The ribs look intact.", "The bones look sound.", "")
 
 
-def phantom(sizes: tuple[int, int, int] = (1200, 150, 250)) -> Dataset:
+class Phantom(DatasetReader):
+    """Synthetic chest pictures, drawn on the spot (the default)."""
+
+    sizes = (1200, 150, 250)
+
+    def load(self, source: Source) -> Dataset:
+        raise InputError("phantom is drawn on the spot, and takes no --data")
+
+    def load_without_data(self) -> Dataset:
+        return phantom(self.sizes)
+
+
+def phantom(sizes: tuple[int, int, int] = Phantom.sizes) -> Dataset:
     splits = {}
     for number, (split, size) in enumerate(zip(SPLITS, sizes, strict=True)):
         # RandomState, because NumPy promises that its streams never change.

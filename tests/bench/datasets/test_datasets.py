@@ -70,9 +70,12 @@ def test_a_study_with_one_view_repeats_it(data):
     ("change", "message"),
     [
         (lambda content: content.update(test=[]), "no 'test' list"),
-        (lambda content: content["val"][1].update(report=" "), "val record 2: .* no report"),
-        (lambda content: content["val"][0].update(image_path="a.png"), "not a list of paths"),
-        (lambda content: content["val"][0].pop("id"), "no id"),
+        (lambda content: content["val"][1].update(report=" "), "no report: 'phantom-val-0001'"),
+        (
+            lambda content: content["val"][0].update(image_path="a.png"),
+            "record 1: .*image_path",
+        ),
+        (lambda content: content["val"][0].pop("id"), "val record 1: .*missing.*id"),
         (lambda content: content["test"].append(content["train"][0]), "1 repeated ids"),
     ],
 )

@@ -98,3 +98,79 @@ def test_a_given_split_is_kept_and_its_leaks_are_reported(load, bench):
 def test_a_bad_manifest_is_refused(load, text, message):
     with pytest.raises(InputError, match=message):
         load(text)
+
+
+def with_columns(**columns):
+    """The manifest with further columns, whose values repeat down the rows."""
+    lines = [
+        ",".join([row, *(values[n % len(values)] for values in columns.values())])
+        for n, row in enumerate(CSV.splitlines()[1:])
+    ]
+    return "\n".join([",".join([HEADER.strip(), *columns]), *lines])
+
+
+def test_a_test_split_alone(load, tmp_path):
+    assert list(load(with_columns(split=["test"])).splits) == ["test"]
+    load(CSV)
+    whole = load_dataset(None, tmp_path / "data.csv", unsplit_is_test=True)
+    assert {name: len(split.ids) for name, split in whole.splits.items()} == {"test": 40}
+    load(with_columns(split=["train", "val", "test", "train"]))
+    own = load_dataset(None, tmp_path / "data.csv", unsplit_is_test=True)
+    assert [len(split.ids) for split in own.splits.values()] == [20, 10, 10]
+
+
+def test_further_columns_are_attributes_outside_the_identity(load, caplog):
+    dataset = load(with_columns(Sex=["F", "M"], age=["061", ""]))
+    test = dataset.splits["test"]
+    assert test.attributes == {
+        "sex": ["FM"[int(name) % 2] for name in test.ids],
+        "age": [("061", "")[int(name) % 2] for name in test.ids],
+    }
+    assert not caplog.text
+    assert content(dataset) == content(load(CSV))
+    assert dataset.describe() == load(CSV).describe()
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("subset", ["train", "val", "test"]),
+        ("cohort", ["Training set", "DEV", "test_set"]),
+        ("split", ["train-split", "Validation", "Testing"]),
+    ],
+)
+def test_a_split_is_used_under_any_name_and_spelling(load, column, values):
+    text = with_columns(**{column: values})
+    dataset = load(text)
+    assert dataset.splits["test"].ids == [f"{n:03}" for n in range(2, 40, 3)]
+    assert not dataset.splits["test"].attributes
+    assert content(load(text, spec="custom:split_column=none")) == content(load(CSV))
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("fold", ["0", "1", "2"]),
+        ("is_test", ["True", "False"]),
+        ("cohort", ["train", "external"]),
+        ("cohort", ["internal", "holdout"]),
+        ("cohort", ["train", "test", ""]),
+    ],
+)
+def test_a_column_that_may_be_a_split_is_named(load, caplog, column, values):
+    assert load(with_columns(**{column: values})).drawn_split
+    assert f"the column {column!r}" in caplog.text
+    assert "NOT used" in caplog.text
+
+
+def test_a_drawn_split_is_said_with_the_columns_that_were_passed_over(load, bench):
+    load(with_columns(arm=["a", "b"]))
+    shown = bench("data", "check", "--data", "data.csv").out
+    assert "further columns 'arm', so the studies were divided at random" in shown
+
+
+def test_two_different_splits_need_a_choice(load):
+    text = with_columns(old=["train", "test"], new=["test", "train"])
+    with pytest.raises(InputError, match="different splits in the columns 'old', 'new'"):
+        load(text)
+    assert load(text, spec="custom:split_column=New").splits["test"].ids[0] == "000"

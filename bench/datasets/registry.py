@@ -1,0 +1,133 @@
+"""The built-in datasets and the plug-ins, by name or by what is at a path."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from bench.datasets.annotation import FILE_NAME
+from bench.datasets.dataset import Dataset
+from bench.datasets.iu_xray.layouts import IuXray
+from bench.datasets.manifest import Custom
+from bench.datasets.mimic_cxr.layouts import MimicCxr
+from bench.datasets.phantom.studies import Phantom
+from bench.datasets.reader import DatasetReader, Source, changed_options
+from metrics.base import plugins
+from metrics.base.errors import InputError, unknown
+from metrics.base.settings import parse_pairs, split_list
+
+_log = logging.getLogger(__name__)
+
+GROUP = "bench.datasets"
+BUILT_IN: dict[str, type[DatasetReader]] = {
+    "phantom": Phantom,
+    "iu_xray": IuXray,
+    "mimic_cxr": MimicCxr,
+    "custom": Custom,
+}
+Entry = tuple[str, type[DatasetReader]]
+"""A dataset's name and its reader."""
+
+
+def available() -> dict[str, str]:
+    """Each dataset's name and summary. No plug-in is imported."""
+    found = {name: (cls.__doc__ or "").splitlines()[0] for name, cls in BUILT_IN.items()}
+    return found | dict.fromkeys(_installed(), "An installed plug-in.")
+
+
+def find(spec: str | type[DatasetReader]) -> Entry:
+    """The dataset that a name, a FILE.py:CLASS or a class stands for."""
+    if not isinstance(spec, str):
+        name, cls = getattr(spec, "__name__", repr(spec)), spec
+    elif spec in BUILT_IN:
+        return spec, BUILT_IN[spec]
+    elif plugins.is_file_spec(spec) or spec in _installed():
+        plug_in = plugins.load_class(spec, "dataset", GROUP)
+        name, cls = plug_in.name, plug_in.cls
+    else:
+        raise unknown("dataset", spec, available())
+    if not (isinstance(cls, type) and issubclass(cls, DatasetReader)):
+        raise InputError(f"{name} is not a subclass of bench.datasets.DatasetReader")
+    if cls.__abstractmethods__:
+        raise InputError(f"{name} lacks the method {min(cls.__abstractmethods__)}")
+    if name in BUILT_IN:
+        raise InputError(f"{name} is the name of a built-in dataset; rename the class")
+    return name, cls
+
+
+def load_dataset(
+    spec: str | type[DatasetReader] | None = None,
+    path: Path | str | None = None,
+    options: Mapping[str, Any] = {},
+    *,
+    unsplit_is_test: bool = False,
+) -> Dataset:
+    """Read a dataset's reports and splits. Its images are decoded only when they are asked for.
+
+    spec: NAME or FILE.py:CLASS, either of which may end in :KEY=VALUE,…, or a `DatasetReader`
+        class. Without one, the dataset is recognised by what is at `path`, or else is phantom.
+    path: the dataset's folder, or a manifest. Without one, iu_xray is downloaded.
+    options: the dataset's options; those in `spec` come first.
+    unsplit_is_test: take data that has no split of its own whole, as the test split.
+    """
+    spec, text = plugins.split_options(spec) if isinstance(spec, str) else (spec, "")
+    entry = None if spec is None else find(spec)
+    source = None if path is None else Source(Path(path).expanduser())
+    if source and not source.path.exists():
+        raise InputError(f"there is no {source.path}")
+    name, cls = entry or (_recognise(source) if source else find("phantom"))
+    pairs = parse_pairs(split_list(text), f"{name}:")
+    if pairs and not cls.Options.keys():
+        raise InputError(f"{name} has no options")
+    settings = cls.Options.parse({**options, **pairs})
+    reader = cls(name, settings, unsplit_is_test)
+    dataset = reader.load(source) if source else reader.load_without_data()
+    if not isinstance(dataset, Dataset):
+        raise InputError(f"{name}.load must return what self.dataset(...) gives")
+    places = tuple(item.name for item in fields(settings) if item.metadata.get("file"))
+    return replace(
+        dataset, name=name, text=cls.text, options=changed_options(settings), places=places
+    )
+
+
+def load_stored_dataset(
+    name: str,
+    path: Path | None,
+    options: Mapping[str, Any] = {},
+    *,
+    unsplit_is_test: bool = False,
+) -> Dataset:
+    """`load_dataset` for a name from a run folder or record, which may never load a file."""
+    if name not in available():
+        raise InputError(
+            f"the dataset {name!r} is neither built in nor installed; "
+            "name its code with --dataset FILE.py:CLASS, and its files with --data"
+        )
+    return load_dataset(name, path, options, unsplit_is_test=unsplit_is_test)
+
+
+def _installed() -> list[str]:
+    return [name for name in plugins.installed(GROUP) if name not in BUILT_IN]
+
+
+def _recognise(source: Source) -> Entry:
+    for name, cls in _candidates():
+        if cls.recognise(source):
+            return name, cls
+    raise InputError(
+        f"{source.path} has no {FILE_NAME}, and no files of IU-Xray or MIMIC-CXR; "
+        "for your own data, --data is the manifest itself"
+    )
+
+
+def _candidates() -> Iterator[Entry]:
+    """The particular datasets first, since `custom` takes any manifest."""
+    yield find("mimic_cxr")
+    yield find("iu_xray")
+    for name in _installed():
+        try:
+            yield find(name)
+        except InputError as error:  # a broken plug-in must not block other data
+            _log.warning(f"warning: {error}")
+    yield find("custom")
