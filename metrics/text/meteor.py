@@ -1,25 +1,29 @@
 """METEOR 1.5: Java aligns each pair, and the score is pooled here so that it can be resampled."""
 
 import atexit
-import subprocess
+import gzip
 import tempfile
+import threading
+import zlib
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache
+from pathlib import Path
 
 import numpy as np
 
+from metrics.base.errors import one_line
 from metrics.core.statistic import Floats, Statistic, ratio
 from metrics.text import java
+from metrics.text.line_program import LineProgram
+from metrics.text.paraphrases import paraphrases_among
 
 TIMEOUT = 180.0
-"""Seconds to wait for one answer; the first includes loading the paraphrase table."""
+"""Seconds to wait for one answer; the first includes loading the paraphrases."""
 
 # The English ranking parameters, and the weights of exact, stem, synonym and paraphrase matches.
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
 _STAGES = np.array([1.0, 0.6, 0.8, 0.6])
 _COLUMNS = 23
+_JAR = "meteor/meteor-1.5.jar"
 
 
 class MeteorError(RuntimeError):
@@ -27,63 +31,85 @@ class MeteorError(RuntimeError):
 
 
 class _Aligner:
+    """METEOR's own program, given only the paraphrases that the texts so far could use.
+
+    Loading all five million is nine tenths of its time and memory.
+    """
+
     def __init__(self) -> None:
-        self.errors = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the process)
-        options = ("-", "-", "-stdio", "-l", "en", "-norm")
-        self.process = subprocess.Popen(
-            java.command("meteor/meteor-1.5.jar", "Meteor", *options),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.errors,
-        )
-        self.worker = ThreadPoolExecutor(1)
-        atexit.register(self.close)
+        self.normaliser: LineProgram | None = None
+        self.scorer: LineProgram | None = None
+        self.last_texts: set[str] = set()
+        self.words: set[str] = set()
+        self.table = b""
 
     def close(self) -> None:
-        self.process.kill()
-        with suppress(OSError, ValueError):
-            self.process.communicate()
+        for program in (self.normaliser, self.scorer):
+            if program:
+                program.close()
+        self.normaliser = self.scorer = None
 
-    def align(self, prediction: str, reference: str) -> list[float]:
-        # METEOR's normaliser would set each bar apart anyway; doing it first disarms "|||".
-        fields = [" ".join(text.replace("|", " | ").split()) for text in (reference, prediction)]
-        answer = self.worker.submit(self._ask, " ||| ".join(["SCORE", *fields]))
-        try:
-            row = [float(value) for value in answer.result(TIMEOUT).split()]
-        except TimeoutError:
-            raise MeteorError(f"Java gave no answer in {TIMEOUT:g} seconds") from None
-        except (OSError, ValueError):
-            row = []
-        if len(row) != _COLUMNS:
-            self.errors.seek(0)
-            said = self.errors.readline().decode(errors="replace").strip()
-            raise MeteorError(f"Java stopped: {said or 'no reason given'}")
-        return row
+    def align(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+        """A row of statistics for each (prediction, reference)."""
+        fields = {text: _as_field(text) for pair in pairs for text in pair}
+        self._cover(set(fields.values()))
+        scorer = self.scorer or self._start_scorer()
+        lines = [f"SCORE ||| {fields[reference]} ||| {fields[text]}" for text, reference in pairs]
+        answers = scorer.ask(lines, TIMEOUT)
+        return np.array([answer.split() for answer in answers], float).reshape(len(pairs), _COLUMNS)
 
-    def _ask(self, line: str) -> bytes:
-        assert self.process.stdin is not None and self.process.stdout is not None
-        self.process.stdin.write(f"{line}\n".encode())
-        self.process.stdin.flush()
-        return self.process.stdout.readline()
+    def _cover(self, texts: set[str]) -> None:
+        """Add the paraphrases that `texts` need, and stop a scorer that lacks any of them."""
+        # Phrases are looked up after normalising, in which "U.S." becomes "us", for example.
+        self.normaliser = self.normaliser or LineProgram(
+            java.command(_JAR, "edu.cmu.meteor.util.Normalizer", "en", "true")
+        )
+        normalised = self.normaliser.ask(list(texts - self.last_texts), TIMEOUT)
+        words = self.words | {word for text in normalised for word in text.lower().split(" ")}
+        if words != self.words:
+            table = paraphrases_among(words)
+            if self.scorer and table != self.table:
+                self.scorer.close()
+                self.scorer = None
+            self.table, self.words = table, words
+        self.last_texts = texts
+
+    def _start_scorer(self) -> LineProgram:
+        with tempfile.TemporaryDirectory() as folder:
+            table = Path(folder) / "paraphrases.gz"
+            table.write_bytes(gzip.compress(self.table, compresslevel=0))
+            # Without -a, the jar also fails to find its table under a path with a space.
+            options = ("-", "-", "-stdio", "-l", "en", "-norm", "-a", str(table))
+            self.scorer = LineProgram(java.command(_JAR, "Meteor", *options))
+            self.scorer.ask(["SCORE ||| a ||| a"], TIMEOUT)  # it answers once it has read the table
+        return self.scorer
 
 
-@cache
-def _aligner() -> _Aligner:
-    return _Aligner()
+def _as_field(text: str) -> str:
+    # METEOR's normaliser would set each bar apart anyway; doing it first disarms "|||".
+    return " ".join(text.replace("|", " | ").split())
+
+
+_aligner = _Aligner()
+_in_use = threading.Lock()
+atexit.register(_aligner.close)
 
 
 def meteor(predictions: Sequence[str], references: Sequence[str]) -> Statistic:
+    """METEOR's statistics for each pair. Raises `MeteorError` if Java cannot give them."""
     if reason := java.unavailable():
         raise MeteorError(reason)
     pairs = list(zip(predictions, references, strict=True))
-    aligner = _aligner()
-    try:
-        aligned = {pair: aligner.align(*pair) for pair in dict.fromkeys(pairs)}
-    except BaseException:  # an answer may still be on its way, and would go to the wrong question
-        aligner.close()
-        _aligner.cache_clear()
-        raise
-    rows = np.array([aligned[pair] for pair in pairs])
+    distinct = {pair: row for row, pair in enumerate(dict.fromkeys(pairs))}
+    with _in_use:
+        try:
+            aligned = _aligner.align(list(distinct))
+        except BaseException as error:
+            _aligner.close()  # an answer may be on its way, and would go to the wrong question
+            if isinstance(error, OSError | ValueError | EOFError | zlib.error):
+                raise MeteorError(f"METEOR's Java program failed: {one_line(error)}") from error
+            raise
+    rows = aligned[[distinct[pair] for pair in pairs]]
     # A pair that matches whole, in one chunk, adds no fragmentation to the corpus.
     rows[(rows[:, 21:] == rows[:, :2]).all(1) & (rows[:, 20] == 1), 20] = 0
     return Statistic(rows, _finish)

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from metrics import InputError, Scorer, score
 from metrics.readers.reports import read_reports
 from metrics.scorer import MAX_CHARACTERS
-from metrics.text import java, meteor
 from tests.metrics.oracle import coco_scores
-from tests.support import SHARED, made_up_reports, needs_java, needs_shared
+from tests.support import SHARED, needs_java, needs_shared
 
 TEXT = ("bleu", "rouge", "cider")
 REFERENCES = [
@@ -36,21 +35,6 @@ def test_equal_to_pycocoevalcap(pairs):
     predictions, references = map(list, zip(*pairs, strict=True))
     ours = score(predictions, references, 0, protocol="none", metrics=TEXT)
     assert values(ours) == pytest.approx(coco_scores(predictions, references), abs=1e-9)
-
-
-@needs_java
-def test_pooled_meteor_equals_javas():
-    from pycocoevalcap.meteor.meteor import Meteor
-
-    references = [*made_up_reports(30, 0), "the lungs are large", "one two", "nothing alike"]
-    predictions = [*made_up_reports(30, 1), "a lung is big", "one two", ""]
-    theirs, _ = Meteor().compute_score(
-        {i: [text] for i, text in enumerate(references)},
-        {i: [text] for i, text in enumerate(predictions)},
-    )
-    ours = score(predictions, references, protocol="none", metrics=["meteor"])["meteor"]
-    assert ours.value == pytest.approx(theirs, abs=1e-9)
-    assert ours.low < ours.value < ours.high
 
 
 @needs_shared
@@ -136,28 +120,6 @@ def test_bad_lists_are_refused(predictions, message):
         score(predictions, REFERENCES)
 
 
-def test_without_java_meteor_is_missing_and_never_zero(monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    scores = score(PREDICTIONS, REFERENCES)
-    assert scores["meteor"].value is None
-    assert "Java" in scores["meteor"].reason
-    assert scores["bleu_1"].value > 0
-
-
-@pytest.mark.parametrize(
-    ("program", "reason"),
-    [("import time; time.sleep(60)", "no answer"), ("import sys; sys.exit('no heap')", "no heap")],
-)
-def test_a_hung_or_dead_java_costs_only_meteor(monkeypatch, program, reason):
-    monkeypatch.setattr(java, "unavailable", lambda: None)
-    monkeypatch.setattr(java, "command", lambda *_: [sys.executable, "-c", program])
-    monkeypatch.setattr(meteor, "_aligner", meteor.cache(meteor._Aligner))
-    monkeypatch.setattr(meteor, "TIMEOUT", 1 if reason == "no answer" else 60)
-    scores = score(PREDICTIONS, REFERENCES, 0)
-    assert reason in scores["meteor"].reason
-    assert scores["rouge_l"].value > 0
-
-
 def test_the_signature_follows_every_choice_but_not_the_order():
     def signature(references=REFERENCES, ids=("a", "b", "c"), **options):
         return Scorer(references, ids=ids, **options).signature
@@ -176,6 +138,6 @@ def test_the_signature_follows_every_choice_but_not_the_order():
 def test_scoring_imports_no_torch():
     code = (
         "import sys, metrics; metrics.score(['a b'], ['a c'], metrics=['bleu', 'ce']);"
-        "import leaderboards.layout, bench.scoring; sys.exit('torch' in sys.modules)"
+        "import leaderboards.tables.ranking, bench.cli; sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
