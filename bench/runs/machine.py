@@ -39,8 +39,8 @@ def choose_devices(text: str | None) -> list[str]:
 def hardware(device: str) -> dict[str, Any]:
     import torch
 
-    from methods.neural.batches import has_bf16
     from methods.training import distributed
+    from methods.training.device import has_bf16
 
     return {
         "device": torch.cuda.get_device_name(device) if device.startswith("cuda") else device,

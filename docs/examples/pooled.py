@@ -38,7 +38,7 @@ class PooledNetwork(Network):
         return Encoding(self.project(weights.transpose(1, 2) @ tokens))
 
 
-class Pooled(NeuralMethod):
+class Pooled(NeuralMethod[PooledConfig]):
     Config = PooledConfig
 
     def build(self, encoder: Encoder) -> Network:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from methods.interface import Method, Prediction, Studies, Task
-from methods.neural.config import Selection
+from methods.interface import ConfigT, Method, Prediction, Studies, Task
+from methods.training.config import Selection
 from metrics.base.files import read_json
 from metrics.base.settings import Config, setting
 from metrics.base.storage import write_json
 
 
-class Copier(Method):
+class Copier(Method[ConfigT]):
     """A method whose answers are training reports, which it keeps in `stored`."""
 
     stored: dict[str, Any]
@@ -40,7 +40,7 @@ class ConstantConfig(Config):
     candidates: int = setting(60, "how many of the most frequent training reports to try", 1)
 
 
-class Constant(Copier):
+class Constant(Copier[ConstantConfig]):
     Config = ConstantConfig
 
     def train(self, task: Task) -> None:
@@ -58,7 +58,7 @@ class Constant(Copier):
         return super().describe() | {"selected_by": self.config.select}
 
 
-class Random(Copier):
+class Random(Copier[Config]):
     def train(self, task: Task) -> None:
         self.stored = {"reports": list(task.reports), "seed": task.seed}
 

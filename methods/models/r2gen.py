@@ -94,7 +94,7 @@ class R2GenNetwork(Network):
         return Encoding(self.transformer(self.visual(patches)))
 
 
-class R2Gen(NeuralMethod):
+class R2Gen(NeuralMethod[R2GenConfig]):
     Config = R2GenConfig
 
     @classmethod

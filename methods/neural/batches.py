@@ -1,7 +1,6 @@
 """Studies as tensors on the device."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -14,27 +13,12 @@ from methods.neural.config import NeuralConfig
 from methods.neural.network import Batch
 from methods.neural.vocabulary import Vocabulary
 from methods.training import distributed
-from methods.vision.transforms import augment, squeeze
+from methods.training.batches import Rows, shuffled_steps
+from methods.training.device import send
+from methods.vision.transforms import augment, resize
 
 _RESIDENT_BYTES = 2**30
 """A split's images stay on the GPU if they take less than this; IU-Xray's take a quarter."""
-
-
-def has_bf16(device: str) -> bool:
-    return device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
-
-
-def precision(device: str) -> AbstractContextManager[Any]:
-    """bf16 on a GPU that has it, fp32 elsewhere."""
-    return torch.autocast("cuda", torch.bfloat16, enabled=has_bf16(device))
-
-
-def send(array: NDArray[Any], device: str) -> Tensor:
-    """To the device. A copy from unpinned memory would wait for the GPU to finish its queue."""
-    tensor = torch.from_numpy(np.ascontiguousarray(array))
-    if device.startswith("cuda"):
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
 
 
 class ImageSource:
@@ -51,7 +35,7 @@ class ImageSource:
         self.store: NDArray[Any] = studies.pixels if features is None else features
         self.resident: Tensor | None = None
         if device.startswith("cuda") and self.store.nbytes < _RESIDENT_BYTES:
-            self.resident = torch.tensor(self.store, device=device)
+            self.resident = torch.tensor(self.store[:], device=device)
 
     def __len__(self) -> int:
         return len(self.studies)
@@ -67,7 +51,7 @@ class ImageSource:
         config = self.config
         if training and (config.crop or config.flip):
             return augment(values, config.image_size, config.crop, config.flip)
-        return squeeze(values, config.image_size)
+        return resize(values, config.image_size)
 
 
 class TrainingData:
@@ -80,29 +64,36 @@ class TrainingData:
         return len(self.images)
 
     def batch(self, rows: NDArray[np.int64], training: bool = True) -> Batch:
-        device, lengths = self.images.device, self.lengths[rows]
+        """These rows as one batch, in one process."""
+        return self.load(Rows(own=rows, batch=rows, step=rows), training)
+
+    def load(self, rows: Rows, training: bool = True) -> Batch:
+        device, own, lengths = self.images.device, rows.own, self.lengths[rows.own]
         # A compiled step needs one shape; an eager one is quicker without the padding.
         width = lengths.max() if self.config.compile == "off" else self.config.max_length
-        weight = lengths.mean(keepdims=True) / self.mean_length if self.config.bucket > 1 else [1]
         return Batch(
-            images=self.images.get(rows, training),
-            tokens=send(self.tokens[rows, :width].astype(np.int64), device),
+            images=self.images.get(own, training),
+            tokens=send(self.tokens[own, :width].astype(np.int64), device),
             mask=send(np.arange(width) < lengths[:, None], device),
-            labels=send(self.labels[rows].astype(np.float32), device),
-            rows=send(rows, device),
-            weight=send(np.array(weight, np.float32), device)[0],
+            labels=send(self.labels[own].astype(np.float32), device),
+            rows=send(own, device),
+            weight=send(np.array([self._weight(rows)], np.float32), device)[0],
+            shared_size=len(rows.batch) if distributed.count() > 1 else None,
         )
 
     def epoch(self, seed: int, number: int) -> list[NDArray[np.int64]]:
-        """The rows of each of an epoch's batches."""
-        random, size = np.random.default_rng([seed, number]), self.config.batch_size
-        order, span = random.permutation(len(self)), size * self.config.bucket
-        if self.config.bucket > 1:
-            order = order[np.lexsort((self.lengths[order], np.arange(len(order)) // span))]
-        starts = random.permutation(np.arange(0, len(order), size))
-        return [random.permutation(order[start : start + size]) for start in starts]
+        return shuffled_steps(self.lengths, self.config, seed, number)
 
     def in_order(self, size: int) -> Iterator[Batch]:
         for start in range(0, len(self), size):
-            rows = distributed.share(np.arange(start, min(start + size, len(self))))
-            yield self.batch(rows, training=False)
+            rows = np.arange(start, min(start + size, len(self)))
+            yield self.load(Rows(distributed.share(rows), rows, rows), training=False)
+
+    def _weight(self, rows: Rows) -> float:
+        own, batch, step = (self.lengths[part].mean() for part in (rows.own, rows.batch, rows.step))
+        # The trainer weighs accumulated batches by their studies, but this loss is a mean over
+        # tokens, of which the start token is not one.
+        weight = (batch - 1) / (step - 1)
+        if self.config.bucket > 1:
+            weight *= own / self.mean_length * (step / batch)
+        return weight

@@ -3,23 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from methods.training.config import TrainingConfig
+from methods.vision.config import TINY_ENCODER, EncoderConfig
 from metrics.base.errors import InputError
-from metrics.base.settings import Config, setting
-
-Selection = Literal["bleu_4", "rouge_l", "cider", "ce_f1_macro", "ce_f1_micro"]
+from metrics.base.settings import setting
 
 
 @dataclass(frozen=True)
-class EncoderConfig(Config):
-    encoder: str = setting("timm/resnet101.tv_in1k", "hub name, folder, or builtin", weights=True)
-    encoder_pretrained: bool = setting(True, "false starts the encoder from random weights")
-    image_size: int = setting(224, "side of the encoder's input, in pixels", 16, 1024)
-    grid: int = setting(0, "average the patches down to grid × grid; 0 keeps them all", 0)
-
-
-@dataclass(frozen=True)
-class NeuralConfig(EncoderConfig):
-    """The defaults are those that R2Gen and kb_align share on IU-Xray."""
+class NetworkConfig(EncoderConfig):
+    """What the network is given, and its size."""
 
     freeze_encoder: bool = setting(False, "cache the encoder's features; no augmentation then")
     crop: bool = setting(True, "train on random crops")
@@ -35,27 +27,14 @@ class NeuralConfig(EncoderConfig):
     max_length: int = setting(60, "tokens in a report, start and end included", 3, 512)
     min_count: int = setting(3, "rarer training words become <unk>", 1)
 
-    epochs: int = setting(50, "passes over the training split", 1)
-    batch_size: int = setting(16, "studies in a step", 1)
-    bucket: int = setting(1, "sort this many batches' studies by length, to save padding", 1)
-    optimizer: Literal["amsgrad", "adamw"] = setting("amsgrad", "Adam with AMSGrad, or AdamW")
-    learning_rate: float = setting(1e-4, "learning rate of new weights", 0)
-    pretrained_learning_rate: float = setting(5e-5, "learning rate of the encoders", 0)
-    weight_decay: float = setting(5e-5, "L2 decay for amsgrad, decoupled for adamw", 0)
-    clip: float = setting(5.0, "limit on each gradient element; 0 for none", 0)
-    label_smoothing: float = setting(0.0, "label smoothing of the generation loss", 0, 1)
-    warmup_steps: int = setting(0, "steps over which the rate rises from 0", 0)
-    schedule: Literal["step", "cosine"] = setting("step", "how the rate falls")
-    decay: float = setting(1.0, "step schedule: the rate's factor", 0, 1)
-    decay_epochs: int = setting(1, "step schedule: epochs between factors", 1)
-    select: Selection = setting("bleu_4", "validation metric that picks the epoch")
-    min_distinct: int = setting(
-        0, "an epoch with fewer distinct validation reports is selected only if all have fewer", 0
-    )
-    patience: int = setting(0, "stop after more epochs than this without a gain; 0 never", 0)
-    compile: Literal["off", "default", "reduce-overhead"] = setting(
-        "off", "torch.compile's mode for the training step; reduce-overhead uses CUDA graphs"
-    )
+
+@dataclass(frozen=True)
+class NeuralConfig(TrainingConfig, NetworkConfig):
+    """The settings of a `NeuralMethod`: its encoder, network, training and decoding, in one flat
+    list. Subclass it as a frozen dataclass to add your own, each declared with `setting`.
+
+    The defaults are those that R2Gen and kb_align share on IU-Xray.
+    """
 
     beam_size: int = setting(3, "beam width", 1, 64)
     min_length: int = setting(0, "fewest tokens in a generated report", 0)
@@ -77,8 +56,6 @@ class NeuralConfig(EncoderConfig):
             if key.endswith("heads") and self.width % getattr(self, key):
                 raise InputError(f"{key}={getattr(self, key)} must divide width={self.width}")
 
-
-TINY_ENCODER: dict[str, Any] = {"encoder": "builtin", "encoder_pretrained": False, "image_size": 64}
 
 _SHORT: dict[str, Any] = {
     "optimizer": "adamw",

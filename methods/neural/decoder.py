@@ -86,7 +86,12 @@ def transformer_decoder(
     norm: Callable[[int], nn.Module] | None = None,
     recurrence: nn.Module | None = None,
 ) -> Decoder:
-    """The pre-norm decoder of R2Gen and its descendants, reading a memory of `config.width`."""
+    """The pre-norm decoder of R2Gen and its descendants, reading a memory of `config.width`.
+
+    words: the size of the vocabulary, `len(method.vocabulary)`.
+    norm: makes each block's normalisation from its width, in place of LayerNorm.
+    recurrence: maps (embedded token, carry) to the next carry, which each `norm` is also given.
+    """
     width = config.width
     sizes = (width, config.heads, config.feedforward, *config.dropouts)
     stack = Stack(
@@ -100,6 +105,7 @@ def transformer_decoder(
 
 
 def transformer_encoder(config: NeuralConfig, layers: int) -> Stack:
+    """`layers` pre-norm self-attention blocks, which map (B, S, `config.width`) to the same."""
     width = config.width
     stack = Stack(
         width, layers, lambda: Block(width, config.heads, config.feedforward, *config.dropouts)

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from typing_extensions import TypeVar
 
 from methods.interface import Method, Prediction, Studies, Task
-from methods.neural.batches import ImageSource, TrainingData, precision
+from methods.neural.batches import ImageSource, TrainingData
 from methods.neural.beam import beam_search
 from methods.neural.config import NeuralConfig, neural_preset
 from methods.neural.mbr import least_risky, sample
@@ -20,7 +21,9 @@ from methods.neural.vocabulary import Vocabulary
 from methods.similarity import Similarity
 from methods.training import distributed
 from methods.training.checkpoint import load_weights, save_tensors
+from methods.training.device import precision
 from methods.training.loop import Trainer
+from methods.training.validation import score_reports
 from methods.vision.encoders import ImageEncoder
 from methods.vision.features import FrozenFeatures, Standardise
 from metrics.base.files import read_json
@@ -32,7 +35,14 @@ _IMAGE_BATCH = 128
 _CPU_IMAGE_BATCH = 16  # a large encoder's activations for a whole decoding batch take gigabytes
 
 
-class NeuralMethod(Method):
+NeuralConfigT = TypeVar("NeuralConfigT", bound=NeuralConfig, default=Any)
+
+
+class NeuralMethod(Method[NeuralConfigT]):
+    """An encoder-decoder method. A subclass defines `build`, and inherits the presets, training,
+    resuming, saving and decoding. It takes `config` and `runtime` as `Method` does.
+    """
+
     Config: ClassVar[type[NeuralConfig]] = NeuralConfig
     distributed = True
 
@@ -88,10 +98,24 @@ class NeuralMethod(Method):
     def train(self, task: Task) -> None:
         data, validation = self.set_up(task), self._source(task.validation)
 
-        def write_validation() -> list[str]:
-            return [each.report for each in self._predict(validation, final=False)]
+        def validate() -> dict[str, float]:
+            with torch.no_grad(), precision(self.runtime.device):
+                self.network.end_epoch(data.in_order(self.config.batch_size))
+            reports = [each.report for each in self._predict(validation, final=False)]
+            return score_reports(task, reports)
 
-        trainer = Trainer(self.network, self.config, data, task, self.runtime, write_validation)
+        trainer = Trainer(
+            self.network,
+            self.config,
+            data,
+            validate,
+            task,
+            self.runtime,
+            pretrained=list(self.network.pretrained_parameters()),
+            # A frozen encoder is not in the network, so a weight here that takes no gradient may
+            # well be a momentum copy.
+            also_changed=list(self.network.parameters()),
+        )
         self.assets["best_epoch"] = trainer.run().best_epoch
 
     def generate(self, studies: Studies) -> list[Prediction]:

@@ -18,6 +18,8 @@ Encoder = ImageEncoder | Standardise
 
 @dataclass(frozen=True)
 class Batch:
+    """B training studies on the device, as `Network.forward` gets them."""
+
     images: Tensor
     """What the encoder takes: pixels, or cached features."""
     tokens: Tensor
@@ -30,10 +32,14 @@ class Batch:
     """(B,): positions in the training split."""
     weight: Tensor | float = 1.0
     """Of the generation loss. It undoes the favour that batching by length shows short reports."""
+    shared_size: int | None = None
+    """Under torchrun, the studies in the whole batch, of which this rank has B."""
 
 
 @dataclass(frozen=True)
 class Encoding:
+    """What `Network.encode` makes of B studies' images."""
+
     memory: Tensor
     """(B, S, width): what the decoder attends to."""
     probabilities: Tensor | None = None
@@ -43,6 +49,12 @@ class Encoding:
 
 
 class Network(nn.Module):
+    """The trained part of a `NeuralMethod`. A subclass sets `decoder` and defines `encode`.
+
+    config: the method's settings.
+    encoder: the one given to `NeuralMethod.build`; `features` runs it.
+    """
+
     decoder: Decoder
 
     def __init__(self, config: NeuralConfig, encoder: Encoder) -> None:

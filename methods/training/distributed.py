@@ -34,6 +34,35 @@ def gather(tensor: Tensor) -> Tensor:
     return torch.cat(parts)
 
 
+class _GatherWithGradient(torch.autograd.Function):
+    """Each rank's rows get the sum of the gradients that all ranks have for them."""
+
+    @staticmethod
+    def forward(context: Any, tensor: Tensor) -> Tensor:
+        return gather(tensor)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        total = gradient.clone(memory_format=torch.contiguous_format)
+        dist.all_reduce(total)
+        return total.chunk(count())[rank()]
+
+
+def whole(tensor: Tensor, size: int | None) -> Tensor:
+    """The inverse of `share`: from each rank's rows of a batch of `size`, the whole batch in its
+    order and without repeats, with gradient. A size of None means that it was not shared."""
+    if size is None:
+        return tensor
+    by_rank = _GatherWithGradient.apply(tensor).unflatten(0, (count(), -1))
+    return by_rank.transpose(0, 1).flatten(0, 1)[:size]
+
+
+def positions(tensor: Tensor, size: int | None) -> Tensor:
+    """Where each of this rank's rows is in `whole(tensor, size)`."""
+    own = torch.arange(len(tensor), device=tensor.device)
+    return own if size is None else (own * count() + rank()) % size
+
+
 def average(tensor: Tensor) -> Tensor:
     """The mean over ranks, equal on all to the last bit. The gradient goes to this rank's tensor
     whole, since DDP averages gradients afterwards."""
@@ -42,11 +71,16 @@ def average(tensor: Tensor) -> Tensor:
     return gather(tensor[None]).mean(0) + (tensor - tensor.detach())
 
 
-def anywhere(*flags: bool) -> list[bool]:
+def on_any_rank(*flags: bool) -> list[bool]:
     """Whether each is true on any rank. It goes through the CPU, so no GPU waits."""
     if count() == 1:
         return list(flags)
     return gather(torch.tensor([flags], dtype=torch.uint8)).any(0).bool().tolist()
+
+
+def barrier() -> None:
+    """Wait until every rank has come here."""
+    on_any_rank(True)
 
 
 def from_first(compute: Callable[[], T]) -> T:

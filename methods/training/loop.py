@@ -2,56 +2,61 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from threading import Event
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
+from torch import nn
 
 from methods.interface import Runtime, Task
-from methods.neural.batches import TrainingData, precision
-from methods.neural.config import NeuralConfig
-from methods.neural.network import Network
 from methods.training import distributed, interrupts
-from methods.training.checkpoint import (
-    Position,
-    load_checkpoint,
-    load_weights,
-    save_checkpoint,
-    save_tensors,
-)
-from methods.training.step import Step
+from methods.training.batches import Batches, Rows
+from methods.training.checkpoint import Checkpoints, Position
+from methods.training.config import TrainingConfig
+from methods.training.losses import Losses
+from methods.training.step import Part, Step
 from metrics.base.errors import InputError
 
 CHECKPOINT_SECONDS = 600.0
 """An epoch longer than this is also saved part-way."""
-_LOGGED = ("bleu_4", "rouge_l", "cider", "ce_f1_macro", "ce_f1_micro")
 
 
 @dataclass
 class Trainer:
-    """Under torchrun every rank runs this, and rank 0 alone scores and writes."""
+    """Trains any module. Under torchrun every rank runs this, and rank 0 alone writes."""
 
-    network: Network
-    config: NeuralConfig
-    data: TrainingData
+    module: nn.Module
+    """On its device. It maps a batch to scalars by name: `loss`, and any others to log."""
+    config: TrainingConfig
+    batches: Batches
+    validate: Callable[[], Mapping[str, float]]
+    """Called after each epoch, in evaluation mode. Its scores must be equal on all ranks and
+    include `config.select`; `validation.score_reports` makes them from reports."""
     task: Task
+    """For its `seed`, `scratch`, `log` and `log_step`."""
     runtime: Runtime
-    write_validation: Callable[[], Sequence[str]]
+    pretrained: Collection[nn.Parameter] = ()
+    """The parameters to train at `pretrained_learning_rate`."""
+    also_changed: Collection[nn.Parameter] = ()
+    """Parameters that change without a gradient, such as momentum copies. Checkpoints hold these,
+    the trainable ones and the buffers, and so not a frozen backbone."""
 
     def __post_init__(self) -> None:
-        self.steps = math.ceil(len(self.data) / self.config.batch_size)
-        self.step = Step(self.network, self.config, self.runtime, self.task.seed, self.steps)
-        self.checkpoint = self.task.scratch / "last.safetensors"
+        self.steps = math.ceil(len(self.batches) / self.config.step_size)
+        self.step = Step(
+            self.module, self.config, self.runtime, self.task.seed, self.steps, self.pretrained
+        )
+        self.checkpoints = Checkpoints(self.task.scratch, self.module, self.also_changed)
+        self.losses = Losses(self.task.log_step)
         self.at = Position()
 
     def run(self) -> Position:
-        """Train to the end, and leave the network with the weights of its best epoch."""
-        if distributed.from_first(self.checkpoint.exists):
-            self.at = load_checkpoint(self.checkpoint, self.network, self.step.optimizer)
+        """Train to the end, and leave the module with the weights of its best epoch."""
+        if distributed.from_first(self.checkpoints.last.exists):
+            self.at = self.checkpoints.resume(self.step.optimizer)
             self.runtime.say(
                 f"resuming at step {self.at.step} of {self.steps * self.config.epochs}"
             )
@@ -62,56 +67,56 @@ class Trainer:
                     break
                 self._train(epoch, asked)
                 self._validate(epoch + 1)
-        load_weights(self._weights(self.at.best_epoch), self.network)
-        distributed.anywhere(True)  # rank 0 must not delete the file before the others have read it
+        self.checkpoints.load_epoch(self.at.best_epoch)
+        distributed.barrier()  # rank 0 must not delete the file before the others have read it
         return self.at
 
     def _train(self, epoch: int, asked: Event) -> None:
         at, saved = self.at, time.monotonic()
-        # Losses stay on the device until they are saved, so a step never waits for them.
-        losses: dict[str, Tensor] = {}
-        self.network.train()
-        for rows in self.data.epoch(self.task.seed, epoch)[at.step - epoch * self.steps :]:
+        self.module.train()
+        for rows in self.batches.epoch(self.task.seed, epoch)[at.step - epoch * self.steps :]:
             self.runtime.progress("training", at.step, self.steps * self.config.epochs)
-            batch = partial(self.data.batch, distributed.share(rows))
-            for name, value in self.step(batch, at.step).items():
-                losses[name] = losses.get(name, 0) + value
+            losses = self.step(self._parts(rows), at.step)
             at.step += 1
+            self.losses.add(at.step, losses, self.step.learning_rate)
             late = time.monotonic() - saved > CHECKPOINT_SECONDS
-            stop, late = distributed.anywhere(asked.is_set(), late)
+            stop, late = distributed.on_any_rank(asked.is_set(), late)
             if stop or late:
-                self._add(losses)
+                self._sum_losses()
                 distributed.from_first(self._save)
                 saved = time.monotonic()
             if stop:
                 self.runtime.say(f"saved at step {at.step}")
                 raise KeyboardInterrupt
-        self._add(losses)
+        self._sum_losses()
 
-    def _add(self, losses: dict[str, Tensor]) -> None:
-        for name, value in losses.items():
-            if not math.isfinite(total := distributed.average(value).item()):
+    def _parts(self, step: NDArray[np.int64]) -> list[Part]:
+        size, parts = self.config.batch_size, list[Part]()
+        for start in range(0, len(step), size):
+            batch = step[start : start + size]
+            rows = Rows(distributed.share(batch), batch, step)
+            parts.append((partial(self.batches.load, rows), len(batch) / len(step)))
+        return parts
+
+    def _sum_losses(self) -> None:
+        for name, total in self.losses.take_sums().items():
+            if not math.isfinite(total):
                 raise InputError(
                     f"the loss stopped being a number before step {self.at.step}; "
                     "try a lower --set learning_rate=…"
                 )
             self.at.sums[name] = self.at.sums.get(name, 0.0) + total
-        losses.clear()
 
     def _validate(self, epoch: int) -> None:
         at, select = self.at, self.config.select
-        self.network.eval()
-        distributed.match_statistics(self.network)
-        with torch.no_grad(), precision(self.runtime.device):
-            self.network.end_epoch(self.data.in_order(self.config.batch_size))
-        reports = self.write_validation()
-        scores = distributed.from_first(lambda: self.task.score(reports))
+        self.module.eval()
+        distributed.match_statistics(self.module)
+        scores = self.validate()
         if select not in scores:
             raise InputError(f"{select} is undefined on this validation split; --set select=bleu_4")
         entry: dict[str, float] = {"epoch": epoch, "step": at.step}
         entry |= {name: total / self.steps for name, total in at.sums.items()}
-        entry |= {f"val_{name}": scores[name] for name in _LOGGED if name in scores}
-        entry["val_distinct_reports"] = len(set(reports))
+        entry |= {f"val_{name}": value for name, value in scores.items()}
         previous = at.best_epoch
         if not previous or self._merit(entry) >= self._merit(at.history[previous - 1]):
             at.best_epoch = epoch
@@ -119,25 +124,22 @@ class Trainer:
         at.sums = {}
         distributed.from_first(lambda: self._save_epoch(epoch, previous))
         self.task.log(at.history)
-        self.runtime.say(
-            f"epoch {epoch}/{self.config.epochs}: loss {entry['loss']:.3f}, validation {select} "
-            f"{scores[select]:.3f}, {entry['val_distinct_reports']} distinct"
-            + (" (best)" if at.best_epoch == epoch else "")
-        )
+        line = f"epoch {epoch}/{self.config.epochs}: loss {entry['loss']:.3f}"
+        line += f", validation {select} {scores[select]:.3f}"
+        if "distinct_reports" in scores:
+            line += f", {scores['distinct_reports']} distinct"
+        self.runtime.say(f"{line} (best)" if at.best_epoch == epoch else line)
 
     def _merit(self, entry: dict[str, float]) -> tuple[bool, float]:
-        varied = entry["val_distinct_reports"] >= self.config.min_distinct
+        varied = entry.get("val_distinct_reports", math.inf) >= self.config.min_distinct
         return varied, entry[f"val_{self.config.select}"]
 
     def _save(self) -> None:
-        save_checkpoint(self.checkpoint, self.network, self.step.optimizer, self.at)
+        self.checkpoints.save(self.step.optimizer, self.at)
 
     def _save_epoch(self, epoch: int, previous_best: int) -> None:
         if self.at.best_epoch == epoch:
-            save_tensors(self._weights(epoch), self.network.state_dict())
+            self.checkpoints.save_epoch(epoch)
         self._save()
         if self.at.best_epoch == epoch:  # only now does no checkpoint refer to it
-            self._weights(previous_best).unlink(missing_ok=True)
-
-    def _weights(self, epoch: int) -> Path:
-        return self.task.scratch / f"epoch-{epoch}.safetensors"
+            self.checkpoints.delete_epoch(previous_best)

@@ -1,24 +1,30 @@
 """One optimiser step: its schedule, its random numbers, and its compiled or distributed forms."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from methods.interface import Runtime
-from methods.neural.batches import precision
-from methods.neural.config import NeuralConfig
-from methods.neural.network import Batch, Network
 from methods.training import distributed
+from methods.training.config import TrainingConfig
+from methods.training.device import precision
 from metrics.base.errors import one_line
 
+Part = tuple[Callable[[], Any], float]
+"""What makes one of a step's batches, and that batch's share of the step's studies."""
 
-def make_optimizer(network: Network, config: NeuralConfig) -> torch.optim.Optimizer:
-    pretrained = set(network.pretrained_parameters())
-    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+
+def make_optimizer(
+    module: nn.Module, config: TrainingConfig, pretrained: Collection[nn.Parameter] = ()
+) -> torch.optim.Optimizer:
+    pretrained = set(pretrained)
+    trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
     groups = [
         {"params": [p for p in trained if (p in pretrained) == is_pretrained], "peak": rate}
         for is_pretrained, rate in (
@@ -26,12 +32,14 @@ def make_optimizer(network: Network, config: NeuralConfig) -> torch.optim.Optimi
             (True, config.pretrained_learning_rate),
         )
     ]
+    # Elsewhere, as on Apple's GPUs, torch picks an implementation that the device has.
+    fused = True if all(p.device.type in ("cpu", "cuda") for p in trained) else None
     if config.optimizer == "adamw":
-        return torch.optim.AdamW(groups, weight_decay=config.weight_decay, fused=True)
-    return torch.optim.Adam(groups, weight_decay=config.weight_decay, amsgrad=True, fused=True)
+        return torch.optim.AdamW(groups, weight_decay=config.weight_decay, fused=fused)
+    return torch.optim.Adam(groups, weight_decay=config.weight_decay, amsgrad=True, fused=fused)
 
 
-def rate_factor(config: NeuralConfig, step: int, steps_per_epoch: int) -> float:
+def rate_factor(config: TrainingConfig, step: int, steps_per_epoch: int) -> float:
     warmup = min(1.0, (step + 1) / max(1, config.warmup_steps))
     if config.schedule == "cosine":
         return warmup * (1 + math.cos(math.pi * step / (config.epochs * steps_per_epoch))) / 2
@@ -40,44 +48,70 @@ def rate_factor(config: NeuralConfig, step: int, steps_per_epoch: int) -> float:
 
 class Step:
     def __init__(
-        self, network: Network, config: NeuralConfig, runtime: Runtime, seed: int, per_epoch: int
+        self,
+        module: nn.Module,
+        config: TrainingConfig,
+        runtime: Runtime,
+        seed: int,
+        per_epoch: int,
+        pretrained: Collection[nn.Parameter] = (),
     ) -> None:
         self.config, self.runtime, self.seed, self.per_epoch = config, runtime, seed, per_epoch
-        self.optimizer = make_optimizer(network, config)
-        self.eager: Callable[[Batch], dict[str, Tensor]] = network
+        self.optimizer = make_optimizer(module, config, pretrained)
+        self.eager = module
         if distributed.count() > 1:
             # Queues and memories gather what they are written with, so no buffer is broadcast.
             self.eager = DistributedDataParallel(
-                network, broadcast_buffers=False, find_unused_parameters=True
+                module, broadcast_buffers=False, find_unused_parameters=True
             )
-        self.forward: Callable[[Batch], dict[str, Tensor]] = self.eager
+        self.forward: Callable[[Any], dict[str, Tensor]] = self.eager
         if config.compile != "off":
             self.forward = torch.compile(self.eager, mode=config.compile, dynamic=False)
 
-    def __call__(self, batch: Callable[[], Batch], number: int) -> dict[str, Tensor]:
-        """Train on `batch()`, which is made after seeding since it may be augmented."""
+    @property
+    def learning_rate(self) -> float:
+        """That of the new weights, in the latest step."""
+        return self.optimizer.param_groups[0]["lr"]
+
+    def __call__(self, parts: Sequence[Part], number: int) -> dict[str, Tensor]:
+        """Take step `number`, from 0, and return its losses. The batches are made after seeding,
+        since they may be augmented."""
         entropy = np.random.SeedSequence([self.seed, number]).generate_state(distributed.count())
         torch.default_generator.manual_seed(seed := int(entropy[distributed.rank()]))
         if self.runtime.device != "cpu":
             torch.manual_seed(seed)  # every accelerator too; slow, so not on the CPU
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak"] * rate_factor(self.config, number, self.per_epoch)
-        losses = self._gradients(batch())
+        losses = self._gradients(parts)
+        parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
+        if self.config.clip_norm:
+            nn.utils.clip_grad_norm_(parameters, self.config.clip_norm)
         if self.config.clip:
-            parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
-            torch.nn.utils.clip_grad_value_(parameters, self.config.clip, foreach=True)
+            nn.utils.clip_grad_value_(parameters, self.config.clip)
         self.optimizer.step()
         self.optimizer.zero_grad()
-        return {name: value.detach() for name, value in losses.items()}
+        return losses
 
-    def _gradients(self, batch: Batch) -> dict[str, Tensor]:
+    def _gradients(self, parts: Sequence[Part]) -> dict[str, Tensor]:
+        means: dict[str, Tensor] = {}
         try:
-            with precision(self.runtime.device):
-                losses = self.forward(batch)
-            losses["loss"].backward()
+            for index, (make_batch, share) in enumerate(parts, 1):
+                batch = make_batch()
+                with self._averaging_over_ranks(index == len(parts)):
+                    with precision(self.runtime.device):
+                        losses = self.forward(batch)
+                    (share * losses["loss"]).backward()
+                for name, value in losses.items():
+                    means[name] = means.get(name, 0) + share * value.detach()
         except torch._dynamo.exc.TorchDynamoException as error:
             self.runtime.say(f"warning: compiling failed, so it is off ({one_line(error, 120)})")
             self.forward = self.eager
             self.optimizer.zero_grad()
-            return self._gradients(batch)
-        return losses
+            return self._gradients(parts)
+        return means
+
+    def _averaging_over_ranks(self, wanted: bool) -> AbstractContextManager[None]:
+        """Ranks need to exchange gradients only after the last of a step's batches."""
+        if isinstance(self.eager, DistributedDataParallel) and not wanted:
+            return self.eager.no_sync()
+        return nullcontext()

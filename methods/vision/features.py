@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from methods.interface import Runtime, Studies
-from methods.neural.config import EncoderConfig
+from methods.vision.config import EncoderConfig
 from methods.vision.encoders import ImageEncoder
-from methods.vision.transforms import squeeze
+from methods.vision.transforms import resize
 from metrics.base.errors import InputError
 from metrics.base.storage import cached_array, digest
 
@@ -53,7 +53,7 @@ class FrozenFeatures:
         @torch.inference_mode()
         def compute(start: int, stop: int) -> NDArray[Any]:
             pixels = torch.tensor(studies.pixels[start:stop], device=self.runtime.device)
-            return self.encoder(squeeze(pixels[:, None], self.side))[:, 0].half().cpu().numpy()
+            return self.encoder(resize(pixels[:, None], self.side))[:, 0].half().cpu().numpy()
 
         if studies.key is None or self.runtime.cache is None:
             return np.concatenate([compute(i, i + chunk) for i in range(0, count, chunk)])

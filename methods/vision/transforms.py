@@ -7,7 +7,7 @@ from torch.nn import functional as F
 _CROP = 224 / 256
 
 
-def squeeze(pixels: Tensor, side: int) -> Tensor:
+def resize(pixels: Tensor, side: int) -> Tensor:
     """Evaluation: uint8 (B, views, S, S) → float (B, views, side, side) in [0, 1]."""
     images = pixels.float() / 255
     if images.shape[-1] == side:
@@ -18,7 +18,7 @@ def squeeze(pixels: Tensor, side: int) -> Tensor:
 def augment(pixels: Tensor, side: int, crop: bool, flip: bool) -> Tensor:
     """Training: each view gets its own random crop of 7/8 of the side, and its own flip."""
     full = round(side / _CROP) if crop else side
-    images = squeeze(pixels, full).flatten(0, 1)
+    images = resize(pixels, full).flatten(0, 1)
     count, device = len(images), images.device
     corner = torch.randint(full - side + 1, (2, count, 1), device=device)
     rows, columns = corner + torch.arange(side, device=device)

@@ -9,7 +9,7 @@ import torch
 from bench.datasets.images import read_image
 from methods.neural.beam import beam_search
 from methods.training.step import make_optimizer
-from methods.vision.transforms import augment, squeeze
+from methods.vision.transforms import augment, resize
 
 BATCH = 16  # the authors' evaluation batch
 
@@ -55,7 +55,7 @@ def generate(method, files):
     network, config, reports = method.network.eval(), method.config, []
     for start in range(0, len(files), BATCH):
         rows = range(start, min(start + BATCH, len(files)))
-        images = squeeze(decoded(files, rows, method.runtime.device), config.image_size)
+        images = resize(decoded(files, rows, method.runtime.device), config.image_size)
         found = search(Uncached(network.decoder), network.encode(images).memory, config)
         reports += map(method.vocabulary.decode, found)
     return reports
@@ -64,7 +64,7 @@ def generate(method, files):
 def trainer(method, data, files):
     """A function that trains on one batch's rows and returns the loss."""
     network, config = method.network.train(), method.config
-    optimizer = make_optimizer(network, config)
+    optimizer = make_optimizer(network, config, list(network.pretrained_parameters()))
     for group in optimizer.param_groups:
         group["lr"] = group["peak"]
 

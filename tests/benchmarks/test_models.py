@@ -18,7 +18,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from bench.datasets.image_cache import load_studies
 from methods import Runtime
-from methods.neural.batches import has_bf16
+from methods.training.device import has_bf16
 from methods.training.step import Step
 from tests.benchmarks import plain
 from tests.support import made_up_reports, make_method
@@ -105,7 +105,7 @@ def test_generating(build, files, against, monkeypatch):
     _, theirs = against(
         lambda: method.generate(studies), lambda: plain.generate(method, files[:count]), 1 + 2 * GPU
     )
-    monkeypatch.setattr("methods.neural.batches.has_bf16", lambda device: False)
+    monkeypatch.setattr("methods.training.device.has_bf16", lambda device: False)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     checked = min(count, plain.BATCH)
     ours = [prediction.report for prediction in method.generate(studies.take(slice(checked)))]
@@ -121,8 +121,10 @@ def test_training(build, files, benchmark, report):
         method, data = build(**changes)
         batches = data.epoch(0, 0)[: None if GPU else 2]
         if fast:
-            step = Step(method.network.train(), method.config, method.runtime, 0, len(batches))
-            train = lambda rows: step(partial(data.batch, rows), 0)["loss"]  # noqa: E731
+            network = method.network.train()
+            pretrained = list(network.pretrained_parameters())
+            step = Step(network, method.config, method.runtime, 0, len(batches), pretrained)
+            train = lambda rows: step([(partial(data.batch, rows), 1.0)], 0)["loss"]  # noqa: E731
         else:
             train = plain.trainer(method, data, files)
             torch.manual_seed(int(np.random.SeedSequence([0, 0]).generate_state(1)[0]))

@@ -54,6 +54,6 @@ class Contrast(nn.Module):
 
 
 @torch.no_grad()
-def follow(copy: nn.Module, online: nn.Module, momentum: float) -> None:
+def update_momentum(copy: nn.Module, online: nn.Module, momentum: float) -> None:
     """θ′ ← m θ′ + (1 − m) θ, in one fused call."""
     torch._foreach_lerp_(list(copy.parameters()), list(online.parameters()), 1 - momentum)

@@ -18,7 +18,7 @@ from methods.neural.network import Encoder, Network
 from methods.neural.vocabulary import Vocabulary
 
 
-class DCL(NeuralMethod):
+class DCL(NeuralMethod[DCLConfig]):
     Config = DCLConfig
     network: DCLNetwork
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from methods.models.dcl.config import DCLConfig
-from methods.models.dcl.contrastive import Contrast, draw_negatives, follow
+from methods.models.dcl.contrastive import Contrast, draw_negatives, update_momentum
 from methods.models.dcl.graph import EMPTY, LEVELS, Graph, fixed_graph, grow
 from methods.models.dcl.queues import RetrievalQueue
 from methods.models.dcl.text import ReportEncoder, TextShape, bert_decoder, resize, word_table
@@ -98,7 +98,7 @@ class DCLNetwork(Network):
         if self.config.text_use == "encoder" and hasattr(self, "report_encoder"):
             yield from (p for n, p in self.report_encoder.named_parameters() if ".cross_" not in n)
 
-    def see(self, images: Tensor) -> Tensor:
+    def encode_images(self, images: Tensor) -> Tensor:
         """f_I (B, tokens, width)."""
         return self.fusion(_side_by_side(self.features(images)))
 
@@ -117,7 +117,7 @@ class DCLNetwork(Network):
         return None, self.graph_encoder(graph), (graph.entities != EMPTY)[:, None]
 
     def encode(self, images: Tensor) -> Encoding:
-        visual = self.see(images)
+        visual = self.encode_images(images)
         if self.config.graph == "none":
             return Encoding(visual)
         graph, evidence = self.graph_for(visual, None)
@@ -125,7 +125,7 @@ class DCLNetwork(Network):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         config, losses, knowledge = self.config, {}, None
-        enhanced = visual = self.see(batch.images)
+        enhanced = visual = self.encode_images(batch.images)
         if config.graph != "none":
             own = self.training_studies[batch.rows] if self.dynamic else None
             knowledge = self.knowledge(self.graph_for(visual, own)[0])
@@ -166,7 +166,7 @@ class DCLNetwork(Network):
         self, batch: Batch, knowledge: tuple[None, Tensor, Tensor] | None
     ) -> tuple[Tensor, Tensor]:
         copy = self.momentum
-        follow(copy, self.online(), self.config.momentum)
+        update_momentum(copy, self.online(), self.config.momentum)
         # Image tokens never attend to each other after the encoder, so the summary is enough.
         summary = copy["fusion"](_side_by_side(copy["encoder"](batch.images)[:, :, :1]))
         if "graph_attention" in copy and knowledge is not None:

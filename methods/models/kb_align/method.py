@@ -8,7 +8,7 @@ from methods.neural.method import NeuralMethod
 from methods.neural.network import Encoder, Network
 
 
-class KBAlign(NeuralMethod):
+class KBAlign(NeuralMethod[KBAlignConfig]):
     Config = KBAlignConfig
 
     @classmethod

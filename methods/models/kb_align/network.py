@@ -51,7 +51,7 @@ class KBAlignNetwork(Network):
                 literal=config.kb_memory == "literal",
             )
 
-    def see(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def encode_images(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Visual tokens of all views (B, views × patches, width), and z_img (B, width)."""
         patches = self.features(images)[:, :, 1:].flatten(1, 2)
         project = getattr(self, "image_projection", self.visual)
@@ -64,14 +64,14 @@ class KBAlignNetwork(Network):
         return self.generator(visual)
 
     def encode(self, images: Tensor) -> Encoding:
-        visual, image = self.see(images)
+        visual, image = self.encode_images(images)
         memory = self.memory(visual, image, self.knowledge.state if self.config.kb_size else None)
         chances = self.label_head(image).float().sigmoid() if self.config.label_weight else None
         return Encoding(memory, chances)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         config, state, logged = self.config, None, {}
-        visual, image = self.see(batch.images)
+        visual, image = self.encode_images(batch.images)
         if self.reads_reports:
             reports = self.report_encoder(self.words(batch.tokens), batch.mask[:, None])
         if config.kb_size:

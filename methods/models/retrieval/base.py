@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from methods.interface import Studies
 from methods.models.baselines import Copier
-from methods.neural.config import TINY_ENCODER, EncoderConfig
+from methods.vision.config import TINY_ENCODER, EncoderConfig
 from methods.vision.features import FrozenFeatures
 from metrics.base.storage import load_arrays, save_arrays
 
+EncoderConfigT = TypeVar("EncoderConfigT", bound=EncoderConfig, default=EncoderConfig)
 
-class PooledMethod(Copier):
+
+class PooledMethod(Copier[EncoderConfigT]):
     """What it learns is in `stored` and `arrays`."""
 
     Config = EncoderConfig

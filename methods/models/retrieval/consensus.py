@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from methods.interface import Prediction, Studies, Task
 from methods.models.retrieval.base import PooledMethod
 from methods.models.retrieval.kernel_ridge import KernelRidge
-from methods.neural.config import EncoderConfig
 from methods.similarity import Similarity
+from methods.vision.config import EncoderConfig
 from metrics.base.settings import setting
 
 _BLOCK = 256
@@ -28,7 +29,10 @@ class ConsensusConfig(EncoderConfig):
     landmarks: int = setting(3000, "training studies that a new one is compared with", 1)
 
 
-class Consensus(PooledMethod):
+ConsensusConfigT = TypeVar("ConsensusConfigT", bound=ConsensusConfig, default=ConsensusConfig)
+
+
+class Consensus(PooledMethod[ConsensusConfigT]):
     """Kernel ridge regression gives each training report a weight, and the answer is the candidate
     with the highest weighted similarity to them all. The weights are never formed: regressing
     each candidate's similarity on the image is the same sum, and needs no n × n matrix."""

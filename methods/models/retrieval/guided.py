@@ -25,7 +25,7 @@ class GuidedConfig(ConsensusConfig):
     classifier_ridge: float = setting(5.0, "regularisation of the logistic regressions", 0.001)
 
 
-class Guided(Consensus):
+class Guided(Consensus[GuidedConfig]):
     """One class-balanced logistic regression for each label. A finding is stated where its
     probability is among the highest on validation; the report and each added sentence are those
     of highest expected similarity."""

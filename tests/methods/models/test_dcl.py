@@ -5,7 +5,12 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from methods.models.dcl.contrastive import Contrast, contrastive_targets, draw_negatives, follow
+from methods.models.dcl.contrastive import (
+    Contrast,
+    contrastive_targets,
+    draw_negatives,
+    update_momentum,
+)
 from methods.models.dcl.graph import EMPTY
 from methods.models.dcl.queues import Queue, RetrievalQueue
 from tests.support import make_method
@@ -100,7 +105,7 @@ def test_a_hard_negative_is_never_the_partner_and_is_usually_the_likest():
 def test_momentum_copies_trail_their_originals():
     copy, online = torch.nn.Linear(1, 1), torch.nn.Linear(1, 1)
     expected = 0.995 * copy.weight + 0.005 * online.weight
-    follow(copy, online, 0.995)
+    update_momentum(copy, online, 0.995)
     torch.testing.assert_close(copy.weight, expected)
 
 

@@ -47,7 +47,9 @@ def test_the_generator_cannot_tell_which_report_is_its_own(task):
         network = deepcopy(method.network).eval()
         tokens, mask = (F.pad(part[order], (0, padding)) for part in (batch.tokens, batch.mask))
         reports = network.report_encoder(network.words(tokens), mask[:, None])
-        memory = network.memory(*network.see(batch.images), network.knowledge.write(reports, mask))
+        memory = network.memory(
+            *network.encode_images(batch.images), network.knowledge.write(reports, mask)
+        )
         return network.decoder(batch.tokens, memory)
 
     same = logits(torch.arange(8))
