@@ -21,6 +21,7 @@ def save_row(
     name: str,
     seed: int | None,
     out: Path,
+    details: dict[str, Any] | None = None,
 ) -> Path:
     """Store predictions and their scores as a leaderboard row. An old row is never replaced."""
     experiment = digest(name, scorer.signature)[:10]
@@ -40,7 +41,14 @@ def save_row(
             scored["metrics"]
         ):
             raise InputError(f"{folder.result} already holds metrics that --metrics leaves out")
-        record = Record(method=name, seed=seed, experiment=experiment, dataset=dataset, **scored)
+        record = Record(
+            method=name,
+            seed=seed,
+            experiment=experiment,
+            dataset=dataset,
+            details=details or {},
+            **scored,
+        )
         folder.write_predictions(scorer.ids, [Prediction(report) for report in reports])
         write_json(folder.result, record.as_json())
     return folder.path

@@ -1,6 +1,6 @@
 """Predictions and references from the command line, lined up for a `Scorer`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,16 @@ from bench.progress import say
 from bench.runs.folder import RunFolder
 from metrics.base.errors import InputError
 from metrics.base.settings import split_list
-from metrics.readers.reports import Reports, read_reports
+from metrics.readers.pairing import (
+    Account,
+    References,
+    dataset_references,
+    read_own_references,
+    read_predictions,
+    read_references,
+)
+from metrics.readers.reading import Reading
+from metrics.readers.table import Table
 from metrics.scorer import EmptyReferences, Scorer
 
 
@@ -23,25 +32,26 @@ class Request:
     metrics: str
     labeler: str
     uncertain: int
-    column: str | None
-    reference_column: str | None
-    id_column: str | None
+    reading: Reading
 
 
-def read_predictions(path: Path, column: str | None, id_column: str | None) -> Reports:
-    """A file, or a run folder's predictions."""
+def open_predictions(path: Path, reading: Reading, split: str = "test") -> tuple[Table, Reading]:
+    """A file or a run folder's predictions, and those of the options that apply to it."""
     if not path.is_dir():
-        return read_reports(path, "prediction", column, id_column)
+        return reading.table(path, split), reading
     if not RunFolder(path).predictions.exists():
         raise InputError(f"{path} is not the folder of a finished run: it has no predictions.jsonl")
-    return read_reports(RunFolder(path).predictions)
+    reading = replace(reading, column="report", id_column=None)
+    return reading.table(RunFolder(path).predictions), reading
 
 
 class Scoring:
     """The references that a request names; by default, those that `first` was made for."""
 
     def __init__(self, request: Request, first: Path) -> None:
-        self.request, self.by_id = request, True
+        self.request = request
+        self._accounts: dict[Path, Account] = {}
+        self._both_sides: dict[Path, Table] = {}
         name, data, references = request.dataset, request.data, request.references
         if references and (name or data):
             raise InputError("give --references or --dataset, not both")
@@ -65,41 +75,64 @@ class Scoring:
                 dataset = load_dataset(name, data)
             self.scorer = dataset.scorer(request.split, **options)
             self.dataset = dataset.describe(request.split)
+            split, title = (
+                dataset.splits[request.split],
+                f"the {request.split} split of {dataset.name}",
+            )
+            self.references = dataset_references(title, split.reports, split.ids, split.study_ids)
             return
-        rows = self._references(references, first)
-        self.by_id = rows.ids is not None
-        ids = rows.unique_ids() if self.by_id else None
+        self.references = rows = self._references(references, first)
         try:
-            self.scorer = Scorer(rows.texts, ids=ids, studies=rows.studies, **options)
+            self.scorer = Scorer(rows.texts, ids=rows.ids, studies=rows.studies, **options)
         except EmptyReferences as error:
-            raise InputError(f"{rows.path}: {error}") from error
-        self.dataset = {"name": rows.path.name}
+            raise InputError(f"{rows.source.name}: {error}") from error
+        self.dataset = {"name": Path(rows.source.name).name}
 
-    def _references(self, file: Path | None, predictions: Path) -> Reports:
-        request = self.request
-        if file is None:  # some tools write both sides into one file
-            own = read_predictions(predictions, request.column, request.id_column)
-            if not (request.reference_column or own.has_references):
-                raise InputError("give --references FILE, or --dataset NAME --data PATH")
-        rows = read_reports(
-            file or predictions, "reference", request.reference_column, request.id_column
-        )
-        _warn(rows)
-        return rows.without_trailing_blanks()
+    def _references(self, file: Path | None, predictions: Path) -> References:
+        reading, split = self.request.reading, self.request.split
+        if file:
+            return read_references(reading.table(file, split), reading, say)
+        table, reading = open_predictions(predictions, reading, split)
+        if not (own := read_own_references(table, reading, say)):
+            raise InputError(
+                "give --references FILE, or --dataset NAME --data PATH; "
+                f"if {predictions} holds both sides, name its references with --reference-column"
+            )
+        self._both_sides[predictions] = table
+        return own
 
     def predictions(self, path: Path) -> list[str]:
-        rows = read_predictions(path, self.request.column, self.request.id_column)
-        texts = rows.aligned(self.scorer.ids, self.by_id)
-        _warn(rows)
-        if (rows.ids is None) == self.by_id:
-            say(
-                f"note: only one side has ids, so {rows.path} is matched to the references by order"
-            )
+        """The predictions in a file or run folder, in the order of the references."""
+        if path in self._both_sides:
+            table, reading = self._both_sides[path], self.request.reading
+        else:
+            table, reading = open_predictions(path, self.request.reading, self.request.split)
+        # A saved row's ids are the references' positions, where those have no ids.
+        is_saved_row = path.is_dir() and not RunFolder(path).config.exists()
+        if is_saved_row and not self.references.ids and table.cells("id") == self.scorer.ids:
+            reading = replace(reading, by_order=True)
+        texts, account = read_predictions(
+            table, self.references, reading, say, same_file=path in self._both_sides
+        )
+        self._accounts[path] = account
         if empty := sum(not text.strip() for text in texts):
-            say(f"warning: {empty} of the predictions in {rows.path} are empty, and scored as such")
+            say(
+                f"warning: {empty} of the predictions in {table.path} are empty, and scored as such"
+            )
         return texts
 
+    def inputs(self) -> dict[str, Any]:
+        """What has been read and how it was matched, for --json."""
+        return {
+            "references": self.references.source.as_json(),
+            "predictions": [account.as_json() for account in self._accounts.values()],
+            "markup": "stripped" if self.request.reading.strip_markup else "kept",
+        }
 
-def _warn(rows: Reports) -> None:
-    if rows.skipped_impression:
-        say(f"note: only the findings in {rows.path} are read; see --column in --help to add more")
+    def notes(self) -> list[str]:
+        """The same in sentences, to stand under a table."""
+        notes = [f"Predictions: {account}." for account in self._accounts.values()]
+        notes.append(f"References: {self.references.source.place}.")
+        if self.request.reading.strip_markup:
+            notes.append("Markup was stripped.")
+        return notes

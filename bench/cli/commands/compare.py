@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bench.cli.commands import options
+from bench.cli.commands import options, reading
 from metrics.base.errors import InputError
 
 
@@ -27,19 +27,23 @@ def compare(
     column: options.Column = None,
     reference_column: options.ReferenceColumn = None,
     id_column: options.IdColumn = None,
+    reference_id_column: reading.ReferenceIdColumn = None,
+    match_by_order: reading.MatchByOrder = False,
+    strip_markup: reading.StripMarkup = False,
     as_json: options.Json = False,
 ) -> None:
     """Paired differences between systems, with intervals and p-values."""
     from bench.evaluation.scoring import Request, Scoring
     from leaderboards.render import formats
     from leaderboards.tables.summary import difference_table
+    from metrics.readers.reading import Reading
 
     if len(systems) < 2:
         raise InputError("compare needs at least two systems")
-    request = Request(
-        references, dataset, data, split, protocol, metrics, labeler, uncertain,
-        column, reference_column, id_column,
-    )  # fmt: skip
+    how = Reading(
+        column, reference_column, id_column, reference_id_column, match_by_order, strip_markup
+    )
+    request = Request(references, dataset, data, split, protocol, metrics, labeler, uncertain, how)
     baseline, *others = systems
     scoring = Scoring(request, next((path for path in systems if path.is_dir()), baseline))
     differences = scoring.scorer.compare(
@@ -50,7 +54,9 @@ def compare(
     signature = scoring.scorer.signature
     if as_json:
         found = {"baseline": str(baseline), "differences": [asdict(row) for row in differences]}
-        print(json.dumps({"signature": signature, "dataset": scoring.dataset} | found, indent=1))
+        read = {"signature": signature, "dataset": scoring.dataset, "inputs": scoring.inputs()}
+        print(json.dumps(read | found, indent=1))
     else:
         table = difference_table(str(baseline), differences, signature, scoring.dataset)
+        table.notes.extend(scoring.notes())
         print(formats.plain(table), end="")

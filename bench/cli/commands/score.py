@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bench.cli.commands import options
+from bench.cli.commands import options, reading
 from bench.progress import say
 from metrics.base.errors import InputError
 
@@ -24,6 +24,9 @@ def score(
     column: options.Column = None,
     reference_column: options.ReferenceColumn = None,
     id_column: options.IdColumn = None,
+    reference_id_column: reading.ReferenceIdColumn = None,
+    match_by_order: reading.MatchByOrder = False,
+    strip_markup: reading.StripMarkup = False,
     as_json: options.Json = False,
     name: Annotated[str | None, options.option("Save as a leaderboard row.", "NAME")] = None,
     seed: Annotated[
@@ -36,23 +39,29 @@ def score(
     from bench.evaluation.scoring import Request, Scoring
     from leaderboards.render import formats
     from leaderboards.tables.summary import score_tables
+    from metrics.readers.reading import Reading
 
     if not (name or "").strip() and (name is not None or out or seed is not None):
         raise InputError("a saved row needs --name NAME")
     sources = (references, dataset, data, split)
-    columns = (column, reference_column, id_column)
-    scoring = Scoring(
-        Request(*sources, protocol, metrics, labeler, uncertain, *columns), predictions
+    how = Reading(
+        column, reference_column, id_column, reference_id_column, match_by_order, strip_markup
     )
+    scoring = Scoring(Request(*sources, protocol, metrics, labeler, uncertain, how), predictions)
     reports = scoring.predictions(predictions)
     scores = scoring.scorer.score(reports)
     if name:
         scorer, out = scoring.scorer, out or options.OUT
-        say(f"saved in {save_row(scorer, scoring.dataset, reports, scores, name, seed, out)}")
+        details = {"markup": "stripped"} if strip_markup else {}
+        row = save_row(scorer, scoring.dataset, reports, scores, name, seed, out, details=details)
+        say(f"saved in {row}")
     for metric, result in scores.metrics.items():
         if result.reason:
             say(f"warning: no {metric}: {result.reason}")
     if as_json:
-        print(json.dumps(scores.as_json() | {"dataset": scoring.dataset}, indent=1))
+        read = {"dataset": scoring.dataset, "inputs": scoring.inputs()}
+        print(json.dumps(scores.as_json() | read, indent=1))
     else:
-        print(*map(formats.plain, score_tables(scores, scoring.dataset)), sep="\n", end="")
+        tables = score_tables(scores, scoring.dataset)
+        tables[0].notes.extend(scoring.notes())
+        print(*map(formats.plain, tables), sep="\n", end="")

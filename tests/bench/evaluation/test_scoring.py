@@ -71,6 +71,64 @@ def test_a_saved_row_is_never_replaced(bench, refused, tmp_path):
     assert (record["method"], record["metrics"]["rouge_l"]["value"]) == ("../mine", 1)
 
 
+def test_every_command_says_what_it_read(bench, tmp_path):
+    (tmp_path / "a.csv").write_text("file,output\n3.png,Fluid.\n1.png,A mass.\n2.png,No edema.\n")
+    inputs = scored(bench, "a.csv", "--references", "refs.csv")["inputs"]
+    assert inputs["references"] == {"source": "refs.csv", "column": "report", "markup": {}}
+    assert (
+        inputs["predictions"][0].items()
+        >= {
+            "source": "a.csv",
+            "column": "output",
+            "matched_by": "id",
+            "id_column": "file",
+            "reference_id_column": "id",
+        }.items()
+    )
+    for command in (["score"], ["compare", "weak.txt"]):
+        out = bench(*command, "a.csv", "--references", "refs.csv", *FAST).out
+        assert "column 'output' of a.csv, matched by 'file' = 'id' as file names" in out
+        assert "References: column 'report' of refs.csv" in out
+    assert "Predictions: weak.txt, matched by order" in out
+    assert "column 'output' of a.csv" in bench("label", "a.csv", "--out", "out.csv").err
+
+
+def test_markup_is_counted_and_stripped_on_request(bench, tmp_path):
+    (tmp_path / "chat.txt").write_text(
+        "<think>Edema?</think>A nodule.\nNo edema.\nAn effusion.</s>"
+    )
+    command = ("chat.txt", "--references", "refs.csv")
+    assert (
+        "2 of the 3 reports in chat.txt hold markup, which is read as text "
+        "(reasoning blocks in 1, chat tokens in 1); --strip-markup"
+    ) in bench("score", *command, *FAST).err
+    found = scored(bench, *command, "--strip-markup", "--name", "chat")
+    assert (found["metrics"]["rouge_l"]["value"], found["inputs"]["markup"]) == (1, "stripped")
+    assert results(tmp_path / "runs")[0]["details"] == {"markup": "stripped"}
+    compared = bench("compare", "same.csv", *command, *FAST, "--strip-markup", "--json")
+    assert {row["difference"] for row in json.loads(compared.out)["differences"]} == {0}
+    bench("label", "chat.txt", "--out", "out.csv", "--strip-markup")
+    assert read_csv(tmp_path / "out.csv")[0]["Edema"] == ""
+
+
+def test_a_saved_row_rescores_against_references_whose_ids_it_lacks(bench, tmp_path):
+    (tmp_path / "r.csv").write_text("qid,report\n2,No edema.\n3,An effusion.\n1,A nodule.\n")
+    scored(bench, "same.csv", "--references", "r.csv", "--name", "mine")
+    found = scored(bench, next(tmp_path.glob("runs/mine-*")), "--references", "r.csv")
+    assert found["metrics"]["rouge_l"]["value"] == 1
+
+
+@needs_shared
+def test_rexrank_s_file_gives_its_findings_as_references(bench, tmp_path):
+    file = SHARED / "rexrank" / "ReXRank_IUXray_test.json"
+    rows = [
+        {"image": row["key_image_path"], "answer": row["section_findings"]}
+        for row in json.loads(file.read_text()).values()
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(rows[::-1]))
+    assert scored(bench, "a.json", "--references", file)["metrics"]["rouge_l"]["value"] == 1
+
+
 def test_compare(bench):
     command = ("compare", "weak.txt", "same.csv", "weak.txt", "--references", "refs.csv", *FAST)
     rows = json.loads(bench(*command, "--json").out)["differences"]

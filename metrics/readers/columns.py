@@ -1,0 +1,170 @@
+"""Which column of a file holds the reports of one side."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from metrics.base.errors import InputError, first_few
+from metrics.readers import names
+from metrics.readers.delimited import NO_NAME
+from metrics.readers.markup import is_instruction
+from metrics.readers.names import Side, role
+from metrics.readers.table import Table, split_names
+
+FLAGS: dict[Side, str] = {"prediction": "--column", "reference": "--reference-column"}
+NEARLY_ALL = 0.8
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The columns whose text is joined, and what the user should know of the choice."""
+
+    columns: list[str]
+    message: str | None = None
+
+
+def plain(text: str) -> str:
+    """A report's letters alone, which cleaning and tokenising leave as they were."""
+    return re.sub(r"[\W\d_]+", "", text.lower().replace("<unk>", ""))
+
+
+def choose_column(
+    table: Table,
+    side: Side,
+    option: str | None = None,
+    references: Sequence[str] = (),
+    both_sides: bool = False,
+    taken: Sequence[str] = (),
+) -> Choice:
+    """The column that `option` names, or else the only one that can hold the reports of `side`.
+
+    A column of the predictions' file that repeats the `references` is passed over. `both_sides`
+    says that this file also holds the other side, and `taken` in which columns, if that is known.
+    """
+    if named := split_names(option):
+        if named == ["report"] and "report" not in table.names and NO_NAME in table.names:
+            return Choice([NO_NAME])
+        if not set(named) <= set(table.names):
+            raise _no_column(table, side, option)
+        return Choice(named)
+    if NO_NAME in table.names and not taken:
+        return Choice([NO_NAME])
+    found = [name for name in candidates(table, side) if name not in taken]
+    if not found:
+        raise _no_column(table, side, None)
+    name, message = _settle(table, side, found, references, both_sides)
+    if not message and (impression := _impression(name)) != name and impression in table.names:
+        message = (
+            f"note: only the findings in {table.path} are read; "
+            f"{FLAGS[side]} {name}+{impression} adds the impression"
+        )
+    return Choice([name], message)
+
+
+def candidates(table: Table, side: Side) -> list[str]:
+    """The columns that could hold the reports of `side`."""
+    other = "reference" if side == "prediction" else "prediction"
+    possible = [n for n in table.names if role(n) not in (other, "prompt", "aside")]
+    texts = [name for name in possible if table.is_text(name) and not is_prompt(table, name)]
+    # Lists of findings look like text, but fine-tuning code also calls its references "label".
+    labels = [name for name in texts if role(name) == "label"]
+    texts = [name for name in texts if name not in labels and name not in names.IDS]
+    # A known name is believed even if its reports are blank or a word long.
+    for name in possible:
+        is_own = role(name) == side or (role(name) == "output" and side == "prediction")
+        if is_own and all(row.get(name) in ("", None) for _, row in table.rows[:200]):
+            texts.append(name)
+    terse = [name for name in (*names.OWN[side], *names.EITHER) if name in possible]
+    terse = [name for name in terse if name not in texts and not _is_numbers(table.sample(name))]
+    has_better = any(role(name) in (side, "output", "report") for name in texts)
+    texts += [name for name in terse if "findings" in name] if has_better else terse[:1]
+    if len(table.names) == 1:
+        return possible
+    # The standard splits score the findings; the impression is added only on request.
+    impressions = {_impression(name) for name in table.names if "findings" in name}
+    texts = [name for name in texts if name not in impressions]
+    if side == "reference" and all(role(name) == "output" for name in texts):
+        return texts + labels
+    return texts
+
+
+def is_prompt(table: Table, name: str) -> bool:
+    """Whether a column holds what the model was asked."""
+    if role(name) is not None or name == NO_NAME:
+        return role(name) == "prompt"
+    cells = table.sample(name)
+    return bool(cells) and all(map(is_instruction, cells)) and len(set(cells)) <= len(cells) / 2
+
+
+def repeats(cells: Sequence[str], references: Sequence[str]) -> bool:
+    """Whether nearly all `cells` are references, or hold one among other sections."""
+    if not cells or not references:
+        return False
+    known = set(map(plain, set(references))) - {""}
+    sections = (re.split(r"(?i)\b(?:findings|impression)\s*:", cell) for cell in cells)
+    hits = sum(
+        plain("".join(parts)) in known or any(plain(part) in known for part in parts)
+        for parts in sections
+    )
+    return hits >= NEARLY_ALL * len(cells)
+
+
+def _settle(
+    table: Table, side: Side, found: list[str], references: Sequence[str], both_sides: bool
+) -> tuple[str, str | None]:
+    if len(found) == 1:
+        return found[0], None
+    # ReXrank's "report" joins its sections.
+    if {"section_findings", "report"} <= set(found) and _holds(table, "report", "section_findings"):
+        return _settle(table, side, [n for n in found if n != "report"], references, both_sides)
+    own = [name for name in found if name in names.OWN[side]]
+    own = own or [name for name in found if role(name) == side]
+    general = [name for name in names.EITHER if name in found]
+    outputs = [name for name in found if role(name) == "output" and side == "prediction"]
+    if own:
+        return _only(table, side, own), None
+    copies = [name for name in found if repeats(table.sample(name), references)]
+    if outputs and (both_sides or all(name in copies for name in general)):
+        return _only(table, side, outputs), None
+    if general and general[0] not in copies:
+        # A cleaned report may stand beside the raw output that it was cut from.
+        rivals = [n for n in outputs if not _holds(table, n, general[0])]
+        rivals += [n for n in general[1:] if "findings" not in n and n not in copies]
+        name = _only(table, side, [general[0], *rivals])
+    else:
+        rest = [name for name in found if name not in copies]
+        name = _only(table, side, found if general or len(rest) != 1 else rest)
+    others = [other for other in found if other != name]
+    return name, (
+        f"warning: the {side}s in {table.path} are taken from {name!r}, but there is text in "
+        f"{first_few(others, 8)} too; name the right column with {FLAGS[side]}"
+    )
+
+
+def _only(table: Table, side: Side, found: list[str]) -> str:
+    if any(table.cells(name) != table.cells(found[0]) for name in found[1:]):
+        raise InputError(
+            f"{table.path}: the {side}s could be in {first_few(found, 8)}; "
+            f"name the column with {FLAGS[side]}"
+        )
+    return found[0]
+
+
+def _holds(table: Table, outer: str, inner: str) -> bool:
+    pairs = list(zip(table.cells(outer), table.cells(inner), strict=True))[:200]
+    return sum(plain(part) in plain(whole) for whole, part in pairs) >= NEARLY_ALL * len(pairs)
+
+
+def _impression(name: str) -> str:
+    return name.replace("findings", "impression")
+
+
+def _is_numbers(cells: list[str]) -> bool:
+    return bool(cells) and all(re.fullmatch(r"[-+\d.e]*\d", cell) for cell in cells)
+
+
+def _no_column(table: Table, side: Side, option: str | None) -> InputError:
+    return InputError(
+        f"{table.path} has no {option or side} column among "
+        f"{first_few([name or 'report' for name in table.names], 8)}; name one with {FLAGS[side]}"
+    )

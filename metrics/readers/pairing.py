@@ -1,0 +1,207 @@
+"""Predictions and references read against each other, with an account of what was read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from metrics.base.errors import InputError, first_few, repeated
+from metrics.readers.columns import NEARLY_ALL, candidates, choose_column, plain
+from metrics.readers.keys import Key, find_keys
+from metrics.readers.matching import Match, match_rows
+from metrics.readers.names import IDS, role
+from metrics.readers.reading import Reading, Source, read_side
+from metrics.readers.table import Table, split_names
+
+
+@dataclass(frozen=True)
+class References:
+    """One side, against which any number of systems can be read."""
+
+    texts: list[str]
+    source: Source
+    keys: list[Key]
+    ids: list[str] | None = None
+    studies: list[str] | None = None
+    id_named: bool = False
+    """Whether the user chose the id column, which is then the only key."""
+
+
+@dataclass(frozen=True)
+class Account:
+    """Where a system's predictions came from, and how they were matched to the references."""
+
+    source: Source
+    match: Match | None
+    same_file: bool
+
+    def __str__(self) -> str:
+        if not self.match:
+            how = "beside their references" if self.same_file else "matched by order"
+            return f"{self.source.place}, {how}"
+        return f"{self.source.place}, matched by {self.match} {self.match.spelling or ''}".rstrip()
+
+    def as_json(self) -> dict[str, Any]:
+        match = self.match
+        return self.source.as_json() | {
+            "matched_by": "id" if match else "row" if self.same_file else "order",
+            "id_column": match.ours.name if match else None,
+            "reference_id_column": match.theirs.name if match else None,
+            "ids_compared": (match.spelling or "as written") if match else None,
+        }
+
+
+def dataset_references(
+    title: str, texts: list[str], ids: list[str], studies: list[str]
+) -> References:
+    """The references of a dataset's split."""
+    keys = [Key("id", ids), Key("report", [text.strip() for text in texts])]
+    if studies != ids and len(set(studies)) == len(studies):
+        keys.insert(1, Key("study_id", studies))
+    return References(texts, Source(title, None), keys, ids, studies)
+
+
+def read_references(
+    table: Table, reading: Reading, say: Callable[[str], None], taken: Sequence[str] = ()
+) -> References:
+    """The references in a file. `taken` are its columns of predictions, if it holds both sides."""
+    table = table.without_trailing_blanks()
+    choice = choose_column(table, "reference", reading.reference_column, taken=taken)
+    texts, source = read_side(table, choice, "reference", reading, say)
+    named = _named_key(table, reading.reference_id_column or reading.id_column)
+    if reading.reference_id_column and not named:
+        raise _no_ids(table, reading.reference_id_column)
+    name = named.name if named else next((name for name in IDS if name in table.names), None)
+    ids = table.ids(name) if name else None
+    if ids and len(set(ids)) < len(ids):
+        twice = repeated(ids)
+        raise InputError(
+            f"{table.path} has {len(twice)} repeated ids: {first_few(twice)}; "
+            f"if {name!r} is not the id, name it with --reference-id-column"
+        )
+    studies = table.ids("study_id") if "study_id" in table.names else None
+    keys = [named] if named else find_keys(table, taken)
+    return References(texts, source, keys, ids, studies, bool(named))
+
+
+def read_own_references(
+    table: Table, reading: Reading, say: Callable[[str], None]
+) -> References | None:
+    """The references that stand beside the predictions in one file, if it has any."""
+    taken = choose_column(table, "prediction", reading.column, both_sides=True).columns
+    roles = {role(name) for name in candidates(table, "reference") if name not in taken}
+    # A column such as "report" is the references only beside what are plainly predictions.
+    are_predictions = reading.column or role(taken[0]) in ("prediction", "output")
+    if (
+        reading.reference_column
+        or "reference" in roles
+        or (are_predictions and roles & {"report", "label"})
+    ):
+        return read_references(table, reading, say, taken)
+    return None
+
+
+def read_predictions(
+    table: Table,
+    references: References,
+    reading: Reading,
+    say: Callable[[str], None],
+    same_file: bool = False,
+) -> tuple[list[str], Account]:
+    """The predictions in the order of the references, and how they were read and matched."""
+    count = len(references.texts)
+    if table.doubtful_header and len(table.without_trailing_blanks(count).rows) == count + 1:
+        table = table.with_header()
+    table = table.without_trailing_blanks(count)
+    choice = choose_column(table, "prediction", reading.column, references.texts, same_file)
+    texts, source = read_side(table, choice, "prediction", reading, say)
+    match = None
+    if not reading.by_order:
+        match = _match(table, choice.columns, references, reading, say, same_file)
+    if match:
+        texts = [texts[row] for row in match.rows]
+    elif len(texts) != count:
+        raise InputError(
+            f"{table.path} has {len(texts)} reports for {count} references, "
+            "and without ids on both sides they must match row for row"
+        )
+    _warn_of_copies(table.path, source, texts, references.texts, say)
+    if not same_file and not reading.by_order and (not match or match.is_weak):
+        _check_own_references(table, match, references)
+    return texts, Account(source, match, same_file)
+
+
+def _match(
+    table: Table,
+    columns: list[str],
+    references: References,
+    reading: Reading,
+    say: Callable[[str], None],
+    same_file: bool,
+) -> Match | None:
+    named = _named_key(table, reading.id_column)
+    serves_references = references.id_named and not reading.reference_id_column
+    if reading.id_column and not named and not serves_references and len(table.names) > 1:
+        raise _no_ids(table, reading.id_column)
+    if same_file:
+        return None
+    ours = [named] if named else find_keys(table, columns)
+    theirs = references.keys
+    # A side with nothing like an id can only go by order, whatever the other side names.
+    has_ids = [
+        is_named or any(key.looks_like_ids for key in keys)
+        for is_named, keys in ((bool(named), ours), (references.id_named, theirs))
+    ]
+    if ours and ours[0].name in IDS and all(has_ids):
+        table.ids(ours[0].name)  # names the line of a missing id
+    is_named = bool(named) or references.id_named
+    match = match_rows(ours, theirs, table.path, is_named and all(has_ids))
+    if not match and all(has_ids):
+        a, b = (next(key.name for key in keys if key.looks_like_ids) for keys in (ours, theirs))
+        say(
+            f"warning: {a!r} in {table.path} shares no ids with the references' {b!r}, so rows are "
+            "matched by order; confirm that with --match-by-order, or name the ids with --id-column"
+        )
+    elif not match and any(has_ids):
+        say(f"note: only one side has ids, so {table.path} is matched to the references by order")
+    return match
+
+
+def _check_own_references(table: Table, match: Match | None, references: References) -> None:
+    """A file's own copy of the references shows whether its rows are in their order."""
+    for name in table.names:
+        if role(name) == "reference" and table.is_text(name):
+            cells = table.cells(name)
+            own = [plain(cells[row]) for row in (match.rows if match else range(len(cells)))]
+            wanted = list(map(plain, references.texts))
+            if own != wanted and sorted(own) == sorted(wanted):
+                raise InputError(
+                    f"{table.path}: {name!r} holds the references in another order; name the ids "
+                    "with --id-column, or score against that column by giving no other references"
+                )
+
+
+def _warn_of_copies(
+    path: Path, source: Source, texts: list[str], references: list[str], say: Callable[[str], None]
+) -> None:
+    pairs = list(zip(texts, references, strict=True))
+    # A sample first, since nearly every file is clear of this.
+    for rows, share in ((pairs[:: max(1, len(pairs) // 200)], 0.5), (pairs, NEARLY_ALL)):
+        same = sum(a == b or plain(a) == plain(b) for a, b in rows)
+        if same < share * len(rows):
+            return
+    say(
+        f"warning: {same:,} of the {len(pairs):,} predictions in {path} are the same as their "
+        f"references; if {source.place} is the ground truth, name the predictions with --column"
+    )
+
+
+def _named_key(table: Table, option: str | None) -> Key | None:
+    wanted = split_names(option)
+    if not wanted or not set(wanted) <= set(table.names):
+        return None
+    return Key("+".join(wanted), table.ids("+".join(wanted)))
+
+
+def _no_ids(table: Table, option: str) -> InputError:
+    return InputError(f"{table.path} has no {option} column among {first_few(table.names, 8)}")
