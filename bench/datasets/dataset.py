@@ -1,14 +1,14 @@
 """A dataset as the harness sees it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets.image_cache import BadImages
+from bench.datasets.images import IMAGE_VERSION
 from methods.interface import Runtime, Studies
 from metrics.base.errors import InputError, unknown
 from metrics.scorer import Scorer
@@ -17,13 +17,18 @@ from metrics.text.protocols import TextRules
 SPLITS = ("train", "val", "test")
 
 
+class Images(Protocol):
+    def __call__(self, runtime: Runtime, version: int = IMAGE_VERSION) -> Studies:
+        """`version` is that of the decoding, for a model that learnt on an older one."""
+
+
 @dataclass(frozen=True)
 class Split:
     ids: list[str]
     study_ids: list[str]
     reports: list[str]
     """Raw text."""
-    images: Callable[[Runtime], Studies]
+    images: Images
     """Decodes the images, which scoring alone never needs."""
     patients: list[str] | None = None
     attributes: dict[str, list[str]] = field(default_factory=dict)
@@ -64,13 +69,13 @@ class Dataset:
         """The training reports after R2Gen's cleaning; none if there is a test split alone."""
         return self.text.tokenise(self.splits["train"].reports) if "train" in self.splits else []
 
-    def studies(self, runtime: Runtime) -> dict[str, Studies]:
+    def studies(self, runtime: Runtime, version: int = IMAGE_VERSION) -> dict[str, Studies]:
         """Every split's images; an error names the bad ones of all splits."""
         found = {}
         faults: dict[str, str] = {}
         for name, split in self.splits.items():
             try:
-                found[name] = split.images(runtime)
+                found[name] = split.images(runtime, version=version)
             except BadImages as error:
                 faults |= error.faults
         if faults:

@@ -1,60 +1,79 @@
-"""PNG, JPEG and DICOM files as grey squares."""
+"""PNG, JPEG, TIFF and DICOM files as grey squares."""
 
-import warnings
+import re
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from bench.datasets.dicom import read_dicom
+from bench.datasets.greys import to_8_bits
 from metrics.base.errors import InputError, one_line
 
 SIDE = 256
+IMAGE_VERSION = 2
+"""Raised when any file decodes to other greys. A model is always given the version it learnt on.
+Version 1 takes every picture to fill its file's range, so that 12-bit data is nearly black."""
+
+_PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0  # a TIFF tag, and one of its values
 
 
-def read_image(path: Path | str, side: int = SIDE) -> NDArray[np.uint8]:
+def read_image(
+    path: Path | str, side: int = SIDE, version: int = IMAGE_VERSION
+) -> NDArray[np.uint8]:
     """A grey side × side picture; the aspect ratio is not kept."""
+    if version not in range(1, IMAGE_VERSION + 1):
+        raise InputError(f"this release has no image decoding of version {version!r}; upgrade it")
     try:
         with Path(path).open("rb") as file:
             if file.read(132)[128:] == b"DICM":  # exported DICOM files often have no suffix
-                image = _dicom(Path(path))
+                image = read_dicom(Path(path), version)
             else:
-                opened = Image.open(file)
-                opened.draft(None, (2 * side, 2 * side))  # a large JPEG decodes at reduced size
-                image = ImageOps.exif_transpose(opened)
-            if image.mode.startswith("I"):  # 16 bit, which convert() would clip to white
-                image = Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
+                image = _read_picture(file, side, version)
             return np.asarray(image.convert("L").resize((side, side), Image.Resampling.BILINEAR))
     except Image.UnidentifiedImageError as error:
-        raise InputError(f"cannot read the image {path}: not PNG, JPEG or DICOM") from error
+        raise InputError(
+            f"cannot read the image {path}: not DICOM, nor a known kind of PNG, JPEG or TIFF"
+        ) from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or one_line(error)
         raise InputError(f"cannot read the image {path}: {reason}") from error
 
 
-def _dicom(path: Path) -> Image.Image:
-    """As a viewer shows it: the modality and VOI tables applied, and MONOCHROME1 then inverted."""
-    try:
-        import pydicom
-        from pydicom.pixels import apply_modality_lut, apply_voi_lut
-    except ImportError as error:
-        raise ValueError("DICOM needs the dicom extra: pip install pydicom") from error
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about tags, which are not our concern
-            content = pydicom.dcmread(path)
-            pixels = content.pixel_array
-            if content.SamplesPerPixel > 1:
-                return Image.fromarray(pixels)
-            if pixels.ndim != 2 or content.BitsStored > 16:
-                raise ValueError("it is not a single picture of at most 16 bits")
-            # The tables are applied to every value that could be stored, so that black and white
-            # are those of the window, whatever this picture's own extremes are.
-            lowest = -(1 << content.BitsStored - 1) if content.PixelRepresentation else 0
-            values = np.arange(lowest, lowest + (1 << content.BitsStored), dtype=np.int32)
-            shades = apply_voi_lut(apply_modality_lut(values, content), content).astype(float)
-            inverted = content.PhotometricInterpretation == "MONOCHROME1"
-    except Exception as error:  # pydicom and each of its decoders raise their own kinds
-        raise ValueError(one_line(error)) from error
-    shades = (shades - shades.min()) / (np.ptp(shades) or 1)
-    table = np.rint(255 * (1 - shades if inverted else shades)).astype(np.uint8)
-    return Image.fromarray(table.take(pixels.astype(np.int32) - lowest, mode="clip"))
+def _read_picture(file: IO[bytes], side: int, version: int) -> Image.Image:
+    opened = Image.open(file)
+    opened.draft(None, (2 * side, 2 * side))  # a large JPEG decodes at reduced size
+    is_16_bit_colour = opened.mode.startswith("RGB") and ";16" in str(opened.tile[:1])
+    is_inverted = getattr(opened, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO
+    image = ImageOps.exif_transpose(opened)
+    if version == 1:
+        if image.mode.startswith("I"):
+            return Image.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
+        return image
+    if image.mode.startswith(("I", "F")):  # which convert() would clip
+        greys = to_8_bits(np.asarray(image))
+        return Image.fromarray(255 - greys if is_inverted else greys)
+    if is_16_bit_colour and opened.format in ("PNG", "TIFF"):
+        high = np.asarray(image)[..., :3]
+        if high.max() < 128:  # the picture does not fill its 16 bits
+            return Image.fromarray(to_8_bits(high.astype(np.uint16) * 256 + _low_bytes(file)))
+    return image
+
+
+def _low_bytes(file: IO[bytes]) -> NDArray[np.uint8]:
+    """Pillow keeps only the high byte of 16-bit colour, so it is told the opposite byte order."""
+
+    def swapped(arguments: Any) -> Any:
+        if not isinstance(arguments, str):
+            return (swapped(arguments[0]), *arguments[1:])
+        if not re.fullmatch("RGB[AX]?;16[BLN]", arguments):
+            raise ValueError("it fills only part of its 16 bits; save it as grey, without alpha")
+        return arguments[:-1] + ("L" if arguments.endswith("B") else "B")
+
+    opened = Image.open(file)
+    # Tiles are named tuples from Pillow 11, and plain ones before.
+    tiles: list[Any] = opened.tile
+    tiles[:] = [getattr(tile, "_make", tuple)((*tile[:3], swapped(tile[3]))) for tile in tiles]
+    return np.asarray(ImageOps.exif_transpose(opened))[..., :3]

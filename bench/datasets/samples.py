@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from bench.datasets.dataset import SPLITS, Split
 from bench.datasets.image_cache import load_studies
+from bench.datasets.images import IMAGE_VERSION
 from methods.interface import Runtime, Studies
 from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import MAX_CHARACTERS
@@ -80,8 +81,10 @@ def make_splits(
     views = min(views, max_views or views)
     keys = dict.fromkeys(key for sample in every for key in sample.attributes)
 
-    def images(rows: list[Sequence[str | Path]], runtime: Runtime) -> Studies:
-        return load_studies(root() if callable(root) else root, rows, views, runtime)
+    def images(
+        rows: list[Sequence[str | Path]], runtime: Runtime, version: int = IMAGE_VERSION
+    ) -> Studies:
+        return load_studies(root() if callable(root) else root, rows, views, runtime, version)
 
     def split(rows: Sequence[Sample]) -> Split:
         return Split(

@@ -1,21 +1,20 @@
-"""Files that are either whole or absent, whenever the process dies."""
+"""Digests, and the writing and reading of stored files."""
 
 import hashlib
 import json
-import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from metrics.base.array_cache import cached_array as cached_array
+from metrics.base.atomic import replacing as replacing
+from metrics.base.atomic import write_bytes as write_bytes
 from metrics.base.errors import InputError, one_line
 
 
@@ -44,25 +43,6 @@ def _remembered(path: Path, *stamp: int) -> str:
     return file_digest(path)
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` once it is written in full."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{token_hex(4)}.partial")  # one for each writer
-    try:
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_bytes(path: Path, content: bytes) -> None:
-    with replacing(path) as partial:
-        partial.write_bytes(content)
-
-
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 
@@ -80,35 +60,3 @@ def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
         return load(path.read_bytes())
     except SafetensorError as error:
         raise InputError(f"{path} is damaged: {one_line(error)}") from error
-
-
-def cached_array(
-    path: Path,
-    shape: tuple[int, ...],
-    dtype: DTypeLike,
-    compute: Callable[[int, int], NDArray[Any]],
-    chunk: int,
-    progress: Callable[[int, int], None],
-) -> NDArray[Any]:
-    """Map the array at `path`, first filling it with `compute(start, stop)` if it is absent.
-
-    Rows are appended a chunk at a time, so an interrupted build continues where it stopped.
-    """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    row_bytes = int(np.prod(shape[1:])) * np.dtype(dtype).itemsize
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            partial = path.with_suffix(".partial")
-            with partial.open("ab") as file:
-                # Whole chunks only: rows then have the same batches as in an unbroken build.
-                done = file.tell() // row_bytes // chunk * chunk
-                file.truncate(done * row_bytes)
-                progress(done, shape[0])
-                for start in range(done, shape[0], chunk):
-                    stop = min(start + chunk, shape[0])
-                    file.write(compute(start, stop).astype(dtype).tobytes())
-                    file.flush()
-                    progress(stop, shape[0])
-                os.fsync(file.fileno())
-            partial.replace(path)
-    return np.memmap(path, dtype=dtype, mode="r", shape=shape)

@@ -1,4 +1,6 @@
 import shutil
+import struct
+import zlib
 
 import numpy as np
 import pydicom
@@ -63,6 +65,113 @@ def test_a_dicom_reads_as_a_viewer_shows_it(tmp_path, pixels, tags):
     assert np.array_equal(read_image(write_dicom(tmp_path / "IM0001", pixels, **tags)), PIXELS)
 
 
+def difference(path, expected=PIXELS, **options):
+    return abs(read_image(path, **options).astype(int) - expected).max()
+
+
+def deep(bits):
+    return np.rint(PIXELS * ((2**bits - 1) / 255)).astype(np.uint16)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 15, 16])
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.dcm", "signed.dcm", "inverted.dcm"])
+def test_fewer_bits_than_the_file_has_fill_the_range(tmp_path, name, bits):
+    path, pixels = tmp_path / name, deep(bits)
+    if name == "signed.dcm":
+        write_dicom(path, deep(min(bits, 15)).astype(np.int16), bits=16)
+    elif name == "inverted.dcm":
+        write_dicom(path, 2**bits - 1 - pixels, "MONOCHROME1", bits=16)
+    elif name == "a.dcm":
+        write_dicom(path, pixels, bits=16)
+    else:
+        Image.fromarray(pixels).save(path)
+    assert difference(path) == 0
+
+
+def test_a_white_label_or_a_dark_picture_does_not_mislead(tmp_path):
+    labelled, expected = deep(12), PIXELS.copy()
+    labelled[:9, :9], expected[:9, :9] = 65535, 255
+    Image.fromarray(labelled).save(tmp_path / "a.png")
+    assert difference(tmp_path / "a.png", expected) == 0
+    Image.fromarray(WIDE // 8 * 257).save(tmp_path / "a.png")
+    assert difference(tmp_path / "a.png", PIXELS // 8) == 0
+
+
+def test_float_signed_and_inverted_tiffs(tmp_path):
+    path, full = tmp_path / "a.tif", PIXELS.copy()
+    full[0, :2] = 0, 255
+    for values in (full / 255, full * 1.0, full * 16.0588, full / 64 - 2):
+        Image.fromarray(values.astype(np.float32)).save(path)
+        assert difference(path, full) == 0
+    Image.fromarray(full.astype(np.int32) * 16 - 1024).save(path)
+    assert difference(path, full) == 0
+    Image.fromarray(4095 - deep(12)).save(path, tiffinfo={262: 0})
+    assert difference(path) == 0
+    Image.fromarray(np.full((4, 4), np.nan, np.float32)).save(path)
+    with pytest.raises(InputError, match="NaN or infinite"):
+        read_image(path)
+
+
+def write_16_bit_png(path, channels):
+    """Pillow cannot write these."""
+    pixels, kind = np.dstack(channels).astype(">u2"), {2: 4, 3: 2, 4: 6}[len(channels)]
+    chunks = [
+        b"IHDR" + struct.pack(">IIBBBBB", 256, 256, 16, kind, 0, 0, 0),
+        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels), 1),
+        b"IEND",
+    ]
+    framed = [struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks]
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+    return path
+
+
+@pytest.mark.parametrize("bits", [12, 16])
+def test_16_bit_colour(tmp_path, bits):
+    colour, opaque = [deep(bits)] * 3, np.full_like(WIDE, 65535)
+    assert difference(write_16_bit_png(tmp_path / "a.png", colour)) == 0
+    assert difference(write_16_bit_png(tmp_path / "a.png", [*colour, opaque])) == 0
+    assert difference(write_dicom(tmp_path / "a.dcm", np.dstack(colour), "RGB", 16)) == 0
+    with pytest.raises(InputError, match="save it as grey"):
+        read_image(write_16_bit_png(tmp_path / "a.png", [deep(12), opaque]))
+
+
+@pytest.mark.parametrize("form", ["numbers", "words", "bytes"])
+def test_a_long_voi_table_of_8_bit_entries(tmp_path, form):
+    entries, table = np.arange(4096) // 16, pydicom.Dataset()
+    table.add_new("LUTDescriptor", "US", [4096, 0, 8])
+    if form == "numbers":
+        table.add_new("LUTData", "US", entries.tolist())
+    else:
+        table.add_new("LUTData", "OW", entries.astype("<u2" if form == "words" else "u1").tobytes())
+    assert difference(write_dicom(tmp_path / "a.dcm", WIDE * 16, VOILUTSequence=[table])) == 0
+
+
+@pytest.mark.parametrize(
+    ("pixels", "tags"),
+    [
+        (WIDE * 4 + 500, WINDOW | {"VOILUTFunction": ""}),
+        (WIDE * 8 + 1000, WINDOW | {"RescaleSlope": None}),
+        (WIDE * 4, WINDOW | {"RescaleIntercept": None}),
+        (deep(12), {"WindowCenter": None, "WindowWidth": None}),
+        (deep(12), {"WindowCenter": 0, "WindowWidth": 0}),
+    ],
+)
+def test_empty_dicom_tags_mean_their_defaults(tmp_path, pixels, tags):
+    assert difference(write_dicom(tmp_path / "a.dcm", pixels, **tags)) == 0
+
+
+def test_the_first_decoding_is_kept_and_cached_apart(tmp_path):
+    Image.fromarray(deep(12)).save(tmp_path / "a.png")
+    write_dicom(tmp_path / "a.dcm", deep(12), bits=16)
+    (tmp_path / "m.csv").write_text("id,images,report,split\n1,a.png;a.dcm,Text.,test\n")
+    images = load_dataset(None, tmp_path / "m.csv").splits["test"].images
+    for _ in ("cold", "warm"):
+        assert (images(Runtime(), version=1).pixels == np.rint(deep(12) / 257)).all()
+        assert (images(Runtime()).pixels == PIXELS).all()
+    with pytest.raises(InputError, match="version 3"):
+        read_image(tmp_path / "a.png", version=3)
+
+
 def test_a_truncated_dicom_is_named(tmp_path):
     path = write_dicom(tmp_path / "a.dcm", WIDE)
     path.write_bytes(path.read_bytes()[:9000])
@@ -94,7 +203,9 @@ def test_leaks_between_splits_are_reported(bench, data):
 def test_decoding_continues_where_it_stopped_and_happens_once(data, tmp_path, monkeypatch):
     read = []
     monkeypatch.setattr(image_cache, "_CHUNK", 4)
-    monkeypatch.setattr(image_cache, "read_image", lambda p: read.append(p) or read_image(p))
+    monkeypatch.setattr(
+        image_cache, "read_image", lambda p, version: read.append(p) or read_image(p)
+    )
 
     def stop(task, done, total):
         if done == 8:

@@ -13,7 +13,6 @@ from methods.pretrained import transformers_model
 from methods.vision.encoders import ImageEncoder
 from methods.vision.features import FrozenFeatures
 from metrics import InputError
-from metrics.base.storage import cached_array
 from tests.support import make_method
 
 
@@ -113,15 +112,3 @@ def test_a_model_refuses_a_frozen_encoder_that_has_changed(models, task, tmp_pat
     method.save(tmp_path)
     with pytest.raises(InputError, match="no longer has the weights"):
         make_method("nearest", encoder=models / "dinov2").load(tmp_path)
-
-
-def test_an_interrupted_cache_continues_after_its_last_whole_chunk(tmp_path):
-    (tmp_path / "a.partial").write_bytes(bytes([0, 1, 2, 3, 99, 99]))
-    starts = []
-
-    def compute(start, stop):
-        starts.append(start)
-        return np.arange(start, stop)
-
-    array = cached_array(tmp_path / "a.u8", (10,), np.uint8, compute, 4, lambda *_: None)
-    assert (array.tolist(), starts) == (list(range(10)), [4, 8])
