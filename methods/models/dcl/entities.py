@@ -88,11 +88,20 @@ def read_entities(path: Path) -> dict[str, Entities]:
 
 
 def stanza_pipeline() -> Any:
+    """Stanza's radiology model. Only files that are absent are downloaded."""
     with loading("entities", "stanza (the extra of that name, and its radiology model)"):
         import stanza
+        from huggingface_hub import is_offline_mode
 
-        processors = {"ner": "radiology"}
-        return stanza.Pipeline("en", package="mimic", processors=processors, verbose=False)
+        # By default Stanza fetches its list of models at every start, which fails offline.
+        downloads = stanza.DownloadMethod
+        return stanza.Pipeline(
+            "en",
+            package="mimic",
+            processors={"ner": "radiology"},
+            download_method=downloads.NONE if is_offline_mode() else downloads.REUSE_RESOURCES,
+            verbose=False,
+        )
 
 
 def _from_stanza(reports: Sequence[str]) -> list[Entities]:

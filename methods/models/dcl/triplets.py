@@ -12,13 +12,14 @@ from torch import Tensor
 
 from methods.interface import Task
 from methods.models.dcl import entities as extraction
+from methods.models.dcl import radgraph
 from methods.models.dcl.config import DCLConfig
 from methods.models.dcl.entities import ANATOMY, MODIFIER, OBSERVATION, Entities, singular
 from methods.models.dcl.graph import EMPTY, FIXED_NODES, RELATIONS
+from methods.models.dcl.radgraph import Triplet
 from metrics.base.errors import InputError
-from metrics.base.files import read_json
+from metrics.base.files import parse_json, read_text
 
-Triplet = tuple[str, str, str]
 _SUGGESTS = ("suggest", "represent", "consistent", "compatible", "reflect", "concerning", "due")
 _LONGEST_ENTITY = 5
 
@@ -120,25 +121,31 @@ def look_up(corpus: Counter[Triplet], entities: Entities) -> list[Triplet]:
 
 def read_triplets(path: Path) -> dict[str, list[Triplet]] | Counter[Triplet]:
     """DCL's file gives triplets by study id; RadGraph gives corpus-wide counts."""
-    content = read_json(path)
+    documents = _read_documents(path)
     try:
-        if isinstance(content, list):
+        if isinstance(documents[0], list):
             return {
                 str(record["id"]): [_parse(t, path) for t in extraction.strings(record["triplet"])]
-                for record in content
+                for record in documents[0]
             }
-        return Counter(
-            (entity["tokens"].lower(), relation, report["entities"][target]["tokens"].lower())
-            for report in content.values()
-            for entity in report["entities"].values()
-            for relation, target in entity["relations"]
-        )
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
+        return Counter(triplet for each in documents for triplet in radgraph.triplets_in(each))
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(
-            f"{path} is neither RadGraph's JSON nor a list of records with id and triplet"
+            f"{path} is neither RadGraph's JSON, RadGraph-XL's JSON Lines, "
+            "nor a list of records with id and triplet"
         ) from error
+
+
+def _read_documents(path: Path) -> list[Any]:
+    """A file's one JSON value, or one for each line if its first line is a whole object."""
+    text = read_text(path)
+    first = text.lstrip().partition("\n")[0].rstrip()
+    if not (first.startswith("{") and first.endswith("}")):
+        return [parse_json(text, path)]
+    lines = enumerate(text.split("\n"), 1)
+    return [parse_json(line, path, number) for number, line in lines if line.strip()]
 
 
 def _parse(text: str, path: Path) -> Triplet:

@@ -8,7 +8,7 @@ import pytest
 from bench.datasets import load_dataset
 from methods.models.dcl import knowledge
 from methods.models.dcl.entities import read_entities
-from methods.models.dcl.triplets import find_triplets
+from methods.models.dcl.triplets import find_triplets, read_triplets
 from metrics import InputError
 from metrics.text.cleaning import tokenise_r2gen
 from tests.support import IU, SHARED, make_method, needs_shared
@@ -51,14 +51,19 @@ def test_entities_from_a_file(triplets):
     assert record["entities"] == "entities.json"
 
 
-def test_entities_from_stanza(triplets, monkeypatch):
-    def pipeline(language, package, processors, **_):
+@pytest.mark.parametrize(("offline", "downloads"), [(False, "absent files"), (True, "nothing")])
+def test_entities_from_stanza(triplets, monkeypatch, offline, downloads):
+    def pipeline(language, package, processors, download_method, **_):
+        assert download_method == downloads
         assert (language, package, processors) == ("en", "mimic", {"ner": "radiology"})
         named = {"pleural": "ANATOMY", "Effusion": "OBSERVATION", "may": "UNCERTAINTY"}
         entities = [SimpleNamespace(text=text, type=kind) for text, kind in named.items()]
         return SimpleNamespace(bulk_process=lambda texts: [SimpleNamespace(entities=entities)])
 
-    monkeypatch.setitem(sys.modules, "stanza", SimpleNamespace(Pipeline=pipeline))
+    methods = SimpleNamespace(NONE="nothing", REUSE_RESOURCES="absent files")
+    stanza = SimpleNamespace(Pipeline=pipeline, DownloadMethod=methods)
+    monkeypatch.setitem(sys.modules, "stanza", stanza)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", offline)
     found, record = triplets(entities="stanza")
     assert (found, record["entities"]) == ([("effusion", "located_at", "pleural")], "stanza")
 
@@ -81,6 +86,44 @@ def test_triplets_from_radgraph_need_both_ends_in_the_report(triplets):
     assert record["triplets"] == "radgraph:triplets.json"
 
 
+def annotated(place):
+    effusion = {"tokens": "Effusion", "relations": [["located_at", "2"]]}
+    return {"entities": {"1": effusion, "2": {"tokens": place, "relations": []}}}
+
+
+def test_radgraphs_test_file_counts_what_either_labeler_marked_once(tmp_path):
+    reports = {
+        "a": {"text": "", "labeler_1": annotated("base"), "labeler_2": annotated("base")},
+        "b": {"text": "", "labeler_1": annotated("base"), "labeler_2": annotated("lung")},
+    }
+    (tmp_path / "test.json").write_text(json.dumps(reports, indent=1))
+    assert read_triplets(tmp_path / "test.json") == {
+        ("effusion", "located_at", "base"): 2,
+        ("effusion", "located_at", "lung"): 1,
+    }
+
+
+@pytest.mark.parametrize("lines", [1, 3])
+def test_radgraph_xl_counts_tokens_from_the_start_of_the_report(tmp_path, lines):
+    report = {
+        "doc_key": 0,
+        "sentences": [["Clear", "."], ["Small", "nodule", "in", "Lower", "lobe", "."]],
+        "ner": [[], []],
+        "relations": [[], [[2, 2, 3, 3, "modify"], [3, 3, 5, 6, "located_at"]]],
+    }
+    (tmp_path / "xl.jsonl").write_text(f"{json.dumps(report)}\r\n\r\n" * lines, "utf-8-sig")
+    assert read_triplets(tmp_path / "xl.jsonl") == {
+        ("small", "modify", "nodule"): lines,
+        ("nodule", "located_at", "lower lobe"): lines,
+    }
+
+
+def test_a_bad_line_of_json_lines_is_named(tmp_path):
+    (tmp_path / "xl.jsonl").write_text(f'{json.dumps(annotated("base"))}\n\n{{"sentences": [')
+    with pytest.raises(InputError, match="line 3: not valid JSON"):
+        read_triplets(tmp_path / "xl.jsonl")
+
+
 @pytest.mark.parametrize(
     ("sources", "message"),
     [
@@ -89,6 +132,8 @@ def test_triplets_from_radgraph_need_both_ends_in_the_report(triplets):
         ({"entities": {"a": {"ANATOMY": ["knee"]}}}, "could never grow"),
         ({"triplets": [{"id": "a", "triplet": ["a-located_at-b"]}]}, "subject#relation#object"),
         ({"triplets": {"a": 1}}, "neither RadGraph"),
+        ({"triplets": {"a": {"text": ""}}}, "neither RadGraph"),
+        ({"triplets": {"sentences": [["a"]], "relations": [[[0, 0, 1, 1, "modify"]]]}}, "neither"),
         ({"triplets": "absent.json"}, "cannot read absent.json"),
     ],
 )
@@ -119,3 +164,19 @@ def test_cached_triplets_are_the_same_and_follow_the_reports(task, tmp_path, mon
     again = knowledge.training_knowledge(config, task, tmp_path)
     assert again[0] == assets
     assert again[1].equal(table)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: bytes(len(b)), lambda b: b[: len(b) // 2], lambda b: b[:-1] + b"!"]
+)
+def test_damaged_triplets_are_found_again_with_a_note(task, tmp_path, caplog, damage):
+    config = make_method("dcl").config
+    assets, table = knowledge.training_knowledge(config, task, tmp_path)
+    (path,) = (tmp_path / "triplets").iterdir()
+    whole = path.read_bytes()
+    path.write_bytes(damage(whole))
+    again = knowledge.training_knowledge(config, task, tmp_path)
+    assert again[0] == assets
+    assert again[1].equal(table)
+    assert f"{path} is damaged" in caplog.text
+    assert path.read_bytes() == whole
