@@ -1,13 +1,13 @@
 """Which hub models a config names, and which revision of each is on this machine."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from metrics.base.settings import Config
 
-_FILES = ("model.safetensors", "pytorch_model.bin", "config.json")
-"""A download leaves at least one of these. timm fetches no config.json."""
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 
 
 def hub_names(config: Config) -> dict[str, str]:
@@ -24,19 +24,25 @@ def revisions(config: Config) -> dict[str, str]:
 
     Only the local Hugging Face cache is read, so a model that is not there is left out.
     """
-    found = {name: cached_revision(name) for name in hub_names(config).values()}
-    return {name: revision for name, revision in found.items() if revision}
+    files = (*_WEIGHTS, "config.json")  # timm may fetch no config, and a tokenizer no weights
+    found = {name: _cached_file(name, files) for name in hub_names(config).values()}
+    return {name: path.parent.name for name, path in found.items() if path}
 
 
-def cached_revision(name: str) -> str | None:
-    """The commit of a hub model in the local Hugging Face cache, or None."""
+def is_downloaded(name: str) -> bool:
+    """Whether the local Hugging Face cache has a model's weights, and not only its config."""
+    return _cached_file(name, _WEIGHTS) is not None
+
+
+def _cached_file(name: str, files: Sequence[str]) -> Path | None:
+    """The first of a model's `files` in the cache. Its folder is named by the commit."""
     from huggingface_hub import try_to_load_from_cache
 
     # A malformed name or an unreadable cache is for loading to report.
     with suppress(OSError, RuntimeError, ValueError):
-        for file in _FILES:
+        for file in files:
             if isinstance(path := try_to_load_from_cache(_repository(name), file), str):
-                return Path(path).parent.name
+                return Path(path)
     return None
 
 

@@ -5,6 +5,8 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -12,6 +14,7 @@ from bench.cli.commands.ablate import ablate
 from bench.cli.commands.check import check
 from bench.cli.commands.compare import compare
 from bench.cli.commands.data import data
+from bench.cli.commands.doctor import doctor
 from bench.cli.commands.generate import generate
 from bench.cli.commands.label import label
 from bench.cli.commands.leaderboard import leaderboard
@@ -21,7 +24,7 @@ from bench.cli.commands.score import score
 from bench.progress import say
 from metrics.base.errors import InputError
 
-_PROGRAM = "python -m bench"
+_PROGRAM = "cxr-bench" if Path(sys.argv[0]).stem == "cxr-bench" else "python -m bench"
 
 app = typer.Typer(
     help="Train, score and rank chest X-ray report generators.",
@@ -29,10 +32,26 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (run, ablate, generate, score, compare, label, leaderboard, check):
+for command in (run, ablate, generate, score, compare, label, leaderboard, check, doctor):
     app.command()(command)
 app.command("list")(listing)
 app.add_typer(data, name="data")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"cxr-report-bench {version('cxr-report-bench')}")
+        raise typer.Exit()
+
+
+_VERSION = typer.Option("--version", help="Show the version and exit.", callback=_print_version)
+
+
+@app.callback()
+def _before_any_command(version: Annotated[bool, _VERSION] = False) -> None:
+    pass
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,1 @@
+"""What works on this machine, found before a job is queued."""
