@@ -1,5 +1,31 @@
 """The command line."""
 
-from bench.cli.app import main
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
 
-__all__ = ["main"]
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, by default this process's own, and return its exit status."""
+    if message := _shadowing():
+        print(message, file=sys.stderr)
+        return 2
+
+    from bench.cli import app  # only now, since it imports the packages that may be hidden
+
+    return app.main(arguments)
+
+
+def _shadowing() -> str | None:
+    """Our packages have common names, and Python looks in PYTHONPATH and, with -m, the current
+    folder first."""
+    home = Path(__file__).resolve().parents[2]
+    for name in ("leaderboards", "methods", "metrics"):
+        spec = find_spec(name)
+        if spec and spec.origin and Path(spec.origin).resolve().parent != home / name:
+            return (
+                f"error: {spec.origin} hides this harness's {name} package; rename it, "
+                "or use cxr-bench with that folder left out of PYTHONPATH"
+            )
+    return None
