@@ -58,7 +58,7 @@ def test_its_name_is_the_one_in_stored_signatures():
     assert load_labeler("builtin:chexpert").name == "builtin-1"
 
 
-def held_out_figures():
+def held_out_figures(label=label):
     """On the quarter of the training reports that the rules were not developed on."""
     rows = read_csv(SHARED / "labels" / "chexpert_official_train.csv")
     rows = [row for row in rows if hashlib.sha256(row["id"].encode()).digest()[0] % 4 == 0]
