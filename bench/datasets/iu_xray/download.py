@@ -14,6 +14,9 @@ from filelock import FileLock
 from bench.datasets.image_cache import cache_folder
 from bench.progress import say
 from metrics.base.errors import InputError, one_line
+from metrics.base.storage import file_digest
+
+_log = logging.getLogger(__name__)
 
 LICENCE = (
     "IU-Xray is the Indiana University Chest X-ray Collection, from NLM's Open-i (Demner-Fushman "
@@ -29,6 +32,9 @@ class Source(NamedTuple):
 
 _NLM = "https://openi.nlm.nih.gov/imgs/collections"
 IMAGES = Source("NLMCXR_png.tgz", _NLM, None)
+# Others publish this sum, and it has not been checked against NLM's file. So a mismatch is only a
+# warning: were the sum wrong, a refusal would lock everyone out.
+REPORTED_IMAGES_SHA256 = "baf3abfe19ba5d58efe69002aed1e71aa2e6d5efb3238db9adcac210ad44bdf2"
 REPORTS = Source(
     "NLMCXR_reports.tgz", _NLM, "8fb6de7eec73d8c3665067ad4bb003ccd57f971ae316d2642e1627ac7268667a"
 )
@@ -98,12 +104,22 @@ def unpack_images(archive: Path, target: Path) -> Path:
                 for name, file in members(archive, ".png"):
                     with (partial / name).open("wb") as copy:
                         shutil.copyfileobj(file, copy)
+                _compare_with_reported_sum(archive)
                 partial.replace(target)
             except (tarfile.TarError, EOFError, zlib.error) as error:
                 raise _damaged(archive, error) from error
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return target
+
+
+def _compare_with_reported_sum(archive: Path) -> None:
+    if (found := file_digest(archive)) != REPORTED_IMAGES_SHA256:
+        _log.warning(
+            f"warning: {archive} has the SHA-256 {found}, and others report "
+            f"{REPORTED_IMAGES_SHA256} for NLM's file. It unpacked without error and is used; "
+            "if it did not come from NLM, get it again"
+        )
 
 
 def _damaged(archive: Path, error: Exception) -> InputError:

@@ -1,5 +1,6 @@
 """MIMIC-CXR in R2Gen's layout and in PhysioNet's."""
 
+import logging
 import re
 import zipfile
 from collections import Counter, defaultdict
@@ -23,6 +24,8 @@ from metrics.base.settings import Config, setting
 from metrics.clinical.labelers.official import label_value
 from metrics.clinical.labels import LABELS, POSITIVE
 
+_log = logging.getLogger(__name__)
+
 _R2GEN_SIZES = {"train": 270_790, "val": 2_130, "test": 3_858}
 _OFFICIAL_SIZES = {"train": 368_960, "validate": 2_991, "test": 5_159}
 _ARCHIVE = "mimic-cxr-reports.zip"
@@ -32,7 +35,7 @@ _ARCHIVE = "mimic-cxr-reports.zip"
 class MimicOptions(Config):
     unit: Literal["image", "study"] = setting("image", "what one row is")
     sections: Literal["findings", "findings+impression"] = setting("findings", "the report's text")
-    views: str = setting("all", "view positions to keep, the first preferred, as in PA+AP+LATERAL")
+    views: str = setting("all", "view positions to keep, the first preferred: PA+AP+LATERAL+LL")
     max_views: int = setting(2, "with unit=study: images kept of each study", 1, 16)
     labels: Literal["builtin", "file"] = setting("builtin", "file trains on its CheXpert table")
     reports: str = setting(
@@ -63,7 +66,8 @@ class MimicCxr(DatasetReader):
         if empty := [split for split, rows in samples.items() if not rows]:
             raise InputError(f"{table} leaves no study for the {empty[0]} split")
         dataset = self.dataset(samples, table.parent, origin=table, max_views=options.max_views)
-        dataset = replace(dataset, standard_split=is_official)
+        # The options and the sections decide which rows are kept, so their counts matter too.
+        dataset = replace(dataset, standard_split=is_official and _has_r2gens_sizes(dataset))
         if options.labels == "builtin":
             return dataset
         labels = _labels(_table(source.folder, "chexpert"), dataset.splits["train"].study_ids)
@@ -145,6 +149,8 @@ def _view_ranks(positions: dict[str, str], options: MimicOptions) -> dict[str, i
     for view in wanted:
         if view not in present:
             raise unknown("view", view, present)
+    if "LATERAL" in wanted and "LL" in present and "LL" not in wanted:
+        _log.warning("note: images marked LL are lateral too; add +LL to views to keep them")
     return {image: wanted.index(view) for image, view in rows if view in wanted}
 
 

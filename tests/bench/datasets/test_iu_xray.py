@@ -113,6 +113,15 @@ def test_a_wrong_file_is_refused(refused, server, tmp_path, name, message):
     assert not list(tmp_path.rglob("*.png"))
 
 
+@pytest.mark.parametrize("matches", [True, False])
+def test_the_images_unverified_checksum_only_warns(server, tmp_path, monkeypatch, caplog, matches):
+    sha256 = hashlib.sha256(FILES["NLMCXR_png.tgz"]).hexdigest()
+    if matches:
+        monkeypatch.setattr(download, "REPORTED_IMAGES_SHA256", sha256)
+    assert len(list(download.fetch_images(tmp_path).glob("CXR*"))) == len(PICTURES)
+    assert (sha256 in caplog.text) != matches
+
+
 def test_a_run_fetches_what_it_needs_and_scoring_no_images(bench, server, tmp_path):
     (tmp_path / "mine.txt").write_text("a\nb\n")
     bench("score", "mine.txt", "--dataset", "iu_xray", "--metrics", "bleu")

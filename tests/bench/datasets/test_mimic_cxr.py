@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from bench.datasets import load_dataset
+from bench.datasets.mimic_cxr import layouts
 from bench.datasets.mimic_cxr.sections import sections
 from methods import Runtime
 from metrics import LABELS, InputError
@@ -106,6 +107,40 @@ def test_unzipped_tables_zipped_reports_and_dicom_give_the_same(tree, tmp_path):
     assert training(tmp_path, "unit=study") == expected
 
 
+def test_views_are_attributes_and_a_missed_lateral_is_said(tree, caplog):
+    split = load_dataset("mimic_cxr:unit=study", tree).splits["train"]
+    assert split.attributes == {"view": ["PA+LATERAL", "PA"]}
+    table = tree / "mimic-cxr-2.0.0-metadata.csv.gz"
+    table.write_bytes(
+        gzip.compress(gzip.decompress(table.read_bytes()).replace(b",LATERAL", b",LL", 1))
+    )
+    assert "LATERAL-0" in training(tree, "views=PA+LATERAL+LL")[0]
+    assert not caplog.text
+    assert "LATERAL-0" not in training(tree, "views=PA+LATERAL")[0]
+    assert "add +LL" in caplog.text
+
+
+def test_the_split_is_standard_only_with_the_standard_counts(tree, monkeypatch):
+    monkeypatch.setattr(layouts, "_OFFICIAL_SIZES", {"train": 5, "validate": 2, "test": 4})
+    monkeypatch.setattr(layouts, "_R2GEN_SIZES", {"train": 3, "val": 2, "test": 4})
+    assert load_dataset("mimic_cxr", tree).standard_split is True
+    for options in ("unit=study", "views=PA", "sections=findings+impression"):
+        assert load_dataset(f"mimic_cxr:{options}", tree).standard_split is False
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("dicom_id;study_id;subject_id;split\n", "no 'dicom_id', .* column"),
+        ("dicom_id,study_id,subject_id,split\n\na,1,2,test\nb,1", "line 4: 2 cells under 4"),
+    ],
+)
+def test_a_changed_or_cut_table_is_named(tree, text, message):
+    (tree / "mimic-cxr-2.0.0-split.csv.gz").write_bytes(gzip.compress(text.encode()))
+    with pytest.raises(InputError, match=message):
+        load_dataset(None, tree)
+
+
 def test_a_run_keeps_its_options(bench, tree, tmp_path):
     bench("run", "--methods", "constant", "--dataset", "mimic_cxr:unit=study", "--data", tree)
     assert "unit=study (NOT the standard split)" in (tmp_path / "runs/leaderboard.md").read_text()
@@ -120,7 +155,24 @@ def test_a_run_keeps_its_options(bench, tree, tmp_path):
         (" FINDINGS AND IMPRESSION:\r\n A\r\n b.", {"impression": "A b."}),
         (" FINDINGS: A.\n FINDINGS: B at 10:30.\n NOTIFICATION: C.", {"findings": "B at 10:30."}),
         (" CHEST HISTORY: A.\n FINDINGS:\n", {}),
+        (" FINDINGS:\n LUNGS: Clear.\n\n NOTIFICATION: C.", {"findings": "LUNGS: Clear."}),
+        (" FINDINGS: \r\n CHEST: Clear.", {"findings": "CHEST: Clear."}),
+        (" IMPRESSION:\n AP CHEST: A.", {"impression": "AP CHEST: A."}),
+        (" FINDINGS:\n IMPRESSION: B.", {"impression": "B."}),
     ],
 )
 def test_sections(report, expected):
     assert sections(report) == expected
+
+
+HEADERS = {
+    "findings": "RADIOGRAPHIC FINDINGS|FINDING|FINDNGS|FINIDNGS|RIBS|BONE WINDOW|CHEST EXAM",
+    "impression": "FINAL IMPRESSION|CHEST IMPRESSION|IMPRESSOIN|MPRESSION|FINDINGS/ IMPRESSION",
+    None: "SUPINE ABDOMEN|ADDENDUM TO CHEST|COMPARISON CHEST|COMPRESSION|INDICATION|EXAM",
+}
+
+
+@pytest.mark.parametrize("name", HEADERS)
+def test_headers(name):
+    for header in HEADERS[name].split("|"):
+        assert sections(f"\n {header}:  A.") == ({name: "A."} if name else {}), header
