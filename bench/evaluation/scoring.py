@@ -9,15 +9,14 @@ from bench.progress import say
 from bench.runs.folder import RunFolder
 from metrics.base.errors import InputError
 from metrics.base.settings import split_list
-from metrics.readers.pairing import (
-    Account,
+from metrics.readers.pairing import Account, read_predictions
+from metrics.readers.reading import Reading
+from metrics.readers.references import (
     References,
     dataset_references,
     read_own_references,
-    read_predictions,
     read_references,
 )
-from metrics.readers.reading import Reading
 from metrics.readers.table import Table
 from metrics.scorer import EmptyReferences, Scorer
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from metrics.base.errors import InputError, first_few
 from metrics.readers import names
 from metrics.readers.delimited import NO_NAME
+from metrics.readers.headers import could_be_name
 from metrics.readers.markup import is_instruction
 from metrics.readers.names import Side, role
 from metrics.readers.table import Table, split_names
@@ -47,7 +48,7 @@ def choose_column(
         if not set(named) <= set(table.names):
             raise _no_column(table, side, option)
         return Choice(named)
-    if NO_NAME in table.names and not taken:
+    if NO_NAME in table.names and len(table.names) > 1 and not taken:
         return Choice([NO_NAME])
     found = [name for name in candidates(table, side) if name not in taken]
     if not found:
@@ -65,24 +66,31 @@ def candidates(table: Table, side: Side) -> list[str]:
     """The columns that could hold the reports of `side`."""
     other = "reference" if side == "prediction" else "prediction"
     possible = [n for n in table.names if role(n) not in (other, "prompt", "aside")]
-    texts = [name for name in possible if table.is_text(name) and not is_prompt(table, name)]
-    # Lists of findings look like text, but fine-tuning code also calls its references "label".
-    labels = [name for name in texts if role(name) == "label"]
-    texts = [name for name in texts if name not in labels and name not in names.IDS]
-    # A known name is believed even if its reports are blank or a word long.
-    for name in possible:
-        is_own = role(name) == side or (role(name) == "output" and side == "prediction")
-        if is_own and all(row.get(name) in ("", None) for _, row in table.rows[:200]):
-            texts.append(name)
-    terse = [name for name in (*names.OWN[side], *names.EITHER) if name in possible]
-    terse = [name for name in terse if name not in texts and not _is_numbers(table.sample(name))]
-    has_better = any(role(name) in (side, "output", "report") for name in texts)
-    texts += [name for name in terse if "findings" in name] if has_better else terse[:1]
-    if len(table.names) == 1:
-        return possible
+    possible = [name for name in possible if name not in names.IDS]
     # The standard splits score the findings; the impression is added only on request.
     impressions = {_impression(name) for name in table.names if "findings" in name}
-    texts = [name for name in texts if name not in impressions]
+    possible = [name for name in possible if name not in impressions]
+    if len(table.names) == 1:
+        cells = table.sample(table.names[0])
+        return (
+            [] if len(cells) > 1 and _is_numbers(cells) and not role(table.names[0]) else possible
+        )
+    texts = [name for name in possible if table.is_text(name) and not is_prompt(table, name)]
+    # Beside sentences, phrases such as "PA and lateral" are attributes of the study.
+    phrases = [n for n in texts if not role(n) and all(map(could_be_name, table.sample(n)))]
+    if len(phrases) < len(texts):
+        texts = [name for name in texts if name not in phrases]
+    labels = [name for name in texts if role(name) == "label"]
+    texts = [name for name in texts if name not in labels]
+    # A known name is believed even if its reports are blank or a word long.
+    terse = [name for name in possible if name not in texts]
+    own = [n for n in terse if n in names.OWN[side] and not _is_numbers(table.sample(n))]
+    outputs = ("prediction", "output") if side == "prediction" else ()
+    blank = [n for n in terse if role(n) in outputs and n not in own and table.is_blank(n)]
+    general = [name for name in names.EITHER if name in terse]
+    has_better = own or any(role(name) in (side, "output", "report") for name in texts)
+    texts += [*own, *blank, *([] if has_better else general[:1])]
+    # Lists of findings look like text, but fine-tuning code also calls its references "label".
     if side == "reference" and all(role(name) == "output" for name in texts):
         return texts + labels
     return texts
@@ -117,13 +125,19 @@ def _settle(
     # ReXrank's "report" joins its sections.
     if {"section_findings", "report"} <= set(found) and _holds(table, "report", "section_findings"):
         return _settle(table, side, [n for n in found if n != "report"], references, both_sides)
-    own = [name for name in found if name in names.OWN[side]]
-    own = own or [name for name in found if role(name) == side]
+    own = [name for name in found if role(name) == side]
     general = [name for name in names.EITHER if name in found]
     outputs = [name for name in found if role(name) == "output" and side == "prediction"]
-    if own:
-        return _only(table, side, own), None
+    if worded := [name for name in own if table.is_text(name)]:
+        name = _only(table, side, [n for n in worded if n in names.OWN[side]] or worded)
+        return name, _others(table, side, name, worded)
     copies = [name for name in found if repeats(table.sample(name), references)]
+    if own:  # of single words, which may be classes
+        rest = [n for n in found if n not in copies and not (both_sides and role(n) == "report")]
+        return _only(table, side, rest or own), None
+    # "answer" is the truth in some tools and the model's in others, so the references decide.
+    if general and "answer" in found and "answer" not in copies and not both_sides:
+        outputs = outputs or (["answer"] if set(general) <= set(copies) else [])
     if outputs and (both_sides or all(name in copies for name in general)):
         return _only(table, side, outputs), None
     if general and general[0] not in copies:
@@ -134,8 +148,13 @@ def _settle(
     else:
         rest = [name for name in found if name not in copies]
         name = _only(table, side, found if general or len(rest) != 1 else rest)
-    others = [other for other in found if other != name]
-    return name, (
+    return name, _others(table, side, name, found)
+
+
+def _others(table: Table, side: Side, name: str, found: list[str]) -> str | None:
+    if not (others := [other for other in found if other != name]):
+        return None
+    return (
         f"warning: the {side}s in {table.path} are taken from {name!r}, but there is text in "
         f"{first_few(others, 8)} too; name the right column with {FLAGS[side]}"
     )
@@ -164,7 +183,8 @@ def _is_numbers(cells: list[str]) -> bool:
 
 
 def _no_column(table: Table, side: Side, option: str | None) -> InputError:
+    shown = [name or "(no name)" for name in table.names]
     return InputError(
         f"{table.path} has no {option or side} column among "
-        f"{first_few([name or 'report' for name in table.names], 8)}; name one with {FLAGS[side]}"
+        f"{first_few(shown, 8)}; name one with {FLAGS[side]}"
     )

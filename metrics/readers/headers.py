@@ -41,12 +41,14 @@ def is_lone_header(first: str) -> bool:
         return True
     if not could_be_name(first) or _REPORT_WORDS.search(first):
         return False
-    return "_" in first.strip(" _") or role(first) is not None
+    return "_" in first.strip(" _") or role(first) not in (None, "prompt", "aside")
 
 
 def may_be_lone_header(cells: Sequence[str]) -> bool:
     """Whether the first cell is unlike the reports below it, so that it may be either."""
     if len(cells) < 2 or not could_be_name(cells[0]) or cells[0] in cells[1:]:
+        return False
+    if _REPORT_WORDS.search(cells[0]):
         return False
     below = [cell for cell in cells[1:200] if cell.strip()]
     return sum(map(could_be_name, below)) < len(below) / 10

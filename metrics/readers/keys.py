@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from metrics.readers.names import IDS, names_an_id, names_an_index
-from metrics.readers.table import Table
+from metrics.readers.table import Table, split_names
 
 _EXTENSION = re.compile(r"(\.(png|jpe?g|dcm|dicom|tiff?|bmp|webp|txt|xml|npy|pt))+$", re.I)
+_FRACTION = re.compile(r"-?\d*\.\d*[1-9]\d*(e-?\d+)?")
 _NUMBER = re.compile(r"s?0*(\d+)(\.0*)?")
 
 
@@ -83,8 +84,15 @@ class Key:
     def is_sentences(self) -> bool:
         return any(len(value.split()) > 3 for value in self.values[:50])
 
+    @cached_property
+    def _spelt(self) -> dict[str, "Key"]:
+        return {}
+
     def spelt(self, spelling: str) -> "Key":
-        return Key(self.name, list(map(SPELLINGS[spelling], self.values)))
+        """The same column in one of `SPELLINGS`."""
+        if spelling not in self._spelt:
+            self._spelt[spelling] = Key(self.name, list(map(SPELLINGS[spelling], self.values)))
+        return self._spelt[spelling]
 
 
 def find_keys(table: Table, skip: Collection[str] = ()) -> list[Key]:
@@ -94,6 +102,16 @@ def find_keys(table: Table, skip: Collection[str] = ()) -> list[Key]:
         if name in skip:
             continue
         sample = table.sample(name)
+        if name not in IDS and not names_an_id(name) and any(map(_FRACTION.fullmatch, sample)):
+            continue  # a probability or a time
         if name in IDS or len(set(sample)) > (1 if names_an_id(name) else len(sample) / 2):
             keys.append(Key(name, table.cells(name)))
     return keys
+
+
+def named_key(table: Table, option: str | None) -> Key | None:
+    """The column that an option names, or several joined with "+", if the table has them."""
+    wanted = split_names(option)
+    if not wanted or not set(wanted) <= set(table.names):
+        return None
+    return Key("+".join(wanted), table.ids("+".join(wanted)))

@@ -100,15 +100,18 @@ def _matches(ours: list[Key], theirs: list[Key], spelling: str | None = None) ->
     ]
 
 
-def _respelt(keys: list[Key], spelling: str) -> list[Key]:
-    return [key.spelt(spelling) for key in keys if not key.is_sentences]
+def _respelt(ours: list[Key], theirs: list[Key], spelling: str) -> tuple[list[Key], list[Key]]:
+    ours, theirs = ([key for key in keys if not key.is_sentences] for keys in (ours, theirs))
+    if not (ours and theirs):
+        return [], []
+    return [key.spelt(spelling) for key in ours], [key.spelt(spelling) for key in theirs]
 
 
 def _loose_matches(ours: list[Key], theirs: list[Key]) -> list[Match]:
     if not (ours and theirs) or len(ours[0].values) != len(theirs[0].values):
         return []
     for spelling in SPELLINGS:
-        found = _matches(_respelt(ours, spelling), _respelt(theirs, spelling), spelling)
+        found = _matches(*_respelt(ours, theirs, spelling), spelling)
         if found := [match for match in found if not match.is_weak]:
             return found
     return []
@@ -121,7 +124,7 @@ def _refuse_near_matches(
     if not (ours and theirs):
         return
     for spelling in (None, *SPELLINGS):
-        sides = [_respelt(keys, spelling) if spelling else keys for keys in (ours, theirs)]
+        sides = _respelt(ours, theirs, spelling) if spelling else (ours, theirs)
         for a, b in product(*sides):
             is_match = a.values == b.values or (
                 a.is_unique and b.is_unique and a.distinct == b.distinct
@@ -151,7 +154,12 @@ def _overlap(a: Key, b: Key) -> bool:
 
 
 def _differ(ours: Key, theirs: Key, path: Path) -> InputError:
-    faults = id_faults([v[:80] for v in ours.values], [v[:80] for v in theirs.values])
+    if ours.is_sentences:
+        return InputError(
+            f"{path}: the text in {Match(ours, theirs)} shows that its rows are not in the "
+            f"references' order; {_FLAGS}"
+        )
+    faults = id_faults(ours.values, theirs.values)
     return InputError(
         f"{path}: ids differ from the references' in {Match(ours, theirs)}: "
         f"{faults or 'they repeat among the references'}; {_FLAGS}, or give --match-by-order"

@@ -1,30 +1,18 @@
-"""Predictions and references read against each other, with an account of what was read."""
+"""Predictions read against references, with an account of what was read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from metrics.base.errors import InputError, first_few, repeated
-from metrics.readers.columns import NEARLY_ALL, candidates, choose_column, plain
-from metrics.readers.keys import Key, find_keys
+from metrics.base.errors import InputError
+from metrics.readers.columns import NEARLY_ALL, choose_column, plain
+from metrics.readers.keys import find_keys, named_key
 from metrics.readers.matching import Match, match_rows
 from metrics.readers.names import IDS, role
 from metrics.readers.reading import Reading, Source, read_side
-from metrics.readers.table import Table, split_names
-
-
-@dataclass(frozen=True)
-class References:
-    """One side, against which any number of systems can be read."""
-
-    texts: list[str]
-    source: Source
-    keys: list[Key]
-    ids: list[str] | None = None
-    studies: list[str] | None = None
-    id_named: bool = False
-    """Whether the user chose the id column, which is then the only key."""
+from metrics.readers.references import References
+from metrics.readers.table import Table
 
 
 @dataclass(frozen=True)
@@ -51,56 +39,6 @@ class Account:
         }
 
 
-def dataset_references(
-    title: str, texts: list[str], ids: list[str], studies: list[str]
-) -> References:
-    """The references of a dataset's split."""
-    keys = [Key("id", ids), Key("report", [text.strip() for text in texts])]
-    if studies != ids and len(set(studies)) == len(studies):
-        keys.insert(1, Key("study_id", studies))
-    return References(texts, Source(title, None), keys, ids, studies)
-
-
-def read_references(
-    table: Table, reading: Reading, say: Callable[[str], None], taken: Sequence[str] = ()
-) -> References:
-    """The references in a file. `taken` are its columns of predictions, if it holds both sides."""
-    table = table.without_trailing_blanks()
-    choice = choose_column(table, "reference", reading.reference_column, taken=taken)
-    texts, source = read_side(table, choice, "reference", reading, say)
-    named = _named_key(table, reading.reference_id_column or reading.id_column)
-    if reading.reference_id_column and not named:
-        raise _no_ids(table, reading.reference_id_column)
-    name = named.name if named else next((name for name in IDS if name in table.names), None)
-    ids = table.ids(name) if name else None
-    if ids and len(set(ids)) < len(ids):
-        twice = repeated(ids)
-        raise InputError(
-            f"{table.path} has {len(twice)} repeated ids: {first_few(twice)}; "
-            f"if {name!r} is not the id, name it with --reference-id-column"
-        )
-    studies = table.ids("study_id") if "study_id" in table.names else None
-    keys = [named] if named else find_keys(table, taken)
-    return References(texts, source, keys, ids, studies, bool(named))
-
-
-def read_own_references(
-    table: Table, reading: Reading, say: Callable[[str], None]
-) -> References | None:
-    """The references that stand beside the predictions in one file, if it has any."""
-    taken = choose_column(table, "prediction", reading.column, both_sides=True).columns
-    roles = {role(name) for name in candidates(table, "reference") if name not in taken}
-    # A column such as "report" is the references only beside what are plainly predictions.
-    are_predictions = reading.column or role(taken[0]) in ("prediction", "output")
-    if (
-        reading.reference_column
-        or "reference" in roles
-        or (are_predictions and roles & {"report", "label"})
-    ):
-        return read_references(table, reading, say, taken)
-    return None
-
-
 def read_predictions(
     table: Table,
     references: References,
@@ -111,6 +49,7 @@ def read_predictions(
     """The predictions in the order of the references, and how they were read and matched."""
     count = len(references.texts)
     if table.doubtful_header and len(table.without_trailing_blanks(count).rows) == count + 1:
+        say(f"note: {table.path} has a line too many, so {table.doubtful_header!r} is its header")
         table = table.with_header()
     table = table.without_trailing_blanks(count)
     choice = choose_column(table, "prediction", reading.column, references.texts, same_file)
@@ -139,10 +78,10 @@ def _match(
     say: Callable[[str], None],
     same_file: bool,
 ) -> Match | None:
-    named = _named_key(table, reading.id_column)
+    named = named_key(table, reading.id_column)
     serves_references = references.id_named and not reading.reference_id_column
     if reading.id_column and not named and not serves_references and len(table.names) > 1:
-        raise _no_ids(table, reading.id_column)
+        raise table.lacks(reading.id_column)
     if same_file:
         return None
     ours = [named] if named else find_keys(table, columns)
@@ -156,13 +95,21 @@ def _match(
         table.ids(ours[0].name)  # names the line of a missing id
     is_named = bool(named) or references.id_named
     match = match_rows(ours, theirs, table.path, is_named and all(has_ids))
-    if not match and all(has_ids):
-        a, b = (next(key.name for key in keys if key.looks_like_ids) for keys in (ours, theirs))
+    if match and (is_named or not (match.ours.counts_rows and match.theirs.counts_rows)):
+        return match
+    # Row numbers say no more than the order does, so other ids that failed to match are a worry.
+    unused = [
+        [key.name for key in keys if key.looks_like_ids and not (match and key.counts_rows)]
+        for keys in (ours, theirs)
+    ]
+    agree = any(a.values == b.values and a.name in unused[0] for a in ours for b in theirs)
+    if all(unused) and not agree:
         say(
-            f"warning: {a!r} in {table.path} shares no ids with the references' {b!r}, so rows are "
-            "matched by order; confirm that with --match-by-order, or name the ids with --id-column"
+            f"warning: {unused[0][0]!r} in {table.path} does not hold the ids of the references' "
+            f"{unused[1][0]!r}, so rows are matched by order; confirm that with --match-by-order, "
+            "or name the ids with --id-column"
         )
-    elif not match and any(has_ids):
+    elif not match and any(has_ids) and not agree:
         say(f"note: only one side has ids, so {table.path} is matched to the references by order")
     return match
 
@@ -194,14 +141,3 @@ def _warn_of_copies(
         f"warning: {same:,} of the {len(pairs):,} predictions in {path} are the same as their "
         f"references; if {source.place} is the ground truth, name the predictions with --column"
     )
-
-
-def _named_key(table: Table, option: str | None) -> Key | None:
-    wanted = split_names(option)
-    if not wanted or not set(wanted) <= set(table.names):
-        return None
-    return Key("+".join(wanted), table.ids("+".join(wanted)))
-
-
-def _no_ids(table: Table, option: str) -> InputError:
-    return InputError(f"{table.path} has no {option} column among {first_few(table.names, 8)}")

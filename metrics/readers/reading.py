@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from metrics.base.errors import InputError, first_few
 from metrics.readers.columns import FLAGS, Choice, candidates, choose_column, is_prompt
 from metrics.readers.markup import find_markup, strip_markup
 from metrics.readers.names import Side
@@ -51,9 +50,7 @@ def read_alone(
 ) -> tuple[list[str], Source]:
     """A file's predictions, or its references if it has nothing else."""
     if not set(split_names(reading.id_column)) <= set(table.names) and len(table.names) > 1:
-        raise InputError(
-            f"{table.path} has no {reading.id_column} column among {first_few(table.names, 8)}"
-        )
+        raise table.lacks(reading.id_column)
     column = reading.column
     if not column and not candidates(table, "prediction"):
         references = candidates(table, "reference")
@@ -73,6 +70,9 @@ def read_side(
             f"warning: the first line of {table.path}, {first!r}, is read as a report; "
             f"if it is a header, name it with {FLAGS[side]}"
         )
+    start = table.rows[0][0]
+    if len(table.names) == 1 and start.startswith("line") and start not in ("line 1", "line 2"):
+        say(f"note: the reports in {table.path} start at {start}, below a title and a header")
     asked = [n for n in table.names if n not in choice.columns and is_prompt(table, n)]
     asked = [name for name in asked if table.is_text(name)]
     prompts = table.cells(asked[0]) if asked else [""] * len(texts)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from metrics.base.errors import InputError, first_few
+from metrics.base.errors import InputError
 from metrics.readers.columns import choose_column
 from metrics.readers.matching import id_faults
 from metrics.readers.names import IDS, Side
@@ -50,6 +50,6 @@ def read_reports(
     if wanted and set(wanted) <= set(table.names):
         return Reports(path, texts, table.ids("+".join(wanted)))
     if wanted and len(table.names) > 1:
-        raise InputError(f"{path} has no {id_column} column among {first_few(table.names, 8)}")
+        raise table.lacks(id_column)
     key = next((name for name in IDS if name in table.names), None)
     return Reports(path, texts, table.ids(key) if key else None)

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from metrics.base.errors import InputError
+from metrics.base.errors import InputError, first_few
 from metrics.readers import headers
-from metrics.readers.delimited import NO_NAME, column_key
+from metrics.readers.delimited import HEADER_LINES, NO_NAME, column_key
 from metrics.readers.names import KNOWN
 from metrics.readers.nested import Row
 from metrics.readers.rows import read_id, read_report, read_rows
@@ -55,6 +55,9 @@ class Table:
         worded = [c for c in cells if _TWO_WORDS.search(c) and not _FILE.search(c)]
         return len(worded) > len(cells) / 4
 
+    def is_blank(self, name: str) -> bool:
+        return all(row.get(name) in ("", None) for _, row in self._sampled)
+
     def texts(self, columns: list[str]) -> list[str]:
         path = str(self.path)
         return [read_report(row, columns, f"{path}, {place}") for place, row in self.rows]
@@ -65,6 +68,10 @@ class Table:
         if not all(cells):
             read_id(None, f"{self.path}, {self.rows[cells.index('')][0]}")
         return cells
+
+    def lacks(self, option: str | None) -> InputError:
+        """The error for a column that the user named and the file does not have."""
+        return InputError(f"{self.path} has no {option} column among {first_few(self.names, 8)}")
 
     @cached_property
     def doubtful_header(self) -> str | None:
@@ -95,11 +102,23 @@ def read_table(path: Path, named: Collection[str] = (), split: str = "test") -> 
     """Read a file of reports. `named` columns are those that the user has asked for."""
     table = Table(path, read_rows(path, {*KNOWN, *named}, any_header=True, split=split))
     if table.names == [NO_NAME] and ".json" not in path.name.lower():
+        table = _below_title(table) if ".txt" not in path.name.lower() else table
         first = table.rows[0][1][NO_NAME]
         if column_key(first) in named or headers.is_lone_header(first):
             table = table.with_header()
     if not table.rows:
         raise InputError(f"{path} holds no reports")
+    return table
+
+
+def _below_title(table: Table) -> Table:
+    """A single column from its header on, if a title and a blank line stand above that."""
+    cells = [row[NO_NAME].strip() for _, row in table.rows[:HEADER_LINES]]
+    for index in range(1, len(cells)):
+        if cells[index - 1].endswith("."):
+            break
+        if not cells[index - 1] and headers.is_lone_header(cells[index]):
+            return Table(table.path, table.rows[index:])
     return table
 
 

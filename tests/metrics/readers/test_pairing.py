@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 from metrics import InputError
-from metrics.readers.pairing import (
+from metrics.readers.pairing import read_predictions
+from metrics.readers.reading import Reading
+from metrics.readers.references import (
     dataset_references,
     read_own_references,
-    read_predictions,
     read_references,
 )
-from metrics.readers.reading import Reading
 
 IDS = ["101", "205", "309", "412"]
 TRUTH = ["The heart is large.", "Lungs are clear, no edema.", "A small effusion.", "No change."]
@@ -91,6 +91,9 @@ PREDICTIONS = {
     "unknown_names_semicolons.csv": shuffled(Nr=IDS, Befund=MADE).to_csv(index=False, sep=";"),
     "unknown_names_titled.csv": "Run of May\n\n" + csv(Nr=IDS, Befund=MADE),
     "section_column.csv": csv(k=IDS, mine=MADE, section="findings"),
+    "attributes.csv": csv(k=IDS, view="PA and lateral", system_name="Big Model", mine=MADE),
+    "titled_column.csv": "Run of May\n\n" + in_order(generated=MADE),
+    "answer_beside_truth.csv": csv(id=IDS, findings=TRUTH, answer=MADE),
     "unknown_prompt.csv": csv(k=IDS, q=ASK, a=MADE),
     "camel_case.csv": csv(StudyID=IDS, GeneratedText=MADE, GroundTruth=TRUTH, report=OTHER),
     "class_called_prediction.csv": csv(id=IDS, prediction=[0, 1, 1, 0], generated_text=MADE),
@@ -207,6 +210,7 @@ DISAGREEING = csv(id=[1, 3, 0, 2], study_id=IDS, report=MADE)
     [
         (csv(id=IDS, a=MADE, b=OTHER), REFS, "'a', 'b'; .* --column", {"column": "a"}),
         (csv(id=IDS, pred_a=MADE, pred_b=OTHER), REFS, "'pred_a', 'pred_b'", {"column": "pred_a"}),
+        (csv(id=IDS, prediction="normal", x=MADE), REFS, "'x', 'prediction'", {"column": "x"}),
         (csv(id=IDS, report=TRUTH, x=MADE), REFS, "'report', 'x'", {"column": "x"}),
         (csv(id=IDS, report=OTHER, output=MADE), REFS, "'report', 'output'", {"column": "output"}),
         (
@@ -265,6 +269,8 @@ def test_ambiguity_is_refused_with_an_option_that_settles_it(
         ("a.json", jsonl({"report": m} for m in MADE), "rename it to end in .jsonl"),
         ("a.txt", csv(id=IDS, report=MADE), "rename it to end in .csv"),
         ("a.txt", PREDICTIONS["no_header.tsv"], "rename it to end in .csv or .tsv"),
+        ("a.csv", csv(study_id=IDS), "no prediction column"),
+        ("a.txt", "\n".join(IDS), "no prediction column"),
         ("a.xlsx", "id,report", "not an Excel workbook"),
     ],
 )
@@ -277,6 +283,7 @@ def test_no_score_comes_from_a_file_that_does_not_fit(pair, name, content, messa
     ("content", "message"),
     [
         (csv(id=IDS, report=MADE, extra=OTHER), "from 'report', but .* 'extra' .* --column"),
+        (csv(id=IDS, pred=MADE, pred_v2=OTHER), "from 'pred', but .* 'pred_v2' .* --column"),
         (csv(id=IDS, a=TRUTH, b=MADE), "from 'b', but .* 'a' .* --column"),
         (in_order(image=list("wxyz"), report=MADE), "'image' .* by order.* --match-by-order"),
     ],
@@ -284,6 +291,13 @@ def test_no_score_comes_from_a_file_that_does_not_fit(pair, name, content, messa
 def test_a_likely_reading_is_taken_with_a_warning(pair, content, message):
     assert pair("a.csv", content) == RIGHT
     assert pd.Series(pair.said).str.contains(f"^warning: .*{message}").sum() == 1
+
+
+def test_row_numbers_do_not_hide_that_the_studies_differ(pair):
+    references = ("r.csv", in_order(id=COUNT, study_id=IDS, report=TRUTH))
+    pair("a.csv", in_order(id=COUNT, study_id=list("wxyz"), report=MADE), references)
+    assert "'study_id' in" in pair.said[0]
+    assert "matched by order" in pair.said[0]
 
 
 def test_a_short_first_report_is_kept(pair):
@@ -302,6 +316,8 @@ def test_cleaned_references_are_still_seen_to_be_the_references(pair):
 def test_a_copy_of_the_references_in_another_order_stops_a_match_by_order(pair):
     truth = [TRUTH[0], TRUTH[0], *TRUTH[2:]]
     content = csv(gt=[text.upper() for text in truth], pred=MADE)
+    with pytest.raises(InputError, match="not in the references' order"):
+        pair("a.csv", csv(gt=truth, pred=MADE), ("r.csv", in_order(report=truth)))
     with pytest.raises(InputError, match="'gt' holds the references in another order"):
         pair("a.csv", content, ("r.txt", "\n".join(truth)))
 
