@@ -39,7 +39,7 @@ class _Aligner:
     def __init__(self) -> None:
         self.normaliser: LineProgram | None = None
         self.scorer: LineProgram | None = None
-        self.last_texts: set[str] = set()
+        self.normalised: dict[str, str] = {}
         self.words: set[str] = set()
         self.table = b""
 
@@ -51,43 +51,47 @@ class _Aligner:
 
     def align(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         """A row of statistics for each (prediction, reference)."""
-        fields = {text: _as_field(text) for pair in pairs for text in pair}
-        self._cover(set(fields.values()))
+        texts = self._normalise({text for pair in pairs for text in pair})
+        # Phrases are looked up after normalising, in which "U.S." becomes "us", for example.
+        self._cover({word for text in texts.values() for word in text.lower().split(" ")})
         scorer = self.scorer or self._start_scorer()
-        lines = [f"SCORE ||| {fields[reference]} ||| {fields[text]}" for text, reference in pairs]
+        lines = [f"SCORE ||| {texts[reference]} ||| {texts[text]}" for text, reference in pairs]
         answers = scorer.ask(lines, TIMEOUT)
         return np.array([answer.split() for answer in answers], float).reshape(len(pairs), _COLUMNS)
 
-    def _cover(self, texts: set[str]) -> None:
-        """Add the paraphrases that `texts` need, and stop a scorer that lacks any of them."""
-        # Phrases are looked up after normalising, in which "U.S." becomes "us", for example.
+    def _normalise(self, texts: set[str]) -> dict[str, str]:
+        """The first half of METEOR's -norm, which also sets each bar apart and so disarms "|||".
+
+        The last call's texts are remembered, since shuffles and other systems repeat them.
+        """
         self.normaliser = self.normaliser or LineProgram(
             java.command(_JAR, "edu.cmu.meteor.util.Normalizer", "en", "true")
         )
-        normalised = self.normaliser.ask(list(texts - self.last_texts), TIMEOUT)
-        words = self.words | {word for text in normalised for word in text.lower().split(" ")}
-        if words != self.words:
-            table = paraphrases_among(words)
-            if self.scorer and table != self.table:
-                self.scorer.close()
-                self.scorer = None
-            self.table, self.words = table, words
-        self.last_texts = texts
+        known = {text: self.normalised[text] for text in texts & self.normalised.keys()}
+        new = list(texts - known.keys())
+        answers = self.normaliser.ask([" ".join(text.split()) for text in new], TIMEOUT)
+        self.normalised = known | dict(zip(new, answers, strict=True))
+        return self.normalised
+
+    def _cover(self, words: set[str]) -> None:
+        """Add the paraphrases made of `words`, and stop a scorer that lacks any of them."""
+        if words <= self.words:
+            return
+        table = paraphrases_among(self.words | words)
+        if self.scorer and table != self.table:
+            self.scorer.close()
+            self.scorer = None
+        self.table, self.words = table, self.words | words
 
     def _start_scorer(self) -> LineProgram:
         with tempfile.TemporaryDirectory() as folder:
             table = Path(folder) / "paraphrases.gz"
             table.write_bytes(gzip.compress(self.table, compresslevel=0))
             # Without -a, the jar also fails to find its table under a path with a space.
-            options = ("-", "-", "-stdio", "-l", "en", "-norm", "-a", str(table))
+            options = ("-", "-", "-stdio", "-l", "en", "-lower", "-a", str(table))
             self.scorer = LineProgram(java.command(_JAR, "Meteor", *options))
             self.scorer.ask(["SCORE ||| a ||| a"], TIMEOUT)  # it answers once it has read the table
         return self.scorer
-
-
-def _as_field(text: str) -> str:
-    # METEOR's normaliser would set each bar apart anyway; doing it first disarms "|||".
-    return " ".join(text.replace("|", " | ").split())
 
 
 _aligner = _Aligner()
