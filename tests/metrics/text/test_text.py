@@ -74,7 +74,8 @@ def test_any_whitespace_scores_as_a_space(protocol):
         ]
 
     clean = score(PREDICTIONS * 3, REFERENCES * 3, 0, protocol=protocol)
-    assert score(broken(PREDICTIONS), broken(REFERENCES), 0, protocol=protocol) == clean
+    found = score(broken(PREDICTIONS), broken(REFERENCES), 0, protocol=protocol)
+    assert (found.signature, found.metrics) == (clean.signature, clean.metrics)
 
 
 @needs_java
