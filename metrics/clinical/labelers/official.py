@@ -1,11 +1,10 @@
-"""The official CheXpert labeler (Irvin et al., AAAI 2019): as a command, or from its CSV."""
+"""The official CheXpert labeler (Irvin et al., AAAI 2019): as a command, or from a saved CSV."""
 
 import csv
 import hashlib
 import math
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -15,12 +14,16 @@ from pathlib import Path
 
 import numpy as np
 
+from metrics.base.commands import command_digest, split_command
 from metrics.base.errors import InputError, first_few, one_line
 from metrics.base.files import read_text
+from metrics.base.source import imported_files
+from metrics.base.storage import digest
 from metrics.clinical.labels import LABELS, Labels, unmentioned
 from metrics.readers.delimited import column_key, read_delimited
 
 _COLUMNS = [column_key(label) for label in LABELS]
+_TEXTS = ("reports", "report", "report_impression")
 _START_SECONDS, _SECONDS_PER_REPORT = 600, 10  # it labels about one report a second
 
 
@@ -34,12 +37,13 @@ def label_value(cell: str, place: object) -> float:
 
 
 def read_labels(path: Path) -> tuple[list[str], Labels]:
-    """The reports and labels in a CSV of the official columns, in any order."""
-    rows = read_delimited(read_text(path), path, {"reports", "report", *_COLUMNS})
+    """The reports and labels in a CSV that the official labeler or CheXbert wrote."""
+    rows = read_delimited(read_text(path), path, {*_TEXTS, *_COLUMNS})
     reports, labels = [], unmentioned(len(rows))
     for index, (place, row) in enumerate(rows):
-        older = {"lung_opacity": row.get("airspace_opacity"), "reports": row.get("report")}
-        cells = {name: row.get(name, older.get(name)) for name in ("reports", *_COLUMNS)}
+        text = next((row[name] for name in _TEXTS if name in row), None)
+        others = {"lung_opacity": row.get("airspace_opacity"), "reports": text}
+        cells = {name: row.get(name, others.get(name)) for name in ("reports", *_COLUMNS)}
         if missing := [name for name, cell in cells.items() if cell is None]:
             raise InputError(f"{path} lacks the labeler's columns {first_few(missing)}")
         reports.append(str(cells.pop("reports")))
@@ -52,13 +56,24 @@ def _one_line(report: str) -> str:
     return " ".join(report.split())
 
 
+def _checkout_digest(folder: Path) -> str:
+    """Of its code, phrases and patterns, with whichever line ends they were checked out."""
+    files = [folder / "label.py"]
+    files += [f for f in imported_files(files[0]) if f.is_relative_to(folder)]
+    files += [f for part in ("phrases", "patterns") for f in (folder / part).rglob("*.txt")]
+    texts = {f.relative_to(folder).as_posix(): f.read_bytes().splitlines() for f in files}
+    return digest({name: repr(lines) for name, lines in texts.items()})
+
+
 class OfficialLabeler:
-    name = "chexpert-official"
+    """Any program can stand behind it, so its name has a digest of the program."""
 
     def __init__(self, command: list[str], folder: Path | None = None) -> None:
         if shutil.which(command[0]) is None:
             raise InputError(f"the labeler's program {command[0]!r} was not found")
         self.command, self.folder = command, folder
+        made = command_digest(command) if folder is None else _checkout_digest(folder.resolve())
+        self.name = f"{'command' if folder is None else 'chexpert-official'}-{made[:8]}"
         self._known: dict[str, Labels] = {"": unmentioned(1)[0]}  # an empty report crashes it
 
     @classmethod
@@ -69,12 +84,7 @@ class OfficialLabeler:
 
     @classmethod
     def from_command(cls, text: str) -> "OfficialLabeler":
-        try:
-            return cls(shlex.split(text))
-        except InputError:
-            raise
-        except ValueError as error:
-            raise InputError(f"cannot read the labeler's command: {error}") from error
+        return cls(split_command(text, "the labeler"))
 
     def label(self, reports: Sequence[str]) -> Labels:
         texts = [_one_line(report) for report in reports]
@@ -109,7 +119,7 @@ class OfficialLabeler:
 
 
 class SavedLabels:
-    """Labels made earlier. The official output has no ids, so rows are found by their text."""
+    """Labels made earlier. Such a file has no ids, so rows are found by their text."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._known: dict[str, Labels] = {}

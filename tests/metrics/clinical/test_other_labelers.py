@@ -1,4 +1,5 @@
 import shlex
+import shutil
 import sys
 
 import numpy as np
@@ -41,6 +42,24 @@ def test_the_official_labeler_keeps_rows_in_place(checkout, form):
     assert found == [["Lung Opacity"], [], ["Edema"], ["Edema"]]
 
 
+def test_a_name_follows_the_program_and_not_where_it_lies(checkout, tmp_path_factory):
+    (checkout / "phrases").mkdir()
+    (checkout / "phrases" / "edema.txt").write_text("edema\n")
+    moved = shutil.copytree(checkout, tmp_path_factory.mktemp("else where") / "copy")
+
+    def names(folder, *flags):
+        command = shlex.join([sys.executable, str(folder / "label.py"), *flags])
+        return [load_labeler(spec).name for spec in (f"official:{folder}", f"command:{command}")]
+
+    official, command = names(checkout)
+    assert names(moved) == [official, command]
+    assert names(moved, "--strict")[1] != command
+    (moved / "phrases" / "edema.txt").write_text("oedema\n")
+    assert names(moved)[0] != official
+    (checkout / "label.py").write_text(PROGRAM.replace("-1.0", "1.0"))
+    assert not {official, command} & set(names(checkout))
+
+
 def test_its_failure_is_quoted(checkout):
     with pytest.raises(InputError, match="the parser gave up"):
         load_labeler(f"official:{checkout}").label(["crash"])
@@ -52,6 +71,8 @@ def test_its_failure_is_quoted(checkout):
         ("chexbrt", "did you mean 'chexbert'"),
         ("official:nowhere", "no label.py"),
         ("command:no-such-program", "not found"),
+        ("command:python 'label.py", "cannot be read: No closing quotation"),
+        ("builtin:chexpret", "did you mean 'builtin:chexpert'"),
         ("csv", "after a colon"),
         ("chexbert:nowhere.pth", "chexbert:FILE"),
     ],
@@ -68,6 +89,15 @@ def test_saved_labels_are_found_by_text(tmp_path):
     assert labeler.label(["Edema/mass."])[0, [3, 5]].tolist() == [-1, 1]
     with pytest.raises(InputError, match="1 reports are not in the label files"):
         labeler.label(["Something else."])
+
+
+def test_chexberts_output_is_read_by_column_name(tmp_path):
+    names = [*LABELS[1:3], LABELS[4], LABELS[3], *LABELS[5:], LABELS[0]]
+    header = ",".join(["Report Impression", *names])
+    (tmp_path / "a.csv").write_text(f'{header}\n"Hazy, no mass.",,,1.0,0.0,,,,,,,,,,\n')
+    labels = load_labeler(f"csv:{tmp_path / 'a.csv'}").label(["Hazy, no mass."])[0]
+    found = {name: value for name, value in zip(LABELS, labels, strict=True) if value >= 0}
+    assert found == {"Lung Opacity": 1, "Lung Lesion": 0}
 
 
 @needs_shared
