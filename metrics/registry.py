@@ -26,6 +26,7 @@ _BUILT_IN = {
     "rouge": ("text.metrics:Rouge", "ROUGE-L"),
     "cider": ("text.metrics:Cider", "CIDEr-D"),
     "ce": ("clinical.metric:ClinicalEfficacy", "precision, recall, F1 and AUC of CheXpert labels"),
+    "labels": ("clinical.metric:FileLabels", "the same against a file's labels, as labels:FILE"),
 }
 
 MetricSpec = str | Metric | type[Metric]

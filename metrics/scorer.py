@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from metrics.base.errors import InputError, first_few
 from metrics.base.files import MAX_CHARACTERS
 from metrics.clinical import efficacy
 from metrics.clinical.labelers import load_labeler
-from metrics.clinical.labels import Labeler, Labels
+from metrics.clinical.labels import LABELS, Labeler, Labels
+from metrics.clinical.metric import FileLabels
+from metrics.clinical.reference_labels import read_label_file
 from metrics.core import resampling
 from metrics.core.metric import Unavailable
 from metrics.core.pairs import Pairs, Side
@@ -40,7 +43,8 @@ class Scorer:
     together. `training` reports and the `dataset` name give the r2gen protocol its vocabulary and
     lengths; it is the default when they are given, and r2gen-full otherwise. `metrics` are what
     `--metrics` takes, or `Metric` classes or objects. `labeler` is what `--labeler` takes, or a
-    `Labeler`, and an `uncertain` label counts as 0 (absent) or 1 (present).
+    `Labeler`, and an `uncertain` label counts as 0 (absent) or 1 (present). `reference_labels` is
+    a file of the true labels by study id, which take the place of the labeler's for the references.
     """
 
     def __init__(
@@ -55,6 +59,7 @@ class Scorer:
         metrics: str | Iterable[MetricSpec] = registry.DEFAULT,
         labeler: str | Labeler = "builtin",
         uncertain: int = 0,
+        reference_labels: str | Path | None = None,
     ) -> None:
         self.metrics = registry.find_all(metrics)
         self.families = tuple(entry.name for entry in self.metrics)
@@ -72,9 +77,16 @@ class Scorer:
         self.references = self.protocol.references(self.raw)
         if empty := [i for i, text in zip(self.ids, self.references, strict=True) if not text]:
             raise EmptyReferences(f"empty references: {len(empty)}, with id {first_few(empty)}")
+        self._study_ids = ids if studies is None else studies
+        self._truth = None
+        if reference_labels is not None:
+            self._truth = read_label_file(reference_labels).truth(self.ids, self._study_ids)
+        for entry in self.metrics:
+            if isinstance(entry.metric, FileLabels):  # a missing study is told before any training
+                entry.metric.truth(self.ids, self._study_ids)
         self.labeler = load_labeler(labeler) if isinstance(labeler, str) else labeler
         self.uncertain = uncertain
-        self._true = Side(self.raw, self.references, lambda: self.labeler.label(self.raw))
+        self._true = Side(self.raw, self.references, self._reference_labels)
         self._latest: Side | None = None
 
     @cached_property
@@ -86,6 +98,8 @@ class Scorer:
             f"|protocol:{self.protocol.name}|labeler:{self.labeler.name}"
             f"|uncertain:{self.uncertain}|version:{VERSION}"
         )
+        if self._truth is not None:
+            signature += f"|truth:{self._truth.digest(self.ids)}"
         if self.labeler.name == load_labeler(FIRST_LABELER).name:
             return signature
         return signature + self._text
@@ -172,7 +186,8 @@ class Scorer:
         source = "reports" if probabilities is None else "probabilities"
         if probabilities is None:
             probabilities = efficacy.ordinal(self._prepare(predictions).labels)
-        curves = efficacy.roc_curves(probabilities, self.labels, self.uncertain)
+        covered = LABELS if self._truth is None else self._truth.covered
+        curves = efficacy.roc_curves(probabilities, self.labels, self.uncertain, covered)
         return {"source": source, "curves": curves}
 
     def compare(
@@ -206,6 +221,9 @@ class Scorer:
         adjusted = resampling.holm([row.p for row in found])
         return [replace(row, p_holm=p) for row, p in zip(found, adjusted, strict=True)]
 
+    def _reference_labels(self) -> Labels:
+        return self.labeler.label(self.raw) if self._truth is None else self._truth.labels
+
     def _checked(self, reports: Sequence[str], kind: str) -> list[str]:
         if isinstance(reports, str):
             raise InputError(f"{kind}s must be a list of strings, not one string")
@@ -227,7 +245,9 @@ class Scorer:
 
     def _statistics(self, predicted: Side, entries: Sequence[Entry]) -> list[Statistic | str]:
         """Each metric's statistic, or the reason why it has none."""
-        pairs = Pairs(predicted, self._true, self.ids, self.uncertain)
+        covered = None if self._truth is None else self._truth.covered
+        facts = (self._study_ids, self.labeler.name, covered)
+        pairs = Pairs(predicted, self._true, self.ids, self.uncertain, *facts)
         results: list[Statistic | str] = []
         for entry in entries:
             try:

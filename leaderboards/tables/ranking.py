@@ -78,6 +78,7 @@ def label_scores(board: Board) -> Table | None:
             *(f1(row, label) for row in rows),
         ]
         for label in LABELS
+        if label in rows[0].first.per_label
     ]
     return Table(
         f"F1 by label: {board.title}", ["Label", "Positives", *(r.label for r in rows)], cells

@@ -1,5 +1,7 @@
 """Clinical efficacy: how well the labels of predictions agree with those of the references."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,22 +9,30 @@ import numpy as np
 from metrics.clinical.labels import FIVE_LABELS, LABELS, POSITIVE, UNCERTAIN, Labels, present
 from metrics.core.statistic import Floats, Statistic, ratio
 
-_SUBSETS = {"ce": list(range(len(LABELS))), "ce5": [LABELS.index(name) for name in FIVE_LABELS]}
+_SUBSETS = {"ce": LABELS, "ce5": FIVE_LABELS}
 _CELLS = 4 * len(LABELS)
 _RATES = ("precision", "recall", "f1")
 
 
-def clinical(predicted: Labels, reference: Labels, uncertain: int) -> Statistic:
+def clinical(
+    predicted: Labels, reference: Labels, uncertain: int, covered: Sequence[str] = LABELS
+) -> Statistic:
     """Columns: true positive, false positive, false negative and true negative for each label,
-    then each subset's per-example precision, recall and F1."""
+    then each subset's per-example precision, recall and F1. Only `covered` labels count."""
     said, true = present(predicted, uncertain), present(reference, uncertain)
     cells = np.stack([said & true, said & ~true, ~said & true, ~said & ~true], axis=2)
+    cells[:, [name not in covered for name in LABELS]] = False
+    subsets = {
+        prefix: [LABELS.index(name) for name in names if name in covered]
+        for prefix, names in _SUBSETS.items()
+    }
     examples = [
         rate
-        for subset in _SUBSETS.values()
+        for subset in subsets.values()
         for rate in _rates(cells[:, subset].sum(1, dtype=np.float64)).values()
     ]
-    return Statistic(np.column_stack([cells.reshape(len(cells), _CELLS), *examples]), _finish)
+    rows = np.column_stack([cells.reshape(len(cells), _CELLS), *examples])
+    return Statistic(rows, partial(_finish, subsets))
 
 
 def _rates(cells: Floats) -> dict[str, Floats]:
@@ -41,19 +51,25 @@ def _hard_auc(cells: Floats) -> Floats:
     return (sensitivity + specificity) / 2
 
 
-def _finish(total: Floats) -> dict[str, Floats]:
+def _finish(subsets: dict[str, list[int]], total: Floats) -> dict[str, Floats]:
     cells = total[..., :_CELLS].reshape(*total.shape[:-1], len(LABELS), 4)
-    samples = cells[..., 0, :].sum(-1)
+    samples = cells[..., subsets["ce"][0], :].sum(-1)
+    undefined = np.full_like(samples, np.nan)
     values = {}
-    for index, (prefix, subset) in enumerate(_SUBSETS.items()):
+    for index, (prefix, subset) in enumerate(subsets.items()):
         pooled = cells[..., subset, :].sum(-2)
-        values[f"{prefix}_accuracy"] = (pooled[..., 0] + pooled[..., 3]) / pooled.sum(-1)
+        values[f"{prefix}_accuracy"] = ratio(
+            pooled[..., 0] + pooled[..., 3], pooled.sum(-1), np.nan
+        )
         macro, micro = _rates(cells[..., subset, :]), _rates(pooled)
         for column, rate in enumerate(_RATES, _CELLS + index * len(_RATES)):
-            values[f"{prefix}_{rate}_macro"] = macro[rate].mean(-1)
-            values[f"{prefix}_{rate}_micro"] = micro[rate]
-            values[f"{prefix}_{rate}_example"] = total[..., column] / samples
-    values["ce13_f1_micro"] = _rates(cells[..., 1:, :].sum(-2))["f1"]
+            values[f"{prefix}_{rate}_macro"] = macro[rate].mean(-1) if subset else undefined
+            values[f"{prefix}_{rate}_micro"] = micro[rate] if subset else undefined
+            values[f"{prefix}_{rate}_example"] = (
+                total[..., column] / samples if subset else undefined
+            )
+    findings = _rates(cells[..., 1:, :].sum(-2))["f1"]
+    values["ce13_f1_micro"] = undefined if subsets["ce"] == [0] else findings
     areas = _hard_auc(cells)
     values["roc_auc_macro"] = ratio(np.nansum(areas, -1), np.isfinite(areas).sum(-1), np.nan)
     values["roc_auc_micro"] = _hard_auc(cells.sum(-2))
@@ -61,7 +77,7 @@ def _finish(total: Floats) -> dict[str, Floats]:
 
 
 def per_label(statistic: Statistic) -> dict[str, dict[str, Any]]:
-    """Each label's support, accuracy, precision, recall, F1 and hard-label AUC."""
+    """Each covered label's support, accuracy, precision, recall, F1 and hard-label AUC."""
     cells = statistic.rows[:, :_CELLS].sum(0).reshape(len(LABELS), 4)
     return {
         label: {
@@ -71,6 +87,7 @@ def per_label(statistic: Statistic) -> dict[str, dict[str, Any]]:
             "roc_auc": None if np.isnan(area := _hard_auc(row)) else float(area),
         }
         for label, row in zip(LABELS, cells, strict=True)
+        if row.any()
     }
 
 
@@ -79,15 +96,18 @@ def ordinal(labels: Labels) -> Floats:
     return (labels == POSITIVE) + 0.5 * (labels == UNCERTAIN)
 
 
-def roc_curves(scores: Floats, reference: Labels, uncertain: int) -> dict[str, dict[str, Any]]:
-    """Curves for the labels that have both classes, and `micro` for all cells pooled.
+def roc_curves(
+    scores: Floats, reference: Labels, uncertain: int, covered: Sequence[str] = LABELS
+) -> dict[str, dict[str, Any]]:
+    """Curves for the `covered` labels that have both classes, and `micro` for all cells pooled.
 
     The area is exact; a long curve is thinned to about 50 points for storage.
     """
     from sklearn.metrics import auc, roc_curve
 
-    true = present(reference, uncertain)
-    columns = {label: (true[:, i], scores[:, i]) for i, label in enumerate(LABELS)}
+    places = [LABELS.index(label) for label in covered]
+    true, scores = present(reference, uncertain)[:, places], scores[:, places]
+    columns = {label: (true[:, i], scores[:, i]) for i, label in enumerate(covered)}
     curves = {}
     for label, (truth, score) in (columns | {"micro": (true.ravel(), scores.ravel())}).items():
         if truth.any() and not truth.all():

@@ -36,9 +36,22 @@ class Pairs:
     prediction_labels, reference_labels: (pairs, 14) in the order of `LABELS`; 1 is present,
         0 absent, -1 uncertain, and NaN not mentioned.
     uncertain: what an uncertain label counts as, 0 or 1.
+    studies: the references' study ids, or None if they have no ids.
+    labeler: the labeler's name.
+    covered: if the reference labels come from a file, the labels that it has; otherwise None.
     """
 
-    def __init__(self, predicted: Side, true: Side, ids: Sequence[str], uncertain: int) -> None:
+    def __init__(
+        self,
+        predicted: Side,
+        true: Side,
+        ids: Sequence[str],
+        uncertain: int,
+        studies: Sequence[str] | None = None,
+        labeler: str = "",
+        covered: Sequence[str] | None = None,
+    ) -> None:
+        self.studies, self.labeler, self.covered = studies, labeler, covered
         self.ids, self.uncertain = ids, uncertain
         self.predictions, self.prediction_tokens = predicted.raw, predicted.tokens
         self.references, self.reference_tokens = true.raw, true.tokens

@@ -1,0 +1,175 @@
+"""The true labels of each study, from a file and not from a labeler."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from metrics.base.errors import InputError, first_few
+from metrics.base.storage import digest
+from metrics.clinical import mesh
+from metrics.clinical.labels import LABELS, NEGATIVE, POSITIVE, UNCERTAIN, Labels, unmentioned
+from metrics.readers.delimited import column_key
+from metrics.readers.keys import SPELLINGS
+from metrics.readers.names import IDS, names_an_id
+from metrics.readers.nested import Row
+from metrics.readers.rows import read_rows
+
+_NAMES = {column_key(label): label for label in LABELS} | {
+    "airspace_opacity": "Lung Opacity",
+    "effusion": "Pleural Effusion",
+    "oedema": "Edema",
+    "pulmonary_edema": "Edema",
+    "pulmonary_oedema": "Edema",
+}
+_NAMES |= {name.replace("_", ""): label for name, label in _NAMES.items()}
+_VALUES = {
+    **dict.fromkeys(("1", "yes", "y", "true", "present", "positive"), POSITIVE),
+    **dict.fromkeys(("0", "no", "n", "false", "absent", "negative", "", "nan"), NEGATIVE),
+    **dict.fromkeys(("-1", "uncertain", "?"), UNCERTAIN),
+}
+_AS_NUMBERS = SPELLINGS["ignoring case, leading zeros and decimal points"]
+_PATIENTS = ("subject", "patient")
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The labels of some references, in their order."""
+
+    covered: tuple[str, ...]
+    """The labels that the file has. The other columns of `labels` are NaN."""
+    labels: Labels
+
+    def digest(self, ids: Sequence[str]) -> str:
+        """The same for the same truth, however the file was written or the rows are ordered."""
+        rows = self.labels[:, [LABELS.index(name) for name in self.covered]].tolist()
+        return digest(self.covered, sorted(zip(ids, rows, strict=True)))[:12]
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    path: Path
+    covered: tuple[str, ...]
+    rows: list[tuple[float, ...]]
+    keys: dict[str, list[str]]
+    """The columns that may hold the ids."""
+    spelling: Callable[[str], str] = _AS_NUMBERS
+
+    def digest(self) -> str:
+        return digest(self.covered, sorted(zip(*self.keys.values(), self.rows, strict=True)))
+
+    def truth(self, ids: Sequence[str], studies: Sequence[str] | None) -> Truth:
+        """The rows of the references, found by their `studies` or by their own `ids`."""
+        if studies is None:
+            raise InputError(
+                f"{self.path} gives labels by study id, but the references have no ids"
+            )
+        sides = [studies] if list(studies) == list(ids) else [studies, ids]
+        tried = [self._find(column, side) for column in self.keys for side in sides]
+        whole = [match for match in tried if not match.missing and not match.disputed]
+        if not whole:
+            raise self._refusal(min(tried, key=lambda match: len(match.missing)))
+        if other := next((match for match in whole if match.rows != whole[0].rows), None):
+            raise InputError(
+                f"{self.path}: the columns {whole[0].column!r} and {other.column!r} both hold the "
+                "references' ids, and give different labels; remove one of them"
+            )
+        labels = unmentioned(len(ids))
+        labels[:, [LABELS.index(name) for name in self.covered]] = whole[0].rows
+        return Truth(self.covered, labels)
+
+    def _find(self, column: str, names: Sequence[str]) -> "_Match":
+        known: dict[str, set[tuple[float, ...]]] = {}
+        for key, row in zip(self.keys[column], self.rows, strict=True):
+            known.setdefault(self.spelling(key), set()).add(row)
+        found = {name: known.get(self.spelling(str(name)), set()) for name in names}
+        return _Match(
+            column,
+            rows=[row for name in names for row in found[name]],
+            missing=[name for name, rows in found.items() if not rows],
+            disputed=[name for name, rows in found.items() if len(rows) > 1],
+        )
+
+    def _refusal(self, match: "_Match") -> InputError:
+        if match.missing:
+            return InputError(
+                f"{self.path} has no labels for {len(match.missing):,} of the studies: "
+                f"{first_few(match.missing)}; its column {match.column!r} holds "
+                f"{first_few(self.keys[match.column], 2)}"
+            )
+        return InputError(
+            f"{self.path} has rows that disagree for {len(match.disputed):,} of the studies: "
+            f"{first_few(match.disputed)}; keep one reading of each"
+        )
+
+
+@dataclass(frozen=True)
+class _Match:
+    column: str
+    rows: list[tuple[float, ...]]
+    missing: list[str]
+    disputed: list[str]
+
+
+def read_label_file(path: str | Path) -> LabelFile:
+    """A table with ids and a column for each label, or IU-Xray's MeSH codes: Kaggle's table, or a
+    folder or archive of NLM's XML."""
+    path = Path(path).expanduser()
+    if path.is_dir() or path.name.lower().endswith(mesh.ARCHIVES):
+        return _from_codes(path, list(mesh.read_nlm(path)))
+    rows = read_rows(path, {*_NAMES, *IDS, "mesh"}, needs_header=True)
+    if not rows:
+        raise InputError(f"{path} holds no labels")
+    names = list(dict.fromkeys(name for _, row in rows for name in row))
+    columns = _label_columns(path, names)
+    if not columns and {"uid", "mesh"} <= set(names):
+        coded = [(_text(row.get("uid")), _text(row.get("mesh")).split(";")) for _, row in rows]
+        return _from_codes(path, coded)
+    if not columns:
+        raise InputError(
+            f"{path} has no column named after a CheXpert label, such as 'Pleural Effusion'; "
+            f"its columns are {first_few(names, 6)}"
+        )
+    keys = [n for n in names if (n in IDS or names_an_id(n)) and not n.startswith(_PATIENTS)]
+    if not keys:
+        raise InputError(f"{path} has no column of study ids; call it study_id")
+    values = [tuple(_value(path, row, name) for name in columns.values()) for row in rows]
+    ids = {key: [_text(row.get(key)) for _, row in rows] for key in keys}
+    return LabelFile(path, tuple(columns), values, ids)
+
+
+def _from_codes(path: Path, studies: list[tuple[str, list[str]]]) -> LabelFile:
+    if not studies:
+        raise InputError(f"{path} holds none of NLM's XML reports")
+    numbers = [mesh.study_number(study) for study, _ in studies]
+    rows = [mesh.coded_labels(codes) for _, codes in studies]
+    return LabelFile(path, mesh.CODED, rows, {"uid": numbers}, mesh.study_number)
+
+
+def _label_columns(path: Path, names: Sequence[str]) -> dict[str, str]:
+    """Each label's column, in the order of `LABELS`."""
+    columns: dict[str, str] = {}
+    for name in names:
+        label = _NAMES.get(name) or _NAMES.get(name.removesuffix("s")) or _NAMES.get(f"{name}s")
+        if label in columns:
+            raise InputError(f"{path}: both {columns[label]!r} and {name!r} name {label}")
+        if label:
+            columns[label] = name
+        elif close := get_close_matches(name, _NAMES, n=1, cutoff=0.88):
+            # Left out in silence, a misspelt label would change every mean.
+            raise InputError(f"{path}: is the column {name!r} meant to be {_NAMES[close[0]]!r}?")
+    return {label: columns[label] for label in LABELS if label in columns}
+
+
+def _text(cell: Any) -> str:
+    return "" if cell is None else str(cell).strip()
+
+
+def _value(path: Path, row: Row, name: str) -> float:
+    place, cells = row
+    cell = _text(cells.get(name))
+    whole, _, decimals = cell.lower().replace("−", "-").replace(",", ".").partition(".")
+    if whole not in _VALUES or decimals.strip("0"):
+        raise InputError(f"{path}, {place}: {name} is {cell!r}, not yes, no, 1, 0, -1 or blank")
+    return _VALUES[whole]
