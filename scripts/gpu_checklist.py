@@ -58,10 +58,7 @@ def plan(options: argparse.Namespace) -> Iterator[Step]:
         run = ["run", "--methods=dcl,kb_align", device, f"--out={options.out / 'phantom'}"]
         yield Step("phantom", [*_BENCH, *run, *short], resumes=True)
     if "benchmarks" in options.stages:
-        for method in ("dcl", "kb_align", "r2gen"):
-            yield _benchmark(options, "generating", method, "off")
-            for mode in _COMPILE_MODES:
-                yield _benchmark(options, "training", method, mode)
+        yield from _benchmarks(options)
     if "iu_xray" in options.stages:
         data = ["--dataset=iu_xray", f"--data={options.data}"] if options.data else []
         # Seed by seed, so that the methods can be compared whenever the time runs out.
@@ -90,14 +87,22 @@ def _weights(options: argparse.Namespace, method: str) -> list[str]:
     return [f"--set={method}.encoder={options.resnet}"]
 
 
-def _benchmark(options: argparse.Namespace, kind: str, method: str, mode: str) -> Step:
+def _benchmarks(options: argparse.Namespace) -> Iterator[Step]:
     """One to a step, since a benchmark that is stopped starts again."""
-    name = f"benchmark-{kind}-{method}-compile-{mode}"
-    test = f"tests/benchmarks/test_models.py::test_{kind}[{method}]"
-    # They have one size, the papers', so a rehearsal only finds them.
-    last = "--collect-only" if options.rehearse else f"--benchmark-json={options.out / name}.json"
-    arguments = ["-m", "pytest", "-o", "addopts=", test, last]
-    return Step(name, arguments, environment={"BENCH_COMPILE": mode})
+    pytest = ["-m", "pytest", "-o", "addopts="]
+    tests = {
+        f"{kind}-{method}": f"tests/benchmarks/test_models.py::test_{kind}[{method}]"
+        for method in ("dcl", "kb_align", "r2gen")
+        for kind in ("generating", "training")
+    }
+    if options.rehearse:  # they have one size, the papers', so a rehearsal only finds them
+        yield Step("benchmarks", [*pytest, *tests.values(), "--collect-only"])
+        return
+    for title, test in tests.items():
+        for mode in _COMPILE_MODES if title.startswith("training") else ["off"]:
+            name = f"benchmark-{title}-compile-{mode}"
+            figures = f"--benchmark-json={options.out / name}.json"
+            yield Step(name, [*pytest, test, figures], environment={"BENCH_COMPILE": mode})
 
 
 def _folder(text: str) -> Path:
