@@ -1,1 +1,48 @@
-"""The harness: command line, datasets, runs and the drift check."""
+"""Train, score and rank chest X-ray report generators. Each name is imported when first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bench.api.evaluating import evaluate
+    from bench.api.results import Results, RunsFailed, read_results
+    from bench.api.running import ablate, run
+    from bench.api.trained import Run, load_run
+    from bench.datasets import load_dataset
+    from leaderboards.record import Record
+
+__all__ = [
+    "Record",
+    "Results",
+    "Run",
+    "RunsFailed",
+    "ablate",
+    "evaluate",
+    "load_dataset",
+    "load_run",
+    "read_results",
+    "run",
+]
+
+_HOMES = {
+    "Record": "leaderboards.record",
+    "Results": "bench.api.results",
+    "Run": "bench.api.trained",
+    "RunsFailed": "bench.api.results",
+    "ablate": "bench.api.running",
+    "evaluate": "bench.api.evaluating",
+    "load_dataset": "bench.datasets",
+    "load_run": "bench.api.trained",
+    "read_results": "bench.api.results",
+    "run": "bench.api.running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bench' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

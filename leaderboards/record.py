@@ -1,33 +1,85 @@
 """The result record, `result.json`: scores and how they came about, and never any report text."""
 
 import base64
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field, fields
+import math
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, get_origin, get_type_hints
+from typing import Any, NotRequired
 
 import numpy as np
+from typing_extensions import TypedDict
 
-from metrics.base.errors import InputError, one_line
-from metrics.base.files import read_json
-from metrics.core.scores import Scores
-from metrics.core.signature import fingerprint
+from metrics.base.typed import read_stored
+from metrics.core.scores import Column, Score
 from metrics.core.statistic import Floats
-from metrics.registry import default_outputs
-from metrics.scorer import Scorer
+from metrics.registry import default_columns
 
-HEADLINE = [name for name, output in default_outputs().items() if output.headline]
 FORMAT_VERSION = 1
 FILE_NAME = "result.json"
 
-Metrics = dict[str, dict[str, Any]]
-"""{name: {"value", "low", "high"}}; a missing value is None and comes with a "reason"."""
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    name: str
+    """For references from a file, the file's name."""
+    split: str | None = None
+    synthetic: bool = False
+    standard_split: bool | None = None
+    """None where no standard is known."""
+    options: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class TrainedOn(DatasetInfo):
+    source: str | None = None
+    """The last part of its path, which tells one manifest from another."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The selected model's scores on the validation split."""
+
+    distinct_reports: int = 0
+    metrics: dict[str, Score] = field(default_factory=dict)
+    shuffled: dict[str, Score] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FirstLabeler:
+    """The clinical scores under `builtin:chexpert`, for drift baselines that were made with it."""
+
+    signature: str
+    metrics: dict[str, float | None]
+
+
+class LabelScores(TypedDict):
+    support: int
+    accuracy: float
+    precision: float
+    recall: float
+    f1: float
+    roc_auc: float | None
+
+
+class Curve(TypedDict):
+    auc: float
+    fpr: list[float]
+    tpr: list[float]
+
+
+class Roc(TypedDict):
+    source: NotRequired[str]
+    curves: NotRequired[dict[str, Curve]]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Record:
+    """One system's scores on one split. `metrics` maps each name to a `Score`."""
+
     format_version: int = FORMAT_VERSION
     method: str
+    method_version: int = 1
     seed: int | None = None
     experiment: str
     """Digest of the method, its settings and its data: equal for the seeds of one row."""
@@ -35,32 +87,67 @@ class Record:
     overrides: dict[str, Any] = field(default_factory=dict)
     """The settings that differ from the preset's."""
     config: dict[str, Any] = field(default_factory=dict)
-    dataset: dict[str, Any]
+    dataset: DatasetInfo
+    trained_on: TrainedOn | None = None
+    """Only where the model was trained on another dataset than `dataset`."""
     split_fingerprint: str
+    predictions_digest: str | None = None
     signature: str
     samples: int
     distinct_reports: int
-    metrics: Metrics
-    shuffled: Metrics
-    validation: dict[str, Any] = field(default_factory=dict)
+    metrics: dict[str, Score]
+    shuffled: dict[str, Score]
+    outputs: dict[str, Column] = field(default_factory=dict)
+    """Read it through `columns`, which also covers records that have none."""
+    first_labeler: FirstLabeler | None = None
+    validation: Validation = field(default_factory=Validation)
     details: dict[str, Any] = field(default_factory=dict)
     timings: dict[str, float] = field(default_factory=dict)
     hardware: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
-    history: list[dict[str, float]] = field(default_factory=list)
-    per_label: dict[str, dict[str, Any]] = field(default_factory=dict)
-    roc: dict[str, Any] = field(default_factory=dict)
+    """Of packages, and the revisions of pretrained weights."""
+    history: list[dict[str, int | float]] = field(default_factory=list)
+    per_label: dict[str, LabelScores] = field(default_factory=dict)
+    roc: Roc = field(default_factory=Roc)
     replicates: dict[str, str] = field(default_factory=dict)
     """Headline metrics on each bootstrap resample, as base64 of little-endian float32. They let
     tables pool seeds and test differences without the predictions."""
+    origin: str | None = None
+    """Not stored. Where two folders hold different trainings of one run, this one's folder."""
+
+    def __post_init__(self) -> None:
+        # msgspec reports a ValueError from here as it does a wrong type.
+        for name in self.replicates:
+            self.resampled(name)
+        if not isinstance(self.details.get("parameters"), int | float | None):
+            raise ValueError("details.parameters is not a number")
+
+    def __repr__(self) -> str:
+        scores = (
+            f"{name}={value:.3f}"
+            for name, column in self.columns.items()
+            if column.headline and (value := self.value(name)) is not None
+        )
+        return f"Record({self.method}, seed {self.seed}, {self.dataset.name}: {', '.join(scores)})"
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """Each score's title, direction and signature."""
+        usual, found = default_columns(), {}
+        for name in self.metrics:
+            column = self.outputs.get(name) or usual.get(name) or Column(name, True, False, "")
+            if name in usual and column.metric == usual[name].metric:
+                column = replace(usual[name], signature=column.signature)  # today's headings
+            found[name] = column
+        return found
 
     def value(self, metric: str) -> float | None:
-        return self.metrics.get(metric, {}).get("value")
+        return _value(self.metrics.get(metric))
 
     def gain(self, metric: str) -> float | None:
-        """What the images contributed: the score less the shuffled score."""
-        value, dealt = self.value(metric), self.shuffled.get(metric, {}).get("value")
-        return None if value is None or dealt is None else value - dealt
+        """What the images contributed: the score minus the shuffled score."""
+        value, shuffled = self.value(metric), _value(self.shuffled.get(metric))
+        return None if value is None or shuffled is None else value - shuffled
 
     def resampled(self, metric: str) -> Floats | None:
         if metric not in self.replicates:
@@ -69,90 +156,22 @@ class Record:
         return np.frombuffer(packed, "<f4").astype(np.float64)
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self, dict_factory=_stored_fields)
 
 
-def scored_fields(
-    scorer: Scorer, reports: list[str], scores: Scores, probabilities: Floats | None = None
-) -> dict[str, Any]:
-    """The fields of a record that scoring fills; `scores` are the scorer's of `reports`."""
-    return {
-        "split_fingerprint": fingerprint(scorer.ids),
-        "signature": scores.signature,
-        "samples": scores.samples,
-        "distinct_reports": scores.distinct_reports,
-        "metrics": scores.as_json()["metrics"],
-        "shuffled": {name: score.as_json() for name, score in scorer.shuffled(reports).items()},
-        "per_label": scores.per_label,
-        "roc": scorer.roc(reports, probabilities) if scores.per_label else {},
-        "replicates": {
-            name: base64.b64encode(values.astype("<f4").tobytes()).decode()
-            for name, values in scores.replicates.items()
-            if name in HEADLINE
-        },
-    }
+def _value(score: Score | None) -> float | None:
+    if score is None or score.value is None or not math.isfinite(score.value):
+        return None
+    return score.value
 
 
-def check_version(content: Any, path: Path, supported: int) -> None:
-    version = content.get("format_version") if isinstance(content, dict) else None
-    if not isinstance(version, int):
-        raise InputError(f"{path} is not one of ours: it has no format_version")
-    if version > supported:
-        raise InputError(f"{path} has format {version}, newer than this release's {supported}")
+def _stored_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {k: v for k, v in fields if k != "origin" and not (k == "reason" and v is None)}
+
+
+def pack(replicates: Floats) -> str:
+    return base64.b64encode(replicates.astype("<f4").tobytes()).decode()
 
 
 def read_record(path: Path) -> Record:
-    content = read_json(path)
-    check_version(content, path, FORMAT_VERSION)
-    try:
-        record = Record(**{f.name: content[f.name] for f in fields(Record) if f.name in content})
-        _validate(record)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is a damaged result record: {one_line(error)}") from error
-    return record
-
-
-def _validate(record: Record) -> None:
-    for name, kind in get_type_hints(Record).items():
-        outer = get_origin(kind) if get_origin(kind) in (dict, list) else kind
-        if not isinstance(getattr(record, name), outer):
-            raise TypeError(f"{name} has the wrong type")
-    if not isinstance(record.dataset.get("name"), str):
-        raise TypeError("dataset has no name")
-    for name, score in (*record.metrics.items(), *record.shuffled.items()):
-        if not isinstance(score.get("value", ""), int | float | None):
-            raise TypeError(f"{name} has no numeric value")
-    for name in record.replicates:
-        record.resampled(name)
-
-
-def find_records(
-    paths: Iterable[Path], skip: Callable[[InputError], None] | None = None
-) -> dict[Path, Record]:
-    """Every record at or under `paths`. Copies of one run count once.
-
-    An unreadable record is an error, unless there is a `skip` to tell.
-    """
-    found: dict[tuple[str, str, int | None], tuple[Path, Record]] = {}
-    for path in paths:
-        files = [path] if path.is_file() else sorted(path.rglob(FILE_NAME))
-        if not files:
-            raise InputError(f"there is no {FILE_NAME} under {path}")
-        for file in files:
-            try:
-                record = read_record(file)
-            except InputError as error:
-                if skip is None:
-                    raise
-                skip(error)
-                continue
-            key = (record.signature, record.experiment, record.seed)
-            other, earlier = found.setdefault(key, (file, record))
-            if any(earlier.value(name) != record.value(name) for name in record.metrics):
-                conflict = InputError(f"{file} and {other} are the same run with different scores")
-                if skip is None:
-                    raise conflict
-                skip(conflict)
-            elif (file.parent / "predictions.jsonl").exists():  # the run itself, not an export
-                found[key] = (file, record)
-    return dict(found.values())
+    return read_stored(path, Record, FORMAT_VERSION, "is a damaged result record")

@@ -2,15 +2,17 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import fmean, stdev
-from typing import Any
 
 import numpy as np
 
-from leaderboards.record import Record
+from leaderboards.columns import all_columns, heading, separate_columns
+from leaderboards.record import DatasetInfo, Record
 from metrics.core.resampling import interval
+from metrics.core.scores import Column
 from metrics.core.statistic import Floats
 
 COLLAPSED = 10
@@ -55,9 +57,9 @@ class Row:
 
     def interval(self, metric: str) -> tuple[float, float] | tuple[None, None]:
         if len(self.records) == 1:
-            score = self.first.metrics.get(metric, {})
-            if score.get("low") is not None and score.get("high") is not None:
-                return score["low"], score["high"]
+            score = self.first.metrics.get(metric)
+            if score and score.low is not None and score.high is not None:
+                return score.low, score.high
         return interval(self.resampled(metric))
 
     def against(self, other: "Row", metric: str) -> int:
@@ -87,7 +89,9 @@ class Row:
 
     @property
     def is_constant(self) -> bool:
-        return self.first.method == "constant" and self.first.preset is not None
+        record = self.first
+        trained_as = record.method if record.preset else record.details.get("rescored_from")
+        return trained_as == "constant"
 
 
 @dataclass(frozen=True)
@@ -102,38 +106,70 @@ class Board:
         return self.rows[0].first.signature
 
     @property
-    def dataset(self) -> dict[str, Any]:
+    def dataset(self) -> DatasetInfo:
         return self.rows[0].first.dataset
 
     @property
     def title(self) -> str:
         return dataset_title(self.dataset)
 
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        return all_columns(record for row in self.rows for record in row.records)
+
+    @property
+    def headline(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.headline]
+
+    def heading(self, metric: str) -> str:
+        return heading(self.columns, metric)
+
+    def direction(self, metric: str) -> int:
+        """1 where a higher score is better, and -1 where a lower one is."""
+        return 1 if metric not in self.columns or self.columns[metric].higher_is_better else -1
+
     def beats_constant(self, row: Row, metric: str) -> bool | None:
-        """Whether it is significantly above every `constant` row; None if there is none."""
-        constants = [other for other in self.rows if other.is_constant]
-        return all(row.against(other, metric) > 0 for other in constants) if constants else None
+        """Whether it is significantly better than every `constant` row; None if there is none."""
+        signs = [row.against(other, metric) for other in self.rows if other.is_constant]
+        return all(sign == self.direction(metric) for sign in signs) if signs else None
 
 
-def dataset_title(dataset: Mapping[str, Any]) -> str:
-    title = dataset["name"] + (f", {dataset['split']} split" if dataset.get("split") else "")
-    title += "".join(f", {key}={value}" for key, value in dataset.get("options", {}).items())
-    title += " (SYNTHETIC data)" * bool(dataset.get("synthetic"))
-    return title + " (NOT the standard split)" * (dataset.get("standard_split") is False)
+def dataset_title(dataset: DatasetInfo) -> str:
+    parts = [dataset.name, *([f"{dataset.split} split"] if dataset.split else [])]
+    title = ", ".join([*parts, *(f"{key}={value}" for key, value in dataset.options.items())])
+    if dataset.synthetic:
+        title += " (SYNTHETIC data)"
+    if dataset.standard_split is False:
+        title += " (NOT the standard split)"
+    return title
 
 
-def label(record: Record, with_preset: bool = False) -> str:
+def label(record: Record, with_preset: bool = False, with_version: bool = False) -> str:
     parts = [record.preset] if with_preset and record.preset and record.method != "constant" else []
+    if with_version:
+        parts.append(f"version {record.method_version}")
     parts += [f"{key}={value}" for key, value in sorted(record.overrides.items())]
+    if record.details.get("markup") == "stripped":
+        parts.append("markup stripped")
+    if source := record.trained_on:
+        is_own = source.name == "custom" and source.source
+        parts.append(f"trained on {source.source if is_own else source.name}")
+    if record.origin:
+        parts.append(f"in {record.origin}")
     return f"{record.method} ({', '.join(parts)})" if parts else record.method
 
 
 def make_rows(records: Iterable[Record]) -> list[Row]:
     groups = defaultdict(list)
     for record in sorted(records, key=lambda record: record.seed or 0):
-        groups[record.experiment].append(record)
-    presets = {each[0].preset for each in groups.values() if each[0].method != "constant"} - {None}
-    rows = [Row(label(each[0], len(presets) > 1), tuple(each)) for each in groups.values()]
+        groups[record.experiment, record.origin].append(record)
+    firsts = [each[0] for each in groups.values()]
+    presets = {first.preset for first in firsts if first.method != "constant"} - {None}
+    versions = Counter(method for method, _ in {(r.method, r.method_version) for r in firsts})
+    rows = [
+        Row(label(each[0], len(presets) > 1, versions[each[0].method] > 1), tuple(each))
+        for each in groups.values()
+    ]
     # What is left to tell rows apart is their data or their code, for which only a digest stands.
     uses = Counter(row.label for row in rows)
     return [
@@ -144,13 +180,22 @@ def make_rows(records: Iterable[Record]) -> list[Row]:
     ]
 
 
-def make_boards(records: Iterable[Record], rank_by: str = "cider") -> list[Board]:
+def make_boards(records: Iterable[Record], rank_by: str | None = None) -> list[Board]:
+    """One for each signature, ranked by `rank_by`, or else by CIDEr or the first headline score."""
     groups = defaultdict(list)
     for record in records:
         groups[dataset_title(record.dataset), record.signature].append(record)
+    return [_ranked(make_rows(separate_columns(groups[key])), rank_by) for key in sorted(groups)]
+
+
+def _ranked(rows: list[Row], rank_by: str | None) -> Board:
+    board = Board(rows, "")
+    if rank_by is None:
+        choices = [*board.headline, *board.columns, "cider"]
+        rank_by = "cider" if "cider" in board.columns else choices[0]
 
     def rank(row: Row) -> tuple[float, str]:
         value = row.mean(rank_by)
-        return math.inf if value is None else -value, row.label
+        return math.inf if value is None else -board.direction(rank_by) * value, row.label
 
-    return [Board(sorted(make_rows(groups[key]), key=rank), rank_by) for key in sorted(groups)]
+    return Board(sorted(rows, key=rank), rank_by)

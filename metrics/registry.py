@@ -15,6 +15,7 @@ from metrics.base.source import class_digest
 from metrics.base.storage import digest
 from metrics.core.metric import Metric, Output, Unavailable
 from metrics.core.pairs import Pairs
+from metrics.core.scores import Column
 from metrics.core.statistic import Statistic
 
 ENTRY_POINTS = "bench.metrics"
@@ -49,6 +50,14 @@ class Entry:
             found += f"|made:{digest(self.code, settings, metric.signature)[:12]}"
         return found
 
+    def columns(self, signature: str) -> dict[str, Column]:
+        return {
+            each.name: Column(
+                each.title or each.name, each.higher_is_better, each.headline, signature
+            )
+            for each in self.metric.outputs
+        }
+
     def statistic(self, pairs: Pairs) -> Statistic:
         """The metric's statistic. A plug-in's is checked, and its mistakes are told in one line."""
         if self.code is None:
@@ -80,9 +89,13 @@ def available() -> dict[str, str]:
 
 
 @cache
-def default_outputs() -> dict[str, Output]:
-    """The outputs of the usual five metrics, by name."""
-    return {output.name: output for entry in find_all(DEFAULT) for output in entry.metric.outputs}
+def default_columns() -> dict[str, Column]:
+    """The outputs of the usual five metrics, signed as in records that hold no such signatures."""
+    return {
+        name: column
+        for entry in find_all(DEFAULT)
+        for name, column in entry.columns(f"metric:{entry.name}|version:1").items()
+    }
 
 
 def split_specs(text: str) -> list[str]:

@@ -88,6 +88,9 @@ class Scorer:
         self.uncertain = uncertain
         self._true = Side(self.raw, self.references, self._reference_labels)
         self._latest: Side | None = None
+        self._earlier: Scorer | None = None
+        self._arguments: dict[str, Any] = {"ids": ids, "studies": studies, "protocol": protocol}
+        self._arguments |= {"dataset": dataset, "training": training, "uncertain": uncertain}
 
     @cached_property
     def signature(self) -> str:
@@ -112,18 +115,26 @@ class Scorer:
     @cached_property
     def outputs(self) -> dict[str, Column]:
         """Every score that `score` gives, in order."""
-        found = {}
+        found: dict[str, Column] = {}
         for entry in self.metrics:
-            signature = entry.signature + (self._text if entry.metric.reads_raw_text else "")
-            for output in entry.metric.outputs:
-                facts = (output.title or output.name, output.higher_is_better, output.headline)
-                found[output.name] = Column(*facts, signature)
+            text = self._text if entry.metric.reads_raw_text else ""
+            found |= entry.columns(entry.signature + text)
         return found
 
     @property
     def labels(self) -> Labels:
         """The references' labels, from their whole text whatever the protocol cuts."""
         return self._true.labels
+
+    def with_first_labeler(self) -> "Scorer | None":
+        """Where the default labeler gives the clinical scores, a scorer of them with the first."""
+        first = load_labeler(FIRST_LABELER)
+        is_default = self.labeler.name == load_labeler().name != first.name
+        if not is_default or "ce" not in self.families or self._truth is not None:
+            return None
+        if self._earlier is None:
+            self._earlier = Scorer(self.raw, metrics=["ce"], labeler=first, **self._arguments)
+        return self._earlier
 
     def unavailable(self) -> dict[str, str]:
         """The outputs that are known to be missing before anything is scored, with the reasons."""

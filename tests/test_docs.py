@@ -1,6 +1,6 @@
 import re
 
-from bench.ablations.spec import load_study
+from bench.ablations.spec import load_ablation
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
@@ -33,5 +33,5 @@ def test_the_library_example_runs(capsys):
 
 def test_the_study_example_loads(tmp_path):
     (tmp_path / "depth.toml").write_text(blocks("docs/ablations.md", "toml")[0])
-    rows = load_study(str(tmp_path / "depth.toml")).rows
+    rows = load_ablation(str(tmp_path / "depth.toml")).rows
     assert [row.set for row in rows] == [{"epochs": 3, "decoder_layers": n} for n in (1, 3)]

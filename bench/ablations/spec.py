@@ -1,91 +1,91 @@
-"""Ablation studies, read from TOML."""
+"""Ablations, read from TOML, and the experiments that their rows stand for."""
 
 import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from leaderboards.tables.ablation import Study, Variant
+from bench.runs.experiment import Experiment, configure
+from leaderboards.tables.ablation import Ablation, Variant
+from methods.registry import Entry
+from metrics.base import plugins
 from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import read_text
-from metrics.registry import default_outputs
+from metrics.base.typed import convert
 
 _FOLDER = Path(__file__).parent / "studies"
-_STUDY_KEYS = {
-    "title": str,
-    "method": str,
-    "metrics": list,
-    "columns": list,
-    "paper": str,
-    "table": int,
-    "set": dict,
-    "rows": list,
-}
-_ROW_KEYS = {
-    "name": str,
-    "method": str,
-    "set": dict,
-    "needs": list,
-    "has": list,
-    "published": str,
-    "reference": bool,
-}
-_KINDS = {str: "text", list: "a list", dict: "a table", int: "a number", bool: "true or false"}
 
 
-def built_in_studies() -> dict[str, Path]:
+@dataclass(frozen=True)
+class _File(Ablation):
+    method: str = ""
+    """With `set`, for every row."""
+    set: dict[str, Any] = field(default_factory=dict)
+
+
+def built_in_ablations() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_FOLDER.glob("*.toml"))}
 
 
-def load_study(name: str) -> Study:
-    """A built-in study, or a TOML file."""
-    path = built_in_studies().get(name, Path(name))
+def load_ablation(name: str | Path) -> Ablation:
+    """A built-in ablation, or a TOML file."""
+    path = built_in_ablations().get(str(name), Path(name))
     if path.suffix != ".toml" and not path.is_file():
-        raise unknown("study", name, built_in_studies())
+        raise unknown("ablation", str(name), built_in_ablations())
     text = read_text(path)
     try:
-        return _study(path, tomllib.loads(text))
+        return _ablation(path, tomllib.loads(text))
     except (InputError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _study(path: Path, content: dict[str, Any]) -> Study:
-    _check(content, _STUDY_KEYS)
-    method, shared, rows = (
-        content.pop("method", ""),
-        content.pop("set", {}),
-        content.pop("rows", []),
-    )
-    if not rows:
-        raise InputError("a study needs at least one [[rows]] entry")
-    variants = []
-    for number, row in enumerate(rows, 1):
-        _check(row, _ROW_KEYS)
-        row = {"method": method} | row | {"set": shared | row.get("set", {})}
-        for key in ("name", "method"):
-            if not row.get(key):
-                raise InputError(f"row {number} has no {key}")
-        if row["method"].rpartition(":")[0].endswith(".py"):  # relative to the study, not to us
-            row["method"] = str(path.parent / Path(row["method"]).expanduser())
-        variants.append(Variant(**row))
+def _ablation(path: Path, content: dict[str, Any]) -> Ablation:
+    _refuse_other_keys(content, [item.name for item in fields(_File) if item.name != "name"])
+    if not content.get("rows"):
+        raise InputError("an ablation needs at least one [[rows]] entry")
+    named = {"name": path.stem, "title": path.stem} | content
+    file, variants = convert(named, _File, "a value is missing or of the wrong kind"), []
+    for number, (given, row) in enumerate(zip(content["rows"], file.rows, strict=True), 1):
+        _refuse_other_keys(given, [item.name for item in fields(Variant)])
+        method = row.method or file.method
+        if not (row.name and method):
+            raise InputError(f"row {number} needs a name and a method")
+        if plugins.is_file_spec(method):  # relative to the file, not to us
+            method = str(path.parent / Path(method).expanduser())
+        for column in row.has:
+            if column not in file.columns:
+                raise unknown("column", column, file.columns)
+        variants.append(replace(row, method=method, set=file.set | row.set))
     if twice := repeated(variant.name for variant in variants):
         raise InputError(f"row names are repeated: {first_few(twice)}")
-    study = Study(path.stem, content.pop("title", path.stem), variants, **content)
-    for metric in study.metrics:
-        if metric not in default_outputs():
-            raise unknown("metric", metric, default_outputs())
-    for column in (column for variant in variants for column in variant.has):
-        if column not in study.columns:
-            raise unknown("column", column, study.columns)
-    return study
+    values: dict[str, Any] = {item.name: getattr(file, item.name) for item in fields(Ablation)}
+    return replace(Ablation(**values), rows=variants)
 
 
-def _check(table: Any, kinds: dict[str, type]) -> None:
-    if not isinstance(table, dict):
-        raise InputError("rows must be tables, written [[rows]]")
-    for key, value in table.items():
-        if key not in kinds:
-            raise unknown("key", key, kinds)
-        if not isinstance(value, kinds[key]):
-            raise InputError(f"{key} must be {_KINDS[kinds[key]]}")
-        if key != "rows" and isinstance(value, list) and not all(type(v) is str for v in value):
-            raise InputError(f"{key} must be a list of texts")
+def _refuse_other_keys(table: Mapping[str, Any], known: Sequence[str]) -> None:
+    """Here and not in msgspec, so that a typing mistake gets a suggestion."""
+    for key in table:
+        if key not in known:
+            raise unknown("key", key, known)
+
+
+def plan_ablation(
+    ablation: Ablation,
+    entries: Sequence[Entry],
+    preset: str,
+    dataset: str,
+    changes: Mapping[str, Mapping[str, Any]],
+) -> list[Experiment | None]:
+    """Each row's experiment, or None where the preset has nothing for the row to drop."""
+    plan: list[Experiment | None] = []
+    for variant, entry in zip(ablation.rows, entries, strict=True):
+        before = asdict(configure(entry, preset, dataset, changes[entry.name]).config)
+        experiment = configure(entry, preset, dataset, {**changes[entry.name], **variant.set})
+        for key in variant.needs:
+            if key not in before:
+                raise unknown("setting", key, before)
+        plan.append(experiment if all(before[key] for key in variant.needs) else None)
+    if not any(plan):
+        raise InputError(f"no row of {ablation.name} applies at preset {preset}")
+    return plan

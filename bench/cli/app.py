@@ -6,25 +6,28 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from bench.cli.commands.ablate import ablate
+from bench.cli import messages
 from bench.cli.commands.check import check
 from bench.cli.commands.compare import compare
 from bench.cli.commands.data import data
 from bench.cli.commands.doctor import doctor
+from bench.cli.commands.evaluate import evaluate
 from bench.cli.commands.generate import generate
 from bench.cli.commands.label import label
 from bench.cli.commands.leaderboard import leaderboard
 from bench.cli.commands.listing import listing
-from bench.cli.commands.run import run
+from bench.cli.commands.run import ablate, job, run
 from bench.cli.commands.score import score
-from bench.progress import say
+from bench.progress import fail
 from metrics.base.errors import InputError
 
 _PROGRAM = "cxr-bench" if Path(sys.argv[0]).stem == "cxr-bench" else "python -m bench"
+# click's class, or in newer releases typer's private copy of it.
+_UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(
     help="Train, score and rank chest X-ray report generators.",
@@ -32,8 +35,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (run, ablate, generate, score, compare, label, leaderboard, check, doctor):
+for command in (run, ablate, evaluate, generate, score, compare, label, leaderboard, check, doctor):
     app.command()(command)
+app.command(hidden=True)(job)
 app.command("list")(listing)
 app.add_typer(data, name="data")
 
@@ -59,7 +63,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console may not have "†"
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    previous = {signal.SIGTERM: signal.signal(signal.SIGTERM, signal.default_int_handler)}
+    if stop := getattr(signal, "SIGBREAK", None):  # how a worker is asked to stop on Windows
+        previous[stop] = signal.signal(stop, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        with messages.shown():
+            return _run(arguments)
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _run(arguments: list[str]) -> int:
     try:
         return typer.main.get_command(app).main(arguments, _PROGRAM, standalone_mode=False) or 0
     except InputError as error:
@@ -68,12 +83,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             message += "; free some space, or set BENCH_CACHE to a larger disk, and repeat"
-    except Exception as error:
-        # A usage error. Its class is click's, or in newer releases typer's private copy of it.
-        if not hasattr(error, "format_message"):
-            raise
+    except _UsageError as error:
         message = f"{error.format_message()} (see {_PROGRAM} --help)"
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-    say(f"error: {message}")
+    fail(message)
     return 2

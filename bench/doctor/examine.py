@@ -8,6 +8,7 @@ from bench.doctor.check import Check
 from bench.doctor.trial import check_step
 from bench.doctor.weights import check_weights, offline
 from bench.runs.experiment import Experiment, assign_settings, configure, find_methods
+from metrics.base.settings import parse_pairs
 
 _DATASET = "iu_xray"
 
@@ -20,7 +21,7 @@ def examine(
     Nothing is downloaded unless `fetch`. A mistake in an option raises `InputError` at once.
     """
     entries = find_methods(methods)
-    changes = assign_settings(entries, settings)
+    changes = assign_settings(entries, parse_pairs(settings, "--set"))
     device, device_check = system.check_device(device)
     if preset is None:
         wants_gpu = device.startswith("cuda") or device_check.status == "failed"

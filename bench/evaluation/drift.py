@@ -1,23 +1,19 @@
 """The drift gate: results against a stored baseline."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
-from leaderboards.record import Record, check_version
+from bench.evaluation.baseline import Baseline
+from leaderboards.record import Record
 from leaderboards.render.formats import printable
 from leaderboards.rows import Row, label, make_boards
+from leaderboards.search import EVALUATIONS
 from metrics.base.errors import InputError
-from metrics.base.files import read_json
-
-FORMAT_VERSION = 1
-EXACT = 1e-9
-DEVIATIONS, FLOOR = 5, 0.02
-"""Retraining may move a metric by this many SDs over the baseline's seeds, or by the floor."""
-ONE_SEED_SHARE, ONE_SEED_FLOOR = 0.10, 0.05
-"""With one seed there is no SD, so: this share of the value, or this floor."""
+from metrics.core.scores import Score
+from metrics.core.signature import matches, parts
 
 
 @dataclass(frozen=True)
@@ -30,85 +26,83 @@ class Check:
     tolerance: float | None = None
 
 
-def _rows(records: Iterable[Record]) -> dict[str, Row]:
-    """By what the user asked for, so that a change to a preset's values shows up as drift."""
-    rows: dict[str, Row] = {}
-    for row in (row for board in make_boards(records) for row in board.rows):
-        name = f"{row.first.dataset['name']}: {label(row.first, with_preset=True)}"
-        if rows.setdefault(name, row) is not row:
+def named_rows(records: Mapping[Path, Record], baseline: Baseline | None) -> dict[str, Row]:
+    """By what the user asked for, so that a change to a preset's values shows up as drift.
+
+    Of a row that was scored in several ways, it is the baseline's way, or else the first.
+    """
+    further = {
+        (record.signature, record.experiment)
+        for path, record in records.items()
+        if path.parent.parent.name == EVALUATIONS
+    }
+    ways = defaultdict(list)
+    for row in (row for board in make_boards(records.values()) for row in board.rows):
+        ways[_name(row.first)].append(row)
+    rows = {}
+    for name, found in ways.items():
+        if len({(row.first.experiment, row.first.origin) for row in found}) > 1:
             raise InputError(
                 f"the results hold two versions of {name}, from different data, code or scoring; "
                 "check a folder with only one"
             )
+        wanted = baseline.rows[name].signature if baseline and name in baseline.rows else ""
+        rows[name] = max(
+            found,
+            key=lambda row: (
+                len(row.records),
+                matches(wanted, row.first.signature),
+                (row.first.signature, row.first.experiment) not in further,
+            ),
+        )
     return rows
 
 
-def _tolerance(row: Row, metric: str, mean: float) -> float:
-    if row.first.preset is None:  # saved by `score`: the predictions are fixed
-        return EXACT
-    deviation = row.deviation(metric)
-    if deviation is None:
-        return max(ONE_SEED_SHARE * abs(mean), ONE_SEED_FLOOR)
-    return max(DEVIATIONS * deviation, FLOOR)
+def _name(record: Record) -> str:
+    dataset = record.dataset.name
+    if record.trained_on:  # two hospitals' manifests are both called custom
+        dataset += f" #{record.split_fingerprint[:6]}"
+    if record.preset and record.dataset.split not in (None, "test"):
+        dataset += f" {record.dataset.split}"
+    return f"{dataset}: {label(replace(record, origin=None), with_preset=True)}"
 
 
-def make_baseline(records: Iterable[Record]) -> dict[str, Any]:
-    rows = {
-        name: {
-            "signature": row.first.signature,
-            "seeds": [record.seed for record in row.records],
-            "metrics": {
-                metric: {"value": mean, "tolerance": _tolerance(row, metric, mean)}
-                for metric in row.first.metrics
-                if (mean := row.mean(metric)) is not None
-            },
-        }
-        for name, row in sorted(_rows(records).items())
-    }
-    return {"format_version": FORMAT_VERSION, "rows": rows}
+def _as_signed(record: Record, signature: str) -> Record:
+    """A baseline that was made with the first labeler is checked against that labeler's scores."""
+    first = record.first_labeler
+    if first is None or not matches(signature, first.signature):
+        return record
+    scores = {name: Score(value) for name, value in first.metrics.items()}
+    return replace(record, signature=first.signature, metrics=record.metrics | scores)
 
 
-def read_baseline(path: Path) -> dict[str, Any]:
-    if not path.exists():
-        raise InputError(f"there is no baseline {path}; make one with --update")
-    content = read_json(path)
-    check_version(content, path, FORMAT_VERSION)
-    try:
-        sound = content["rows"] and all(
-            isinstance(row["signature"], str)
-            and row["metrics"]
-            and all(
-                isinstance(bounds[key], int | float)
-                for bounds in row["metrics"].values()
-                for key in ("value", "tolerance")
-            )
-            for row in content["rows"].values()
-        )
-    except (AttributeError, KeyError, TypeError):
-        sound = False
-    if not sound:
-        raise InputError(f"{path} is not a baseline with rows, each with a signature and metrics")
-    return content
-
-
-def compare(records: Iterable[Record], baseline: dict[str, Any]) -> tuple[list[Check], list[str]]:
+def compare(records: Mapping[Path, Record], baseline: Baseline) -> tuple[list[Check], list[str]]:
     """Every check, passed or not, and the rows that the baseline does not cover."""
-    rows, checks = _rows(records), []
-    for name, expected in baseline["rows"].items():
+    rows, checks = named_rows(records, baseline), []
+    for name, expected in baseline.rows.items():
         if name not in rows:
             checks.append(Check(name, "results", "missing"))
             continue
-        row = rows[name]
-        parts = zip(expected["signature"].split("|"), row.first.signature.split("|"), strict=False)
-        changes = ", ".join(f"{old} is now {new}" for old, new in parts if old != new)
-        same = expected["signature"] == row.first.signature
-        checks.append(Check(name, "signature", "" if same else f"changed: {changes}"))
-        for metric, bounds in expected["metrics"].items():
-            found, value, tolerance = row.mean(metric), bounds["value"], bounds["tolerance"]
-            inside = found is not None and abs(found - value) <= tolerance  # NaN is outside
-            problem = "" if inside else "missing" if found is None else "moved"
+        row = Row(name, tuple(_as_signed(r, expected.signature) for r in rows[name].records))
+        checks.append(Check(name, "signature", _changes(expected.signature, row.first.signature)))
+        for metric, bounds in expected.metrics.items():
+            found, value, tolerance = row.mean(metric), bounds.value, bounds.tolerance
+            if found is None:
+                problem = "missing"
+            else:
+                problem = "" if abs(found - value) <= tolerance else "moved"
             checks.append(Check(name, metric, problem, value, found, tolerance))
-    return checks, [name for name in rows if name not in baseline["rows"]]
+    return checks, [name for name in rows if name not in baseline.rows]
+
+
+def _changes(stored: str, found: str) -> str:
+    if matches(stored, found):
+        return ""
+    old, new = parts(stored), parts(found)
+    keys = [
+        key for key in old | new if old.get(key) != new.get(key) and (key in old or key != "text")
+    ]
+    return "changed: " + ", ".join(f"{k}:{old.get(k)} is now {k}:{new.get(k)}" for k in keys)
 
 
 def junit(checks: list[Check]) -> str:

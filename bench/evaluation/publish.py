@@ -1,17 +1,22 @@
 """The files that are made from result records."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
-from bench.progress import say
+from bench.progress import say, warn
 from bench.runs.folder import folder_name
-from leaderboards.record import FILE_NAME, Record, find_records
+from leaderboards.columns import all_columns
+from leaderboards.record import FILE_NAME, Record
 from leaderboards.render import export, formats
 from leaderboards.rows import Board, make_boards
+from leaderboards.search import find_records
 from leaderboards.tables import ranking
-from leaderboards.tables.plan import planned_table
+from leaderboards.tables.plan import PATTERN, Plan, planned_table, read_plan
 from leaderboards.tables.table import Table
+from metrics.base.errors import unknown
 from metrics.base.storage import digest, write_bytes, write_json, write_text
+from metrics.registry import default_columns
 
 
 def _tables(boards: Sequence[Board]) -> list[Table]:
@@ -24,19 +29,64 @@ def _markdown(tables: Sequence[Table]) -> str:
 
 def write_markdown(out: Path) -> list[Record]:
     """After runs: the leaderboard of every record in `out`, which are returned."""
-    records = list(find_records([out], lambda error: say(f"warning: left out: {error}")).values())
+    records = list(find_records([out], lambda error: warn(f"left out: {error}")).values())
     write_text(out / "leaderboard.md", _markdown(_tables(make_boards(records))))
     return records
 
 
-def write_ablation(out: Path, plan: Path, records: Iterable[Record]) -> Table:
-    table = planned_table(plan, records)
-    write_text(out / plan.with_suffix(".md").name, formats.markdown(table))
-    write_text(out / plan.with_suffix(".tex").name, formats.latex(table))
-    return table
+def write_new_ablation(out: Path, plan: Plan, records: Iterable[Record]) -> tuple[Table, Path]:
+    """Store a plan and its table. One that was made under other conditions is left standing."""
+    path = out / f"ablation-{plan.study.name}.json"
+    apart = path.with_stem(f"{path.stem}-{plan.conditions}")
+    if apart.exists() or (path.exists() and not plan.replaces(read_plan(path))):
+        say(f"note: {path.with_suffix('.md')} is for other data, settings or scoring, so it stays")
+        path = apart
+    write_json(path, asdict(plan))
+    return _write_ablation(path, planned_table(plan, path, records))
 
 
-def write_everything(
+def _write_ablation(path: Path, table: Table) -> tuple[Table, Path]:
+    write_text(path.with_suffix(".md"), formats.markdown(table))
+    write_text(path.with_suffix(".tex"), formats.latex(table))
+    return table, path.with_suffix(".md")
+
+
+def rebuild(
+    folders: Sequence[Path],
+    out: Path,
+    rank_by: str | None = None,
+    cases: int = 0,
+    data: Path | None = None,
+    copies: Path | None = None,
+) -> list[Board]:
+    """Write every table, plot and page of the records under `folders`; export them to `copies`."""
+    records = find_records(folders)
+    known = default_columns() | all_columns(records.values())
+    if rank_by is not None and rank_by not in known:
+        raise unknown("metric", rank_by, known)
+    boards, plans = make_boards(records.values(), rank_by), _plans(folders, out)
+    _write_boards(out, boards, records, cases, data)
+    for name, path in plans.items():
+        _write_ablation(out / name, planned_table(read_plan(path), path, records.values()))
+    if copies:
+        _export(records, plans, copies)
+        say(f"copied {len(records)} records to {copies}")
+    return boards
+
+
+def _plans(folders: Sequence[Path], out: Path) -> dict[str, Path]:
+    """The folders' ablation plans, each under a name that no other one has, there or in `out`."""
+    taken = {path.name: path.read_bytes() for path in out.glob(PATTERN)}
+    found: dict[str, Path] = {}
+    for path in (path for folder in folders for path in sorted(folder.glob(PATTERN))):
+        name, content = path.name, path.read_bytes()
+        if taken.setdefault(name, content) != content:
+            name = f"{path.stem}-{digest(asdict(read_plan(path)))[:6]}.json"
+        found.setdefault(name, path)
+    return found
+
+
+def _write_boards(
     out: Path,
     boards: Sequence[Board],
     records: Mapping[Path, Record],
@@ -51,7 +101,7 @@ def write_everything(
     studies = [make_cases(board, records, data, cases) if cases else [] for board in boards]
     sections = []
     for board, shown in zip(boards, studies, strict=True):
-        stem = folder_name(board.dataset["name"], digest(board.title, board.signature)[:6])
+        stem = folder_name(board.dataset.name, digest(board.title, board.signature)[:6])
         drawn = dict(figures(board))
         for name, files in drawn.items():
             for kind, content in files.items():
@@ -67,11 +117,12 @@ def write_everything(
     write_text(out / "leaderboard.html", page(sections))
 
 
-def export_records(records: Mapping[Path, Record], plans: Iterable[Path], target: Path) -> None:
-    for path in plans:
-        write_text(target / path.name, path.read_text(encoding="utf-8"))
+def _export(records: Mapping[Path, Record], plans: Mapping[str, Path], target: Path) -> None:
+    for name, path in plans.items():
+        write_bytes(target / name, path.read_bytes())
     for path, record in records.items():
         key = digest(record.experiment, record.signature)[:10]
         seed = [] if record.seed is None else [f"seed{record.seed}"]
-        name = folder_name(record.method, record.dataset["name"], key, *seed)
-        write_bytes(target / name / FILE_NAME, path.read_bytes())
+        name = folder_name(record.method, record.dataset.name, key, *seed)
+        place = target / folder_name(record.origin) if record.origin else target
+        write_bytes(place / name / FILE_NAME, path.read_bytes())

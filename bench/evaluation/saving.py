@@ -1,15 +1,16 @@
-"""Outside predictions, stored as a leaderboard row."""
+"""Predictions that `score` was given, stored as a leaderboard row."""
 
 from pathlib import Path
 from typing import Any
 
+from bench.progress import warn
 from bench.runs.folder import RunFolder, folder_name
-from leaderboards.record import Record, read_record, scored_fields
+from leaderboards.record import DatasetInfo, Record
+from leaderboards.scored import scored_fields, with_scores_of
 from methods.interface import Prediction
 from metrics.base.errors import InputError
-from metrics.base.storage import digest, write_json
+from metrics.base.storage import digest, write_json, write_text
 from metrics.core.scores import Scores
-from metrics.readers.reports import read_reports
 from metrics.scorer import Scorer
 
 
@@ -22,33 +23,56 @@ def save_row(
     seed: int | None,
     out: Path,
     details: dict[str, Any] | None = None,
+    source: Path | None = None,
 ) -> Path:
-    """Store predictions and their scores as a leaderboard row. An old row is never replaced."""
-    experiment = digest(name, scorer.signature)[:10]
-    parts = (name, "scored", experiment, *([] if seed is None else [f"seed{seed}"]))
-    folder = RunFolder(out / folder_name(*parts))
+    """Store predictions and their scores. Scoring them again adds to the row, and takes nothing
+    from it. If their `source` is a run folder, the row keeps its probabilities and its role."""
+    experiment, details = digest(name, scorer.signature)[:10], dict(details or {})
+    folder, seed = _place(out / folder_name(name, "scored", experiment), seed, scorer, reports)
     with folder.locked():
-        if folder.result.exists() and not (
-            folder.predictions.exists()
-            and read_reports(folder.predictions).aligned(scorer.ids) == reports
-        ):
+        earlier = folder.record()
+        if earlier and not _holds(folder, scorer, reports):
             raise InputError(
                 f"{folder.path} holds other predictions named {name!r}; "
                 "choose another --name or --seed"
             )
-        scored = scored_fields(scorer, reports, scores)
-        if folder.result.exists() and set(read_record(folder.result).metrics) - set(
-            scored["metrics"]
-        ):
-            raise InputError(f"{folder.result} already holds metrics that --metrics leaves out")
+        folder.write_predictions(scorer.ids, [Prediction(report) for report in reports])
+        run = RunFolder(source) if source and source.is_dir() else None
+        trained = run.record() if run else None
+        if trained and trained.preset:
+            details["rescored_from"] = trained.method
+        if run and run.probabilities.exists():
+            write_text(folder.probabilities, run.probabilities.read_text(encoding="utf-8"))
         record = Record(
             method=name,
             seed=seed,
             experiment=experiment,
-            dataset=dataset,
-            details=details or {},
-            **scored,
+            dataset=DatasetInfo(**dataset),
+            trained_on=trained.trained_on if trained else None,
+            details=(earlier.details if earlier else {}) | details,
+            **scored_fields(scorer, reports, scores, folder.read_probabilities(scorer.ids)),
         )
-        folder.write_predictions(scorer.ids, [Prediction(report) for report in reports])
-        write_json(folder.result, record.as_json())
+        write_json(
+            folder.result, (with_scores_of(record, earlier) if earlier else record).as_json()
+        )
     return folder.path
+
+
+def _place(
+    stem: Path, seed: int | None, scorer: Scorer, reports: list[str]
+) -> tuple[RunFolder, int | None]:
+    """The row's folder and seed. One file given with and without a seed is one seed, not two."""
+    own = RunFolder(stem if seed is None else stem.with_name(f"{stem.name}-seed{seed}"))
+    for other in map(RunFolder, sorted(stem.parent.glob(f"{stem.name}*"))):
+        record = other.record()
+        if record is None or own.result.exists():
+            continue
+        if record.seed == seed or (None in (seed, record.seed) and _holds(other, scorer, reports)):
+            return other, record.seed if seed is None else seed
+        if _holds(other, scorer, reports):
+            warn(f"these are the same predictions as seed {record.seed}'s, so the SD will mislead")
+    return own, seed
+
+
+def _holds(folder: RunFolder, scorer: Scorer, reports: list[str]) -> bool:
+    return folder.predictions.exists() and folder.read_predictions(scorer.ids) == reports

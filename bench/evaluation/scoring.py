@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bench.datasets.registry import load_dataset, load_stored_dataset
+from bench.datasets.registry import load_dataset
 from bench.progress import say
 from bench.runs.folder import RunFolder
 from metrics.base.errors import InputError
-from metrics.base.settings import split_list
 from metrics.readers.pairing import Account, read_predictions
 from metrics.readers.reading import Reading
 from metrics.readers.references import (
@@ -18,6 +17,7 @@ from metrics.readers.references import (
     read_references,
 )
 from metrics.readers.table import Table
+from metrics.registry import split_specs
 from metrics.scorer import EmptyReferences, Scorer
 
 
@@ -54,7 +54,7 @@ class Scoring:
         name, data, references = request.dataset, request.data, request.references
         if references and (name or data):
             raise InputError("give --references or --dataset, not both")
-        if not (families := split_list(request.metrics)):
+        if not (families := split_specs(request.metrics)):
             raise InputError("--metrics names no metric")
         options: dict[str, Any] = {
             "protocol": request.protocol,
@@ -62,22 +62,18 @@ class Scoring:
             "labeler": request.labeler,
             "uncertain": request.uncertain,
         }
-        config = {}
-        if first.is_dir() and not references and not name:
-            config = RunFolder(first).read_config()
-            name, data = config["dataset"], data or (config.get("data") and Path(config["data"]))
-        if name or data:
-            if config:
-                options_used = config.get("dataset_options", {})
-                dataset = load_stored_dataset(config["dataset"], data, options_used)
+        is_own = first.is_dir() and not references and not name
+        if is_own or name or data:
+            split_name = request.split
+            if is_own:
+                source = RunFolder(first).read_source()
+                dataset = source.load(data)
+                split_name = source.split if split_name == "test" else split_name
             else:
                 dataset = load_dataset(name, data)
-            self.scorer = dataset.scorer(request.split, **options)
-            self.dataset = dataset.describe(request.split)
-            split, title = (
-                dataset.splits[request.split],
-                f"the {request.split} split of {dataset.name}",
-            )
+            self.scorer = dataset.scorer(split_name, **options)
+            self.dataset = dataset.describe(split_name)
+            split, title = dataset.split(split_name), f"the {split_name} split of {dataset.name}"
             self.references = dataset_references(title, split.reports, split.ids, split.study_ids)
             return
         self.references = rows = self._references(references, first)

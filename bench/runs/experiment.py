@@ -1,14 +1,13 @@
 """What to run: methods with their settings resolved, before any work starts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from leaderboards.tables.ablation import Study
-from methods.interface import PRESETS
+from methods.interface import PRESETS, Method
 from methods.registry import Entry, find
 from metrics.base.errors import InputError, repeated, unknown
-from metrics.base.settings import Config, parse_pairs, split_list
+from metrics.base.settings import Config, split_list
 
 
 @dataclass(frozen=True)
@@ -18,6 +17,12 @@ class Experiment:
     config: Config
     overrides: dict[str, Any]
     """The settings that differ from the preset's."""
+
+    @property
+    def version(self) -> int:
+        version = self.entry.cls.version_for(self.config)
+        # A plug-in from before there were versions may use the attribute for something else.
+        return version if isinstance(version, int) else 1
 
     @property
     def label(self) -> str:
@@ -42,8 +47,12 @@ def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any
     return Experiment(entry, preset, config, overrides)
 
 
-def find_methods(text: str) -> list[Entry]:
-    entries = [find(spec) for spec in split_list(text)]
+def find_methods(methods: str | type[Method] | Sequence[str | type[Method]]) -> list[Entry]:
+    if isinstance(methods, str):
+        methods = split_list(methods)
+    elif not isinstance(methods, Iterable):
+        methods = [methods]
+    entries = [find(method) for method in dict.fromkeys(methods)]
     if not entries:
         raise InputError("--methods names no method; `python -m bench list` shows them")
     if twice := repeated(entry.name for entry in entries):
@@ -51,34 +60,15 @@ def find_methods(text: str) -> list[Entry]:
     return entries
 
 
-def plan_study(
-    study: Study,
-    entries: Sequence[Entry],
-    preset: str,
-    dataset: str,
-    changes: Mapping[str, Mapping[str, Any]],
-) -> list[Experiment | None]:
-    """Each row's experiment, or None where the preset has nothing for the row to drop."""
-    plan: list[Experiment | None] = []
-    for variant, entry in zip(study.rows, entries, strict=True):
-        before = asdict(configure(entry, preset, dataset, changes[entry.name]).config)
-        experiment = configure(entry, preset, dataset, {**changes[entry.name], **variant.set})
-        for key in variant.needs:
-            if key not in before:
-                raise unknown("setting", key, before)
-        plan.append(experiment if all(before[key] for key in variant.needs) else None)
-    if not any(plan):
-        raise InputError(f"no row of {study.name} applies at preset {preset}")
-    return plan
-
-
-def assign_settings(entries: Sequence[Entry], settings: Sequence[str]) -> dict[str, dict[str, str]]:
+def assign_settings(
+    entries: Sequence[Entry], settings: Mapping[str, Any]
+) -> dict[str, dict[str, Any]]:
     """Each method's share of `--set`: KEY=VALUE goes to all that have the key, and
     METHOD.KEY=VALUE to one, over the general value."""
     keys = {entry.name: entry.cls.Config.keys() for entry in entries}
-    general: dict[str, dict[str, str]] = {name: {} for name in keys}
-    specific: dict[str, dict[str, str]] = {name: {} for name in keys}
-    for target, value in parse_pairs(settings, "--set").items():
+    general: dict[str, dict[str, Any]] = {name: {} for name in keys}
+    specific: dict[str, dict[str, Any]] = {name: {} for name in keys}
+    for target, value in settings.items():
         method, _, key = target.rpartition(".")
         if method and method not in keys:
             raise unknown("method in --set", method, keys)
@@ -91,7 +81,12 @@ def assign_settings(entries: Sequence[Entry], settings: Sequence[str]) -> dict[s
     return {name: general[name] | specific[name] for name in keys}
 
 
-def parse_seeds(text: str) -> list[int]:
+def parse_seeds(seeds: str | int | Iterable[int]) -> list[int]:
+    text = (
+        ",".join(map(str, seeds))
+        if isinstance(seeds, Iterable) and not isinstance(seeds, str)
+        else str(seeds)
+    )
     parts = split_list(text)
     if not parts or not all(p.isascii() and p.isdigit() and len(p) < 10 for p in parts):
         raise InputError(

@@ -1,25 +1,31 @@
-"""The files of one run."""
+"""The files of one run, or of one of its evaluations."""
 
 import json
+import math
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
-from leaderboards.record import FILE_NAME, Record, check_version, read_record
+from bench.runs.stored import FORMAT_VERSION, DataSource, RunConfig, RunState
+from leaderboards.record import FILE_NAME, Record, read_record
+from leaderboards.search import EVALUATIONS
 from methods.interface import Prediction
 from metrics.base.errors import InputError
 from metrics.base.files import parse_json, read_json, read_text
-from metrics.base.storage import write_json, write_text
+from metrics.base.storage import digest, file_digest, write_json, write_text
+from metrics.base.typed import convert, read_stored
 from metrics.clinical.labels import LABELS
+from metrics.core.signature import matches
 from metrics.core.statistic import Floats
+from metrics.readers.reports import read_reports
 
-FORMAT_VERSION = 1
 _WARNING = (
     "The saved model in this folder holds training reports, or text taken from them.\n"
     "Share it only where that dataset's licence allows; MIMIC-CXR's does not.\n"
@@ -36,13 +42,18 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.config = path / "config.json"
+        self.source = path / "data.json"
         self.log = path / "log.jsonl"
         self.predictions = path / "predictions.jsonl"
         self.probabilities = path / "probabilities.jsonl"
         self.result = path / FILE_NAME
         self.error = path / "error.txt"
         self.scratch = path / "checkpoint"
-        self._state = path / "state.json"
+        self.evaluations = path / EVALUATIONS
+        self.tensorboard = path / "tensorboard"
+        self.training_images = path / "training-images.safetensors"
+        self.state_file = path / "state.json"
+        self._warning = path / "HOLDS_TRAINING_REPORTS.txt"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -59,39 +70,89 @@ class RunFolder:
     def record(self) -> Record | None:
         return read_record(self.result) if self.result.exists() else None
 
+    def evaluation(self, *parts: object) -> "RunFolder":
+        return RunFolder(self.evaluations / folder_name(*parts))
+
+    def scored_as(self, signature: str) -> "RunFolder":
+        """Where the run's test scores with this signature belong. The first scores that a run gets
+        stay beside its model, and those with another signature never replace them."""
+        record = self.record()
+        if record is None or matches(record.signature, signature):
+            return self
+        return self.evaluation("rescored", digest(signature)[:10])
+
+    def read_config(self) -> RunConfig:
+        if not self.config.is_file():
+            raise InputError(f"{self.path} is not a run folder: it has no {self.config.name}")
+        return read_stored(self.config, RunConfig, FORMAT_VERSION)
+
+    def read_source(self) -> DataSource:
+        if self.source.is_file():
+            return read_stored(self.source, DataSource, FORMAT_VERSION)
+        return self.read_config()
+
+    def state(self) -> RunState:
+        if not self.state_file.exists():
+            return RunState()
+        state = convert(read_json(self.state_file), RunState, f"{self.state_file} is damaged")
+        return replace(state, trained=True) if state.details is not None else state
+
+    def update_state(self, **values: Any) -> None:
+        write_json(self.state_file, asdict(replace(self.state(), **values)))
+
+    def model_files(self) -> dict[str, str]:
+        """The digest of each file that the method saved."""
+        ours = {value for value in vars(self).values() if value != self.path}
+        tops = [p for p in self.path.iterdir() if p not in ours and not p.name.startswith(".")]
+        files = [file for top in tops for file in (top, *top.rglob("*")) if file.is_file()]
+        return {file.relative_to(self.path).as_posix(): file_digest(file) for file in files}
+
+    def check_model(self) -> None:
+        """Raise unless the saved model's files are as training left them."""
+        for name, expected in self.state().files.items():
+            if not (file := self.path / name).is_file():
+                raise InputError(f"{file} is missing")
+            if file_digest(file) != expected:
+                raise InputError(f"{file} is damaged: it is not what training saved")
+
     def copy_training(self, other: "RunFolder") -> None:
         """Take the model that `other` trained, and nothing that it generated."""
         own = (self.config, self.predictions, self.probabilities, self.result, self.error)
-        skipped = [".*", self._state.name, self.scratch.name, *(path.name for path in own)]
-        ignore = shutil.ignore_patterns(*skipped)
+        skipped = {
+            p.name
+            for p in (*own, self.state_file, self.scratch, self.evaluations, self.tensorboard)
+        }
+
+        def ignore(folder: str, names: list[str]) -> list[str]:
+            at_top = Path(folder) == other.path
+            return [name for name in names if at_top and (name in skipped or name[0] == ".")]
+
         shutil.copytree(other.path, self.path, ignore=ignore, dirs_exist_ok=True)
-        self.update_state(**other.state())
+        write_json(self.state_file, asdict(replace(other.state(), validation=None)))
 
-    def read_config(self) -> dict[str, Any]:
-        if not self.config.is_file():
-            raise InputError(f"{self.path} is not a run folder: it has no {self.config.name}")
-        content = read_json(self.config)
-        check_version(content, self.config, FORMAT_VERSION)
-        for key, kind in (("method", str), ("dataset", str), ("views", int), ("config", dict)):
-            if not isinstance(content.get(key), kind):
-                raise InputError(f"{self.config} is damaged: it has no {key}")
-        return content
-
-    def state(self) -> dict[str, Any]:
-        """What the finished stages left for the result record."""
-        return read_json(self._state) if self._state.exists() else {}
-
-    def update_state(self, **values: Any) -> None:
-        write_json(self._state, self.state() | values)
+    def forget_predictions(self) -> None:
+        """Before training again: they were another model's."""
+        self.predictions.unlink(missing_ok=True)
+        self.probabilities.unlink(missing_ok=True)
+        if self.evaluations.exists():
+            shutil.rmtree(self.evaluations)
 
     def write_log(self, history: Iterable[Mapping[str, Any]]) -> None:
         _write_lines(self.log, history)
 
+    def read_log(self) -> list[dict[str, Any]]:
+        entries = _read_lines(self.log) if self.log.exists() else []
+        return convert(entries, list[dict[str, Any]], f"{self.log} is damaged")
+
     def history(self) -> list[dict[str, float]]:
-        return _read_lines(self.log) if self.log.exists() else []
+        """Each epoch's finite numbers; whatever else a plug-in logged stays in the log."""
+        return [
+            {k: v for k, v in entry.items() if type(v) in (int, float) and math.isfinite(v)}
+            for entry in self.read_log()
+        ]
 
     def mark_reports(self) -> None:
-        write_text(self.path / "HOLDS_TRAINING_REPORTS.txt", _WARNING)
+        write_text(self._warning, _WARNING)
 
     def write_predictions(self, ids: Sequence[str], predictions: Sequence[Prediction]) -> None:
         pairs = list(zip(ids, predictions, strict=True))
@@ -100,6 +161,14 @@ class RunFolder:
                 self.probabilities, ({"id": i, **(p.probabilities or {})} for i, p in pairs)
             )
         _write_lines(self.predictions, ({"id": i, "report": p.report} for i, p in pairs))
+
+    def copy_predictions(self, other: "RunFolder") -> None:
+        if other.probabilities.exists():
+            write_text(self.probabilities, read_text(other.probabilities))
+        write_text(self.predictions, read_text(other.predictions))
+
+    def read_predictions(self, ids: Sequence[str]) -> list[str]:
+        return read_reports(self.predictions).aligned(ids)
 
     def read_probabilities(self, ids: Sequence[str]) -> Floats | None:
         if not self.probabilities.exists():

@@ -1,6 +1,5 @@
 """The device to use, and what a result records of the machine."""
 
-import os
 import platform
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
@@ -36,6 +35,13 @@ def choose_devices(text: str | None) -> list[str]:
     )
 
 
+def usable_cores() -> int:
+    """Those that this process may use, which on a cluster are fewer than the node has."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
 def hardware(device: str) -> dict[str, Any]:
     import torch
 
@@ -45,10 +51,11 @@ def hardware(device: str) -> dict[str, Any]:
     return {
         "device": torch.cuda.get_device_name(device) if device.startswith("cuda") else device,
         "precision": "bf16" if has_bf16(device) else "fp32",
-        "cores": os.cpu_count(),
+        "cores": usable_cores(),
         "threads": torch.get_num_threads(),
         "processes": distributed.count(),
         "machine": platform.machine(),
+        "instructions": torch.backends.cpu.get_cpu_capability(),
     }
 
 

@@ -1,9 +1,9 @@
 """Boards as data, at full precision."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
-from leaderboards.record import HEADLINE
 from leaderboards.render.formats import spreadsheet
 from leaderboards.rows import Board, Row
 
@@ -11,7 +11,7 @@ from leaderboards.rows import Board, Row
 def as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
     return [
         {
-            "dataset": board.dataset,
+            "dataset": asdict(board.dataset),
             "signature": board.signature,
             "ranked_by": board.rank_by,
             "rows": [_row(board, row) for row in board.rows],
@@ -37,9 +37,9 @@ def as_csv(boards: Sequence[Board]) -> str:
 
 def _row(board: Board, row: Row) -> dict[str, Any]:
     metrics: dict[str, dict[str, Any]] = {}
-    for name in row.first.metrics:
+    for name in (name for name in board.columns if name in row.first.metrics):
         metrics[name] = {"mean": row.mean(name), "sd": row.deviation(name), "gain": row.gain(name)}
-        if name in HEADLINE:
+        if name in board.headline:
             low, high = row.interval(name)
             beats = board.beats_constant(row, name)
             metrics[name] |= {"low": low, "high": high, "beats_constant": beats}

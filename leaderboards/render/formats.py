@@ -23,6 +23,7 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "*": "{*}",
     "±": r"$\pm$",
     "†": r"$\dagger$",
+    "↓": r"$\downarrow$",
     "✓": r"$\bullet$",
 }
 

@@ -12,7 +12,6 @@ from matplotlib.lines import Line2D
 
 from leaderboards.render.formats import printable
 from leaderboards.rows import Board, Row
-from leaderboards.tables.table import metric_title
 from metrics.clinical.labels import LABELS
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -24,7 +23,6 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "pdf.fonttype": 42,
 }
-_PLOTTED = ("bleu_4", "rouge_l", "cider", "ce_f1_macro", "ce_f1_micro")
 _UNDATED = {"png": {}, "pdf": {"CreationDate": None}}
 
 
@@ -66,7 +64,7 @@ def _legend(figure: Figure, rows: list[tuple[Row, dict[str, Any]]]) -> None:
 
 
 def _intervals(board: Board) -> Figure | None:
-    metrics = [m for m in _PLOTTED if any(row.mean(m) is not None for row in board.rows)]
+    metrics = [m for m in board.headline if any(row.mean(m) is not None for row in board.rows)]
     if not metrics:
         return None
     figure = Figure((11, 1.6 + 0.32 * len(board.rows)), layout="constrained")
@@ -82,7 +80,7 @@ def _intervals(board: Board) -> Figure | None:
             panel.plot(mean, place, "o", color=look["color"])
             if (gain := row.gain(metric)) is not None:
                 panel.plot(mean - gain, place, "x", color="0.35")
-        panel.set_title(metric_title(metric))
+        panel.set_title(board.heading(metric))
         panel.locator_params(axis="x", nbins=4)
     panels[0].set_yticks(range(len(board.rows)), [_short(row) for row in board.rows])
     panels[0].set_ylim(len(board.rows) - 0.5, -0.5)
@@ -117,7 +115,7 @@ def _frontier(board: Board) -> Figure | None:
             panel.plot([r.mean(metric) for r in own], [r.mean("cider") for r in own], color="0.75")
         for row, look in looks:
             panel.plot(row.mean(metric), row.mean("cider"), **look)
-        panel.set(xlabel=metric_title(metric))
+        panel.set(xlabel=board.heading(metric))
     figure.axes[0].set(ylabel="CIDEr")
     _legend(figure, looks)
     return figure

@@ -2,19 +2,19 @@
 
 from datetime import timedelta
 
+from leaderboards.columns import MARK
 from leaderboards.published import SOURCES, published
-from leaderboards.record import HEADLINE
 from leaderboards.rows import COLLAPSED_NOTE, Board, Row
 from leaderboards.tables.table import (
     MISSING,
     Cell,
     Table,
     interval_text,
-    metric_title,
     number_cell,
     score_cell,
 )
 from metrics.clinical.labels import LABELS
+from metrics.registry import default_columns
 
 _FURTHER = (
     "bleu_1",
@@ -30,9 +30,9 @@ _QUOTED_METRICS = ("bleu_4", "meteor", "rouge_l", "cider")
 
 
 def ranking(board: Board) -> Table:
-    metrics = list(dict.fromkeys([*HEADLINE, board.rank_by]))
-    ranked = metric_title(board.rank_by)
-    columns = ["Method", "Seeds", *map(metric_title, metrics)]
+    metrics = list(dict.fromkeys([*board.headline, board.rank_by]))
+    ranked = board.heading(board.rank_by)
+    columns = ["Method", "Seeds", *map(board.heading, metrics)]
     columns += [f"{ranked} interval", f"{ranked} gain", "Distinct", "Training", "Parameters"]
     rows = [
         [
@@ -50,23 +50,35 @@ def ranking(board: Board) -> Table:
     return Table(board.title, columns, rows, _notes(board))
 
 
-def further_scores(board: Board) -> Table:
-    columns = ["Method", *map(metric_title, _FURTHER), "F1 micro gain"]
+def further_scores(board: Board) -> Table | None:
+    metrics, gains = _further(board), ["ce_f1_micro"] if "ce_f1_micro" in board.columns else []
+    if not metrics:
+        return None
+    columns = ["Method", *map(board.heading, metrics), *(f"{board.heading(m)} gain" for m in gains)]
     rows = [
         [
             _name(row),
-            *(score_cell(row, metric) for metric in _FURTHER),
-            number_cell(row.gain("ce_f1_micro"), "+z.3f"),
+            *(score_cell(row, metric) for metric in metrics),
+            *(number_cell(row.gain(metric), "+z.3f") for metric in gains),
         ]
         for row in board.rows
     ]
     return Table(f"Further scores: {board.title}", columns, rows)
 
 
+def _further(board: Board) -> list[str]:
+    """Of the usual metrics' many scores, those that papers print; of other metrics, all."""
+    usual = default_columns()
+    others = [name for name in board.columns if name.partition(MARK)[0] not in usual]
+    names = [name for name in (*_FURTHER, *others) if name in board.columns]
+    return [name for name in names if name not in board.headline]
+
+
 def label_scores(board: Board) -> Table | None:
     rows = [row for row in board.rows if all(record.per_label for record in row.records)]
     if not rows:
         return None
+    shared = set(LABELS).intersection(*(r.per_label for row in rows for r in row.records))
 
     def f1(row: Row, label: str) -> Cell:
         return number_cell(row.average(lambda record: record.per_label[label]["f1"]))
@@ -78,7 +90,7 @@ def label_scores(board: Board) -> Table | None:
             *(f1(row, label) for row in rows),
         ]
         for label in LABELS
-        if label in rows[0].first.per_label
+        if label in shared
     ]
     return Table(
         f"F1 by label: {board.title}", ["Label", "Positives", *(r.label for r in rows)], cells
@@ -86,7 +98,7 @@ def label_scores(board: Board) -> Table | None:
 
 
 def quoted(board: Board) -> Table | None:
-    dataset = board.dataset["name"]
+    dataset = board.dataset.name
     rows = [
         [
             Cell(f"{method} (quoted)"),
@@ -96,7 +108,7 @@ def quoted(board: Board) -> Table | None:
         for paper, method in _QUOTED_ROWS
         if (values := published(paper, 1, dataset, method))
     ]
-    columns = ["Method", *map(metric_title, _QUOTED_METRICS), "Source"]
+    columns = ["Method", *map(board.heading, _QUOTED_METRICS), "Source"]
     note = "Quoted, not measured here: protocols and encoders differ, so these are not ranked."
     return Table(f"Published on {dataset}", columns, rows, [note]) if rows else None
 
@@ -106,12 +118,13 @@ def tables(board: Board) -> list[Table]:
 
 
 def _name(row: Row) -> Cell:
-    return Cell(row.label + " †" * row.collapsed)
+    return Cell(f"{row.label} †" if row.collapsed else row.label)
 
 
 def _score(board: Board, row: Row, metric: str) -> Cell:
     values = [value for other in board.rows if (value := other.mean(metric)) is not None]
-    best = len(values) > 1 and row.mean(metric) == max(values)
+    pick = max if board.direction(metric) > 0 else min
+    best = len(values) > 1 and row.mean(metric) == pick(values)
     return score_cell(row, metric, "*" if board.beats_constant(row, metric) else "", best)
 
 
@@ -128,20 +141,29 @@ def _millions(count: float | None) -> Cell:
 def _notes(board: Board) -> list[str]:
     records = [record for row in board.rows for record in row.records]
     notes = [
-        f"Ranked by {metric_title(board.rank_by)} on {records[0].samples:,} reports. Scores are "
+        f"Ranked by {board.heading(board.rank_by)} on {records[0].samples:,} reports. Scores are "
         "mean ± SD over seeds; intervals are 95%, over studies and seeds.",
-        "Gain is the score less that of the same reports dealt to the wrong studies: "
+        "Gain is the score minus that of the same reports given to the wrong studies: "
         "what the images contributed.",
     ]
     if any(row.is_constant for row in board.rows):
-        notes.append("* Above every constant row, which sees no image, by a paired 95% interval.")
+        notes.append(
+            "* Better than every constant row, which sees no image, by a paired 95% interval."
+        )
     if any(row.collapsed for row in board.rows):
         notes.append(COLLAPSED_NOTE)
+    if any(board.direction(name) < 0 for name in board.columns):
+        notes.append("↓ Lower is better, and so is a negative gain.")
+    if any(MARK in name for name in board.columns):
+        notes.append("A column marked # comes from another version or setting of its metric.")
+    if any(record.trained_on for record in records):
+        notes.append('A row marked "trained on" is an external validation of that model.')
+    shown = [*board.headline, *_further(board)]
     reasons = {
-        f"{metric_title(name)} is {MISSING}: {score['reason']}."
+        f"{board.heading(name)} is {MISSING}: {score.reason}."
         for record in records
         for name, score in record.metrics.items()
-        if score.get("reason") and name in (*HEADLINE, *_FURTHER)
+        if score.reason and name in shown
     }
     trained = [record for record in records if record.preset and record.method != "constant"]
     if presets := sorted({f"{r.preset} on {r.hardware.get('device')}" for r in trained}):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from leaderboards.record import DatasetInfo
 from leaderboards.rows import dataset_title
 from leaderboards.tables.table import Cell, Table, interval_text, number_cell
 from metrics.core.scores import Difference, Scores
@@ -19,7 +20,14 @@ def score_tables(scores: Scores, dataset: Mapping[str, Any]) -> list[Table]:
         f"{scores.samples:,} reports, {scores.distinct_reports:,} distinct.",
         f"Signature: {scores.signature}",
     ]
-    tables = [Table(f"Against {dataset_title(dataset)}", ["Metric", "Value", "95%"], rows, notes)]
+    tables = [
+        Table(
+            f"Against {dataset_title(DatasetInfo(**dataset))}",
+            ["Metric", "Value", "95%"],
+            rows,
+            notes,
+        )
+    ]
     if scores.per_label:
         rows = [
             [
@@ -54,4 +62,9 @@ def difference_table(
         f"p is from a paired permutation test; Holm's correction covers all {len(rows)} rows.",
         f"Signature: {signature}",
     ]
-    return Table(f"Compared with {baseline}, on {dataset_title(dataset)}", columns, rows, notes)
+    return Table(
+        f"Compared with {baseline}, on {dataset_title(DatasetInfo(**dataset))}",
+        columns,
+        rows,
+        notes,
+    )

@@ -5,19 +5,6 @@ from dataclasses import dataclass, field
 from leaderboards.rows import Row
 
 MISSING = "n/a"
-_TITLES = {
-    **{f"bleu_{n}": f"BLEU-{n}" for n in range(1, 5)},
-    "meteor": "METEOR",
-    "rouge_l": "ROUGE-L",
-    "cider": "CIDEr",
-    "ce_accuracy": "Accuracy",
-    "ce_precision_macro": "Precision macro",
-    "ce_recall_macro": "Recall macro",
-    "ce_f1_macro": "F1 macro",
-    "ce_f1_micro": "F1 micro",
-    "ce13_f1_micro": "F1 findings",
-    "roc_auc_macro": "ROC-AUC macro",
-}
 
 
 @dataclass(frozen=True)
@@ -40,10 +27,6 @@ class Table:
     def is_numeric(self, column: int) -> bool:
         cells = [row[column] for row in self.rows]
         return any(c.number is not None for c in cells) or all(c.text == MISSING for c in cells)
-
-
-def metric_title(metric: str) -> str:
-    return _TITLES.get(metric, metric)
 
 
 def number_cell(value: float | None, style: str = ".3f") -> Cell:

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from metrics.core.signature import parts
 from metrics.core.statistic import Floats
 
 
@@ -28,6 +29,10 @@ class Column:
     headline: bool
     signature: str
     """The metric's own. A table's column pools only scores that agree on it."""
+
+    @property
+    def metric(self) -> str:
+        return parts(self.signature).get("metric", "")
 
 
 @dataclass(frozen=True)

@@ -3,24 +3,27 @@
 from functools import cache
 
 from bench.datasets.phantom.studies import phantom
-from leaderboards.record import Record, scored_fields
+from leaderboards.record import DatasetInfo, Record
+from leaderboards.scored import scored_fields
 from metrics.base.storage import write_json
+from tests.support import ROOT
 
 DATASET = phantom((40, 4, 60))
+METRICS = ["bleu", "rouge", "cider", "ce", f"{ROOT}/docs/examples/length.py:LengthError"]
 AWKWARD = "=<script>window.ran=1</script> a_b _c_ 5% x|y $z$ & [q]{r}#~^\\"
 
 
 @cache
 def record(method, right, seed=0, protocol=None, dataset="phantom"):
     """A system that gets the first `right` reports right and says one thing for the rest."""
-    scorer = DATASET.scorer("test", metrics=["bleu", "rouge", "cider", "ce"], protocol=protocol)
+    scorer = DATASET.scorer("test", metrics=METRICS, protocol=protocol, labeler="builtin:chexpert")
     reports = scorer.raw[:right] + DATASET.splits["train"].reports[:1] * (60 - right)
     return Record(
         method=method,
         seed=seed,
         experiment=method.encode().hex(),
         preset="tiny",
-        dataset=DATASET.describe() | {"name": dataset},
+        dataset=DatasetInfo(**DATASET.describe() | {"name": dataset}),
         details={"parameters": 2_500_000},
         timings={"train_seconds": 75.0},
         hardware={"device": "cpu"},

@@ -24,15 +24,16 @@ def test_the_tables_are_what_the_records_render_to(bench, tmp_path, name, count)
 
 def test_the_records_hold_no_sentence():
     def texts(value):
-        if isinstance(value, dict | list):
-            return [
-                t for v in (value.values() if isinstance(value, dict) else value) for t in texts(v)
-            ]
+        if isinstance(value, dict):  # a card's name and a column's heading have spaces
+            return texts([item for key, item in value.items() if key not in ("device", "title")])
+        if isinstance(value, list):
+            return [text for item in value for text in texts(item)]
         return [value] if isinstance(value, str) else []
 
     found = {text for record in results(RESULTS) for text in texts(record)}
     assert "facebook/dinov2-small" in found
     assert not [text for text in found if " " in text]
+    assert texts({"hardware": {"device": "NVIDIA H100"}, "a": ["no edema ."]}) == ["no edema ."]
 
 
 def test_the_readme_quotes_the_leaderboard():

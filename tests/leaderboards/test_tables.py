@@ -7,10 +7,11 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from bench.ablations.spec import load_study
-from leaderboards.record import find_records, read_record
+from bench.ablations.spec import load_ablation
+from leaderboards.record import read_record
 from leaderboards.render import formats
 from leaderboards.rows import Row, make_boards
+from leaderboards.search import find_records
 from leaderboards.tables import ranking
 from leaderboards.tables.ablation import ablation_table
 from metrics import InputError
@@ -33,7 +34,7 @@ def test_a_row_pools_its_seeds_and_is_marked_against_constant():
     assert good["CIDEr"] == f"{statistics.mean(values):.3f} ± {statistics.stdev(values):.3f}*"
     assert good["CIDEr gain"] == f"{statistics.mean(each.gain('cider') for each in seeds):+.3f}"
     assert (good["Seeds"], good["Training"], good["Parameters"]) == ("2", "0:01:15", "2.50M")
-    assert good["METEOR"] == "n/a"
+    assert "METEOR" not in good
     assert "*" not in rows["weak †"]["CIDEr"] + rows["constant"]["CIDEr"]
     assert rows["constant"]["CIDEr gain"] == "+0.000"
 
@@ -74,7 +75,7 @@ def test_published_numbers_are_quoted_apart():
 
 def test_an_ablation_puts_published_values_beside_ours():
     rows = [Row("", (record(str(right), right, dataset="iu_xray"),)) for right in (20, 21, 50)]
-    found = cells(ablation_table(load_study("kb-size"), [*rows, "failed", rows[0]]))
+    found = cells(ablation_table(load_ablation("kb-size"), [*rows, "failed", rows[0]]))
     assert [row["CIDEr (quoted)"] for row in found.values()] == [
         "0.366",
         "0.386",
@@ -102,7 +103,7 @@ def test_names_stay_text_in_markdown():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_latex_compiles(tmp_path):
     tables = ranking.tables(make_boards([*field(), record("[x]", 2), record("*y", 3)])[0])
-    tables.append(ablation_table(load_study("kb-alignment"), [Row("", (record("a", 5),))] * 4))
+    tables.append(ablation_table(load_ablation("kb-alignment"), [Row("", (record("a", 5),))] * 4))
     body = "".join(map(formats.latex, tables))
     (tmp_path / "a.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{body}\end{{document}}"
@@ -151,8 +152,14 @@ def test_the_command_writes_every_form_and_an_export_rebuilds_them(bench, tmp_pa
     [
         ({"format_version": 2}, "newer than this release"),
         ({"format_version": None}, "no format_version"),
-        ({"metrics": []}, "metrics has the wrong type"),
-        ({"metrics": {"cider": {"value": "high"}}}, "cider has no numeric value"),
+        ({"metrics": []}, r"damaged.*\$.metrics"),
+        ({"metrics": {"cider": {"value": "high"}}}, "damaged.*value"),
+        ({"metrics": {"cider": {"value": 1, "low": "low"}}}, "damaged.*low"),
+        ({"per_label": {"Edema": {"f1": 1}}}, "damaged.*per_label"),
+        ({"timings": {"train_seconds": "long"}}, "damaged.*timings"),
+        ({"history": [{"loss": []}]}, "damaged.*history"),
+        ({"roc": {"curves": {"Edema": 1}}}, "damaged.*roc"),
+        ({"details": {"parameters": "many"}}, "damaged.*parameters"),
         ({"replicates": {"cider": "?"}}, "damaged"),
     ],
 )

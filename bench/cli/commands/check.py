@@ -1,5 +1,6 @@
 """`bench check`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from bench.cli.commands import options
 from bench.progress import say
+from metrics.base.errors import InputError
 
 
 def check(
@@ -15,23 +17,33 @@ def check(
     update: Annotated[
         bool, options.option("Write the baseline instead.", None, "--update")
     ] = False,
+    prune: Annotated[
+        bool, options.option("With --update: drop what the results lack.", None, "--prune")
+    ] = False,
     junit: Annotated[Path | None, options.option("Also write JUnit XML.", "FILE")] = None,
 ) -> None:
     """Exit with status 1 if results have drifted from a baseline."""
     from bench.evaluation import drift
-    from leaderboards.record import find_records
+    from bench.evaluation.baseline import read_baseline, updated
     from leaderboards.render import formats
+    from leaderboards.search import find_records
     from leaderboards.tables.table import Cell, Table, number_cell
     from metrics.base.storage import write_json, write_text
 
-    records = find_records(results).values()
+    if prune and not update:
+        raise InputError("--prune goes with --update")
+    if junit and junit.resolve() == baseline.resolve():
+        raise InputError("--junit would overwrite the baseline")
     if update:
-        if baseline.exists() and baseline.stat().st_size:
-            drift.read_baseline(baseline)  # so that no other kind of file is overwritten
-        write_json(baseline, stored := drift.make_baseline(records))
-        print(f"Wrote {baseline}, with {len(stored['rows'])} rows.")
+        # Reading it first also keeps any other kind of file from being overwritten.
+        old = read_baseline(baseline) if baseline.exists() and baseline.stat().st_size else None
+        new = updated(old, drift.named_rows(find_records(results), old), prune)
+        write_json(baseline, asdict(new))
+        print(f"Wrote {baseline}, with {len(new.rows)} rows.")
         return
-    checks, uncovered = drift.compare(records, drift.read_baseline(baseline))
+    if junit:  # until there is a verdict, so that an earlier pass cannot stand for this check
+        write_text(junit, drift.junit([drift.Check("check", "results", "it did not finish")]))
+    checks, uncovered = drift.compare(find_records(results), read_baseline(baseline))
     if junit:
         write_text(junit, drift.junit(checks))
     for name in uncovered:

@@ -18,13 +18,14 @@ def listing(
     method: Annotated[str | None, typer.Argument(help="Show this method's settings.")] = None,
     dataset: options.DatasetName = None,
 ) -> None:
-    """List the methods, datasets, presets and studies, or one method's settings."""
+    """List the methods, datasets, presets, metrics and ablations, or one method's settings."""
     from tabulate import tabulate
 
-    from bench.ablations.spec import built_in_studies, load_study
+    from bench.ablations.spec import built_in_ablations, load_ablation
     from bench.datasets import registry as datasets
     from bench.runs.experiment import configure
     from methods.registry import available, find
+    from metrics import registry
 
     if dataset is not None:
         dataset, _ = datasets.find(dataset)
@@ -42,7 +43,8 @@ def listing(
         "Methods (`list NAME` shows the settings)": available(),
         "Datasets": datasets.available(),
         "Presets": _PRESETS,
-        "Ablation studies": {name: load_study(name).title for name in built_in_studies()},
+        "Metrics": registry.available(),
+        "Ablations": {name: load_ablation(name).title for name in built_in_ablations()},
     }
     for title, items in groups.items():
         print(title, *(f"  {name:<15} {about}" for name, about in items.items()), "", sep="\n")

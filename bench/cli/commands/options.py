@@ -38,6 +38,10 @@ Devices = Annotated[
 Slurm = Annotated[
     list[str] | None, option("Run on Slurm, with this submitit parameter. Repeatable.", "KEY=VALUE")
 ]
+TensorBoard = Annotated[
+    bool, option("Write each step's losses into the run folders.", None, "--tensorboard")
+]
+PlugIn = Annotated[str | None, option("A plug-in's code.", "FILE.py:CLASS")]
 Out = Annotated[Path, option("Where run folders and tables go.", "DIR")]
 
 References = Annotated[Path | None, option("A file of reference reports.", "FILE")]
@@ -46,10 +50,20 @@ Protocol = Annotated[
     str | None,
     option("r2gen (default with a dataset), r2gen-full (otherwise), dcl, coco or none.", "NAME"),
 ]
-Metrics = Annotated[str, option("Which to compute; ce is the clinical ones.", "A,B")]
+Metrics = Annotated[
+    str,
+    option("Names from `list`, or file.py:ClassName; `default` stands for the usual five.", "A,B"),
+]
 ALL_METRICS = "bleu,meteor,rouge,cider,ce"
-Labeler = Annotated[
-    str, option("builtin, chexbert[:FILE], official:CHECKOUT, command:CMD or csv:FILE,…", "L")
+_LABELERS = (
+    "builtin, builtin:chexpert, chexbert[:FILE], official:CHECKOUT, command:CMD or csv:FILE."
+)
+Labeler = Annotated[str, option(_LABELERS, "L")]
+RunLabeler = Annotated[
+    str | None, option(f"{_LABELERS} Default: builtin, or the built-in one that a run has.", "L")
+]
+ReferenceLabels = Annotated[
+    Path | None, option("Take the true findings from this table, by study id.", "FILE")
 ]
 Uncertain = Annotated[int, option("What an uncertain label counts as.", "0|1", min=0, max=1)]
 Column = Annotated[str | None, option("The column of reports; join several with +.", "NAME")]

@@ -1,11 +1,19 @@
-"""`bench run`."""
+"""`bench run` and `bench ablate`, which share their options, and the job that a worker runs."""
 
-from typing import Annotated
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
 
+import typer
+
+import bench
 from bench.cli.commands import options
+from bench.progress import fail
+from metrics.base.settings import parse_pairs
 
 
 def run(
+    context: typer.Context,
     methods: Annotated[str, options.option("Names from `list`, or file.py:ClassName.", "A,B")],
     dataset: options.DatasetName = None,
     data: options.Data = None,
@@ -14,38 +22,76 @@ def run(
     settings: options.Settings = None,
     device: options.Devices = None,
     out: options.Out = options.OUT,
+    metrics: options.Metrics = options.ALL_METRICS,
+    labeler: options.Labeler = "builtin",
+    protocol: options.Protocol = None,
+    uncertain: options.Uncertain = 0,
+    reference_labels: options.ReferenceLabels = None,
     slurm: options.Slurm = None,
+    tensorboard: options.TensorBoard = False,
     constant: Annotated[bool, options.option("Add the constant-report baseline.")] = True,
 ) -> None:
     """Train, generate, score and rank. Repeat a command to resume it."""
-    from bench.evaluation.publish import write_markdown
-    from bench.launch import schedule
-    from bench.runs.experiment import assign_settings, configure, find_methods, parse_seeds
-    from leaderboards.render import formats
-    from leaderboards.rows import make_boards
-    from leaderboards.tables import ranking
-
-    seed_list, entries = parse_seeds(seeds), find_methods(methods)
-    changes = assign_settings(entries, settings or [])
-    setup = schedule.set_up(dataset, data, preset, device, out, slurm)
-    name = setup.runner.dataset.name
-    experiments = [configure(entry, setup.preset, name, changes[entry.name]) for entry in entries]
-    jobs = [(experiment, seed) for seed in seed_list for experiment in experiments]
-    if constant and "constant" not in changes:
-        jobs.append((configure(find_methods("constant")[0], setup.preset, name, {}), 0))
-
-    records = schedule.run_all(setup, jobs)
-    if done := [record for record in records if record]:
-        for board in make_boards(write_markdown(out)):
-            if board.signature == done[0].signature:
-                print(f"\n{formats.plain(ranking.ranking(board))}")
-                print(formats.plain(ranking.further_scores(board)))
-        print(f"Wrote {out / 'leaderboard.md'}")
-    if setup.runner.dataset.synthetic:
+    results = _shown(bench.run, _arguments(context))
+    if any(record.dataset.synthetic for record in results):
         print(
             "These pictures and reports are synthetic. For real X-rays, downloaded from NLM unless "
             "you add --data PATH:\n"
-            f"  python -m bench run --methods {methods} "
-            "--dataset iu_xray"
+            f"  python -m bench run --methods {methods} --dataset iu_xray"
         )
-    schedule.exit_if_any_failed(records)
+
+
+def ablate(
+    context: typer.Context,
+    ablation: Annotated[str, typer.Argument(help="A name from `list`, or a TOML file.")],
+    dataset: options.DatasetName = None,
+    data: options.Data = None,
+    preset: options.Preset = None,
+    seeds: options.Seeds = "0",
+    settings: options.Settings = None,
+    device: options.Devices = None,
+    out: options.Out = options.OUT,
+    metrics: options.Metrics = options.ALL_METRICS,
+    labeler: options.Labeler = "builtin",
+    protocol: options.Protocol = None,
+    uncertain: options.Uncertain = 0,
+    reference_labels: options.ReferenceLabels = None,
+    slurm: options.Slurm = None,
+    tensorboard: options.TensorBoard = False,
+) -> None:
+    """Run the rows of an ablation that have no result yet, and write its table."""
+    _shown(bench.ablate, _arguments(context))
+
+
+def job(file: Path, device: options.Device = None) -> None:
+    """Run a job file."""
+    from bench.launch.worker import read_job
+
+    _shown(bench.run, read_job(file) | {"device": device})
+
+
+def _arguments(context: typer.Context) -> dict[str, Any]:
+    """A command's options have the names of its function's arguments."""
+    from bench.launch.slurm import parse_parameters
+
+    given = context.params
+    settings, slurm = given["settings"] or [], given["slurm"] or []
+    return given | {"settings": parse_pairs(settings, "--set"), "slurm": parse_parameters(slurm)}
+
+
+def _shown(function: "Callable[..., bench.Results]", arguments: dict[str, Any]) -> "bench.Results":
+    from bench.launch.schedule import RunError
+
+    failure = None
+    try:
+        results = function(**arguments)
+    except bench.RunsFailed as error:
+        results, failure = error.results, error.summary
+    except RunError as error:  # under torchrun, where one failure stops all
+        results, failure = bench.Results([]), str(error)
+    if results:
+        print(f"\n{results}\nWrote {results.file}")
+    if failure:
+        fail(failure)
+        raise typer.Exit(1)
+    return results

@@ -53,7 +53,9 @@ def score(
     if name:
         scorer, out = scoring.scorer, out or options.OUT
         details = {"markup": "stripped"} if strip_markup else {}
-        row = save_row(scorer, scoring.dataset, reports, scores, name, seed, out, details=details)
+        row = save_row(
+            scorer, scoring.dataset, reports, scores, name, seed, out, details, predictions
+        )
         say(f"saved in {row}")
     for metric, result in scores.metrics.items():
         if result.reason:

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from bench.ablations.spec import built_in_studies, load_study
-from bench.runs.experiment import plan_study
+from bench.ablations.spec import built_in_ablations, load_ablation, plan_ablation
 from leaderboards.published import published
 from methods.registry import find
 from tests.support import results
@@ -15,8 +14,8 @@ QUICK = ("--set", "epochs=1", "--set", "max_length=8")
 
 
 def test_all_six_studies_run_and_share_their_rows(bench, tmp_path):
-    assert len(built_in_studies()) == 6
-    printed = {name: bench("ablate", name, *QUICK).out for name in built_in_studies()}
+    assert len(built_in_ablations()) == 6
+    printed = {name: bench("ablate", name, *QUICK).out for name in built_in_ablations()}
     # 8 of DCL's 13 rows are distinct and apply at this preset, as are 12 of kb_align's 15.
     assert len(results(tmp_path)) == 8 + 12
     assert printed["dcl-components"].count("not applicable") == 2
@@ -24,19 +23,19 @@ def test_all_six_studies_run_and_share_their_rows(bench, tmp_path):
         table = (tmp_path / "runs" / f"ablation-{name}.md").read_text()
         assert "SYNTHETIC" in text
         assert "quoted" not in table
-        assert all(row.name in table for row in load_study(name).rows)
+        assert all(row.name in table for row in load_ablation(name).rows)
     assert "already finished" in bench("run", "--methods", "dcl_base", "--no-constant", *QUICK).err
 
 
-@pytest.mark.parametrize("name", built_in_studies())
+@pytest.mark.parametrize("name", built_in_ablations())
 def test_every_row_is_a_real_switch(name, task, models):
-    study = load_study(name)
+    study = load_ablation(name)
     entries = [find(row.method) for row in study.rows]
     small = {"encoder": models / "dinov2", "image_size": 64, "width": 32, "feature_dropout": 0}
     if name.startswith("dcl"):
         small["text_model"] = models / "bert"
     losses = []
-    for experiment in plan_study(
+    for experiment in plan_ablation(
         study, entries, "lite", "phantom", {e.name: small for e in entries}
     ):
         method = experiment.entry.cls(experiment.config)
@@ -48,9 +47,9 @@ def test_every_row_is_a_real_switch(name, task, models):
     assert len(set(losses)) == len(study.rows)
 
 
-@pytest.mark.parametrize("name", sorted(set(built_in_studies()) - {"kb-memory"}))
+@pytest.mark.parametrize("name", sorted(set(built_in_ablations()) - {"kb-memory"}))
 def test_every_paper_row_finds_its_published_figures(name):
-    study = load_study(name)
+    study = load_ablation(name)
     dataset = "mimic_cxr" if name == "dcl-clinical" else "iu_xray"
     for row in study.rows:
         figures = published(study.paper, study.table, dataset, row.published)
@@ -66,7 +65,7 @@ rows = [{ name = "one", set = { candidates = 1 } }, { name = "drawn", method = "
 
 def test_a_users_study(bench, tmp_path):
     (tmp_path / "mine.toml").write_text("\ufeff" + STUDY, encoding="utf-8", newline="\r\n")
-    assert asdict(load_study("mine.toml").rows[0])["set"] == {"candidates": 1}
+    assert asdict(load_ablation("mine.toml").rows[0])["set"] == {"candidates": 1}
     lines = bench("ablate", "mine.toml", "--seeds", "0,1").out.splitlines()
     assert any(line.startswith("drawn") and "±" in line for line in lines)
     assert len(results(tmp_path)) == 4
@@ -79,9 +78,9 @@ def test_a_users_study(bench, tmp_path):
         ("metrics", "metric", "did you mean 'metrics'"),
         ("bleu_1", "bleu1", "did you mean 'bleu_1'"),
         ("drawn", "one", "repeated"),
-        ('name = "one", ', "", "row 1 has no name"),
+        ('name = "one", ', "", "field `name` - at `$.rows[0]`"),
         ('"Mine"', "Mine", "line 1"),
-        ('"Mine"', "3", "title must be text"),
+        ('"Mine"', "3", "Expected `str`, got `int` - at `$.title`"),
     ],
 )
 def test_a_bad_study_is_refused(refused, tmp_path, old, new, message):

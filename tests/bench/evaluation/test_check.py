@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from metrics import Score
 from tests.leaderboards.records import record, write
 
 BASELINE = ("--baseline", "baseline.json")
@@ -11,7 +12,7 @@ BASELINE = ("--baseline", "baseline.json")
 
 def moved(original, by):
     return replace(
-        original, metrics=original.metrics | {"cider": {"value": original.value("cider") + by}}
+        original, metrics=original.metrics | {"cider": Score(original.value("cider") + by)}
     )
 
 
@@ -54,7 +55,7 @@ def test_one_seed_has_the_default_band(gate, share, status):
             lambda r: replace(r, metrics={k: v for k, v in r.metrics.items() if k != "cider"}),
             "cider",
         ),
-        (lambda r: replace(r, metrics=r.metrics | {"cider": {"value": None}}), "cider"),
+        (lambda r: replace(r, metrics=r.metrics | {"cider": Score(None)}), "cider"),
         (
             lambda r: replace(r, signature=r.signature.replace("uncertain:0", "uncertain:1")),
             "is now",

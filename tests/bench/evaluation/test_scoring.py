@@ -66,7 +66,7 @@ def test_a_saved_row_is_never_replaced(bench, refused, tmp_path):
     for _ in range(2):
         bench("score", "same.csv", *options)
     assert "other predictions" in refused("score", "weak.txt", *options)
-    assert "leaves out" in refused("score", "same.csv", *options, "--metrics", "bleu")
+    bench("score", "same.csv", *options, "--metrics", "bleu")
     (record,) = results(tmp_path / "runs")
     assert (record["method"], record["metrics"]["rouge_l"]["value"]) == ("../mine", 1)
 

@@ -1,5 +1,6 @@
 """One run on two processes, and many runs side by side."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from bench.launch import grid
+from bench.launch import slurm
+from bench.launch.worker import Worker
+from bench.runs.machine import usable_cores
 from tests.support import results, write_annotation
 
 QUICK = ["--preset", "tiny", "--set", "max_length=12", "--set", "epochs=2", "--no-constant"]
@@ -77,13 +80,40 @@ def test_a_grid_runs_on_several_devices_and_survives_a_failure(bench, data, tmp_
 
 
 def test_a_pre_empted_job_asks_for_the_same_command(tmp_path):
-    job = grid.SlurmJob(grid.Command("title", ["list", "absent"], tmp_path / "log", tmp_path))
+    (file := tmp_path / "job.json").write_text(
+        '{"format_version": 1, "arguments": {"methods": "x"}}'
+    )
+    job = slurm.SlurmJob(Worker("title", file, tmp_path))
     assert job.checkpoint().function == job
     assert job() == 2
-    assert "unknown method" in (tmp_path / "log").read_text()
+    assert "unknown method" in (tmp_path / "job.log").read_text()
 
 
 @pytest.mark.skipif(bool(shutil.which("srun")), reason="this machine has Slurm")
 def test_without_slurm_it_says_so(refused, data):
     command = ("run", "--methods", "random", *data, "--preset", "tiny", "--slurm", "time=5")
     assert "cannot submit to Slurm" in refused(*command)
+
+
+def test_slurm_takes_lists_and_booleans():
+    given = ["time=90", "use_srun=false", "setup=module load cuda", 'setup=["a b", "c"]', "mem=8G"]
+    given += ["exclude=node[1-3]", "qos=1.10", 'additional_parameters={"nice": 5}']
+    assert slurm.parse_parameters(given) == {
+        "time": 90,
+        "use_srun": False,
+        "setup": ["module load cuda", "a b", "c"],
+        "mem": "8G",
+        "exclude": "node[1-3]",
+        "qos": "1.10",
+        "additional_parameters": {"nice": 5},
+    }
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="cores cannot be assigned here")
+def test_only_the_cores_of_the_job_are_counted():
+    cores = os.sched_getaffinity(0)
+    try:
+        os.sched_setaffinity(0, {min(cores)})
+        assert usable_cores() == 1
+    finally:
+        os.sched_setaffinity(0, cores)

@@ -9,7 +9,6 @@ import pytest
 from safetensors import safe_open
 
 from bench.runs.folder import RunFolder
-from bench.runs.runner import Runner
 from metrics.text import java
 from tests.support import EXAMPLES, needs_java, results, write_annotation
 
@@ -42,7 +41,7 @@ def test_a_run_leaves_a_whole_folder_and_is_not_repeated(bench, tmp_path):
     folder = RunFolder(next(tmp_path.glob("runs/dcl-*-seed1")))
     record = json.loads(folder.result.read_text())
     assert (record["format_version"], record["method"], record["seed"]) == (1, "dcl", 1)
-    assert record["config"] == folder.read_config()["config"]
+    assert record["config"] == folder.read_config().config
     assert record["dataset"]["synthetic"] is True
     assert record["details"]["triplets"] == "builtin"
     assert set(record["shuffled"]) == set(record["metrics"]) >= {"meteor", "ce_precision_macro"}
@@ -139,10 +138,10 @@ def test_an_interruption_says_how_to_continue(bench, tmp_path):
 def test_a_failure_in_scoring_costs_neither_training_nor_decoding(bench, tmp_path, monkeypatch):
     command = ("run", "--methods", "kb_base", *QUICK)
     with monkeypatch.context() as patch:
-        patch.setattr("bench.runs.runner.scored_fields", lambda *_: 1 / 0)
+        patch.setattr("bench.runs.score.scored_fields", lambda *_: 1 / 0)
         bench(*command, status=1)
-    for stage in ("_train", "_generate"):
-        monkeypatch.setattr(Runner, stage, lambda *_: pytest.fail("done twice"))
+    for stage in ("train", "predict_own_splits"):
+        monkeypatch.setattr(f"bench.runs.runner.{stage}", lambda *_: pytest.fail("done twice"))
     bench(*command)
     assert len(results(tmp_path)) == 1
     assert not list(tmp_path.glob("runs/*/error.txt"))

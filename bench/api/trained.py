@@ -1,0 +1,89 @@
+"""A stored run: its record, its predictions, and its model."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.datasets.image_cache import in_memory
+from bench.datasets.images import read_image
+from bench.progress import say
+from bench.runs import machine
+from bench.runs.folder import RunFolder
+from bench.runs.predict import load_method, predict
+from leaderboards.record import Record
+from methods.interface import Method, Prediction, Runtime
+from metrics.base.errors import InputError
+from metrics.readers.reports import read_reports
+
+Image = str | Path
+
+
+class Run:
+    """What `load_run` returns. The model is loaded when it is first used."""
+
+    def __init__(self, path: Path, method: str | type[Method] | None, device: str | None) -> None:
+        self.path, self._folder = path, RunFolder(path)
+        self._config, self._plug_in, self._device = self._folder.read_config(), method, device
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self._config.config)
+
+    @property
+    def views(self) -> int:
+        """How many images of each study the model takes."""
+        return self._config.views
+
+    @property
+    def record(self) -> Record | None:
+        """Its first scores, or None if it has not finished."""
+        return self._folder.record()
+
+    @property
+    def predictions(self) -> dict[str, str]:
+        """Its reports for the test split, by id."""
+        rows = read_reports(self._folder.predictions)
+        return dict(zip(rows.ids or (), rows.texts, strict=True))
+
+    @cached_property
+    def model(self) -> Method:
+        runtime = Runtime(machine.choose_device(self._device))
+        return load_method(self._folder, self._plug_in, runtime)
+
+    def generate(self, studies: Sequence[Image | Sequence[Image]]) -> list[Prediction]:
+        """A prediction for each study, which is an image file or a list of its views' files.
+
+        A study with fewer views than the model takes has them repeated. This is for research, and
+        not for patient care.
+        """
+        config, views = self._config, self.views
+        if isinstance(studies, str | Path) or not studies:
+            raise InputError("generate takes a list of studies, each a file or a list of files")
+        files = [[study] if isinstance(study, str | Path) else list(study) for study in studies]
+        if wrong := [len(study) for study in files if not 0 < len(study) <= views]:
+            raise InputError(f"this model takes {views} views of each study; {wrong[0]} were given")
+        if any(len(study) < views for study in files):
+            say(f"note: this model takes {views} views of a study, so the images are repeated")
+        read = partial(read_image, side=config.image_side, version=config.image_version)
+        pixels = [[read(study[view % len(study)]) for view in range(views)] for study in files]
+        predictions = predict(self.model, in_memory(np.array(pixels)))
+        if config.synthetic:
+            say("note: this model was trained on synthetic pictures")
+        return predictions
+
+
+def load_run(
+    path: str | Path, *, method: str | type[Method] | None = None, device: str | None = None
+) -> Run:
+    """Open a run folder.
+
+    method: a plug-in's code, as `FILE.py:CLASS` or as the class; a folder can never name code.
+    device: where to generate; a GPU by default, if there is one.
+    """
+    return Run(Path(path).expanduser(), method, device)

@@ -1,0 +1,95 @@
+"""A trained model on any dataset's split: its own, scored in another way, or another's."""
+
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from bench.datasets.dataset import Dataset
+from bench.datasets.image_cache import checksums
+from bench.progress import say, warn
+from bench.runs.data import images_digest
+from bench.runs.folder import RunFolder
+from bench.runs.predict import load_method, predict
+from bench.runs.rescore import rescore
+from bench.runs.score import current_record, score
+from bench.runs.stored import DataSource
+from leaderboards.record import DatasetInfo, Record, TrainedOn
+from methods.interface import Method, Runtime, Studies
+from metrics.base.errors import InputError
+from metrics.base.storage import digest, load_arrays, write_json
+from metrics.core.signature import fingerprint
+from metrics.scorer import Scorer
+
+
+def evaluate_run(
+    folder: RunFolder,
+    dataset: Dataset,
+    source: DataSource,
+    scorer: Scorer,
+    runtime: Runtime,
+    plug_in: str | type[Method] | None,
+) -> Record:
+    """The record of the run's model on `source.split` of `dataset`, made if it is not there yet."""
+    config, run = folder.read_config(), folder.record()
+    if run is None:
+        raise InputError(f"{folder.path} has not finished; repeat its command to resume")
+    studies = dataset.split(source.split).images(runtime, config.image_version)
+    own_test = (
+        dataset.split("test").images(runtime, config.image_version)
+        if source.split != "test"
+        else studies
+    )
+    if config.test_images is None:
+        is_own = (source.dataset, source.data) == (config.dataset, config.data)
+    else:
+        is_own = images_digest(own_test) == config.test_images
+    is_own_test = is_own and source.split == "test"
+    with folder.locked():
+        if (
+            is_own_test
+            and fingerprint(scorer.ids) == run.split_fingerprint
+            and folder.predictions.exists()
+        ):
+            return rescore(folder, run, dataset, source, scorer)
+        # The images are in no signature, so they name the folder, and the row if they are new.
+        inputs = digest(scorer.ids, images_digest(studies))[:8]
+        target = folder.evaluation(dataset.name, source.split, inputs, digest(scorer.signature)[:6])
+        if record := current_record(target, scorer):
+            return record
+        changes: dict[str, object] = {"dataset": DatasetInfo(**dataset.describe(source.split))}
+        if not is_own:
+            name = config.data and Path(config.data).name
+            trained_on = TrainedOn(**asdict(run.dataset), source=name)
+            changes["trained_on"] = replace(trained_on, split="train")
+            changes["experiment"] = digest(run.experiment, inputs)[:10]
+        if seen := _seen_in_training(folder, studies):
+            warn(f"{seen:,} of these {len(studies):,} studies have an image that was trained on")
+            changes["details"] = run.details | {"studies_seen_in_training": seen}
+        write_json(target.source, asdict(source))
+        if not target.predictions.exists():
+            alike = target.path.name.rpartition("-")[0]
+            if earlier := next(folder.evaluations.glob(f"{alike}-*/predictions.jsonl"), None):
+                target.copy_predictions(RunFolder(earlier.parent))
+            else:
+                method = load_method(folder, plug_in, runtime)
+                target.write_predictions(
+                    scorer.ids, predict(method, _with_views(studies, config.views))
+                )
+        return score(target, scorer, partial(replace, run, **changes))
+
+
+def _with_views(studies: Studies, views: int) -> Studies:
+    """As many images of each study as the model was trained on: the first ones, or some twice."""
+    given = studies.views.shape[1]
+    if given != views:
+        say(f"note: this model takes {views} images of a study, and these studies have {given}")
+    return replace(studies, views=studies.views[:, np.arange(views) % given])
+
+
+def _seen_in_training(folder: RunFolder, studies: Studies) -> int:
+    if not folder.training_images.exists():
+        return 0
+    known = load_arrays(folder.training_images)["checksums"]
+    return int(np.isin(checksums(studies)[studies.views], known).any(1).sum())

@@ -1,0 +1,76 @@
+"""What `run` and `ablate` are told, beside the methods, and the `Runner` that follows from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bench.datasets import Dataset, DatasetReader, load_dataset
+from bench.launch import torchrun
+from bench.progress import Progress, say
+from bench.runs import machine, tensorboard
+from bench.runs.runner import Runner
+from bench.runs.score import ScoringOptions
+from methods.interface import PRESETS, Runtime
+from metrics.base.cache import cache_folder
+from metrics.base.errors import InputError, unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    dataset: str | type[DatasetReader] | Dataset | None = None
+    data: Path | None = None
+    preset: str | None = None
+    device: str | None = None
+    out: Path = Path("runs")
+    slurm: Mapping[str, Any] | None = None
+    tensorboard: bool = False
+    scoring: ScoringOptions = field(default_factory=ScoringOptions)
+
+
+@dataclass(frozen=True)
+class Setup:
+    options: Options
+    runner: Runner
+    preset: str
+    reason: str
+    """Why that preset."""
+    devices: list[str]
+
+
+def set_up(options: Options) -> Setup:
+    preset, slurm = options.preset, options.slurm
+    if preset is not None and preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    if slurm and preset is None:
+        raise InputError("--slurm needs --preset: the default depends on the node that a job gets")
+    if slurm and options.device:
+        raise InputError("with --slurm each job uses its own node's GPU; leave --device out")
+    if options.tensorboard:
+        tensorboard.require()
+    devices = machine.choose_devices("cpu" if slurm else options.device)
+    if torchrun.launched() and (slurm or len(devices) > 1):
+        raise InputError("torchrun shares one run; --slurm and a list of devices share out many")
+    dataset, device = options.dataset, torchrun.own_device(devices[0])
+    if not isinstance(dataset, Dataset):
+        dataset = load_dataset(dataset, options.data)
+    if preset is not None:
+        reason = "as asked"
+    elif dataset.synthetic:
+        preset, reason = "tiny", "the default on phantom"
+    elif device.startswith("cuda"):
+        preset, reason = "paper", "the default with a GPU"
+    else:
+        preset, reason = "lite", "the default without a GPU"
+    runtime = Runtime(device, cache_folder()) if torchrun.is_follower() else talking_runtime(device)
+    runner = Runner(
+        dataset, options.data, options.out, runtime, options.scoring, options.tensorboard
+    )
+    return Setup(options, runner, preset, reason, devices)
+
+
+def talking_runtime(device: str) -> Runtime:
+    def pass_on(message: str) -> None:
+        say(message if message.startswith("warning: ") else f"  {message}")
+
+    return Runtime(device, cache_folder(), pass_on, Progress())

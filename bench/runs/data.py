@@ -1,0 +1,103 @@
+"""A dataset made ready for training: what all of the runs on it share."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.datasets.dataset import Dataset
+from bench.datasets.registry import BUILT_IN
+from bench.runs.experiment import Experiment
+from bench.runs.folder import RunFolder
+from methods.interface import Runtime, Studies, Task
+from metrics.base.storage import cached_array, digest
+from metrics.clinical.labels import LABELS, present
+from metrics.scorer import FIRST_LABELER
+
+
+def images_digest(studies: Studies) -> str:
+    return digest(studies.key, studies.views.tolist())[:16]
+
+
+class TrainingData:
+    def __init__(self, dataset: Dataset, path: Path | None, runtime: Runtime) -> None:
+        self.dataset, self.path, self.runtime = dataset, path, runtime
+        self.rows = dataset.split("train")
+        # Nothing that scores the test split may reach training, or adding a metric or changing the
+        # labeler would change the model. CheXpert's labels are also those that the papers train on.
+        cheap = ("bleu", "rouge", "cider", "ce")
+        self.validation = dataset.scorer("val", metrics=cheap, labeler=FIRST_LABELER)
+
+    @cached_property
+    def studies(self) -> dict[str, Studies]:
+        return self.dataset.studies(self.runtime)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with any id, report or pixel, so a changed dataset never meets an old run."""
+        dataset = self.dataset
+        return digest(
+            dataset.name,
+            [(rows.ids, rows.study_ids, rows.reports) for rows in dataset.splits.values()],
+            [(studies.key, studies.views.tolist()) for studies in self.studies.values()],
+            None if dataset.labels is None else np.packbits(dataset.labels).tolist(),
+            *([] if dataset.name in BUILT_IN else [asdict(dataset.text)]),
+        )
+
+    def key(self, experiment: Experiment, training_only: bool = False) -> str:
+        """The identity of an experiment on this data."""
+        entry, settings = experiment.entry, experiment.config.identity(training_only)
+        version = [] if experiment.version == 1 else [experiment.version]
+        return digest(entry.name, entry.code, settings, self.digest, *version)[:10]
+
+    @property
+    def labeler_name(self) -> str:
+        return self.validation.labeler.name if self.dataset.labels is None else "dataset"
+
+    @cached_property
+    def labels(self) -> NDArray[np.bool_]:
+        """The training split's: the dataset's own, or the labeler's, which are cached."""
+        reports, labeler = self.rows.reports, self.validation.labeler
+        if self.dataset.labels is not None:
+            return self.dataset.labels
+        if self.runtime.cache is None:
+            return present(labeler.label(reports))
+        stored = cached_array(
+            self.runtime.cache / "labels" / f"{digest(labeler.name, reports)[:32]}.bool",
+            (len(reports), len(LABELS)),
+            np.bool_,
+            lambda start, stop: present(labeler.label(reports[start:stop])),
+            4096,
+            lambda done, total: self.runtime.progress("labelling reports", done, total),
+        )
+        return np.array(stored[:])
+
+    def task(self, seed: int, folder: RunFolder) -> Task:
+        spent, start = folder.state().train_seconds, time.monotonic()
+
+        def log(history: Sequence[Mapping[str, float]]) -> None:
+            folder.write_log(history)
+            folder.update_state(train_seconds=spent + time.monotonic() - start)
+
+        def score(reports: Sequence[str]) -> dict[str, float]:
+            metrics = self.validation.score(reports, resamples=0).metrics
+            return {name: s.value for name, s in metrics.items() if s.value is not None}
+
+        folder.scratch.mkdir(parents=True, exist_ok=True)
+        return Task(
+            studies=self.studies["train"],
+            ids=self.rows.ids,
+            study_ids=self.rows.study_ids,
+            reports=self.dataset.tokenised,
+            raw_reports=self.rows.reports,
+            labels=self.labels,
+            validation=self.studies["val"],
+            score=score,
+            seed=seed,
+            scratch=folder.scratch,
+            log=log,
+        )

@@ -1,0 +1,76 @@
+"""The second stage: from a saved model to predictions."""
+
+import time
+
+from bench.progress import warn
+from bench.runs.data import TrainingData
+from bench.runs.experiment import Experiment
+from bench.runs.folder import RunFolder
+from leaderboards.record import Validation
+from methods.interface import Method, Prediction, Runtime, Studies
+from methods.registry import available, find
+from methods.training import distributed
+from metrics.base.errors import InputError, one_line
+from metrics.clinical.labels import LABELS
+
+
+def load_model(method: Method, folder: RunFolder) -> Method:
+    folder.check_model()
+    try:
+        method.load(folder.path)
+    except FileNotFoundError as error:
+        raise InputError(f"the model in {folder.path} lacks a file: {one_line(error)}") from error
+    except (KeyError, TypeError) as error:
+        raise InputError(f"the model in {folder.path} is damaged: {one_line(error)}") from error
+    return method
+
+
+def load_method(folder: RunFolder, plug_in: str | type[Method] | None, runtime: Runtime) -> Method:
+    """A run's trained method. Only the user can name a file of code: a run folder never can."""
+    config = folder.read_config()
+    if not folder.state().trained:
+        raise InputError(f"{folder.path} has not finished training; repeat its command to resume")
+    if plug_in is None and config.method not in available():
+        name = config.method
+        raise InputError(f"{name} is a plug-in; name its code with --method FILE.py:{name}")
+    entry = find(plug_in or config.method)
+    if config.code not in (None, entry.code):
+        warn(f"the code of {entry.name} is not what {folder.path} was trained with")
+    return load_model(entry.cls(entry.cls.Config.parse(config.config), runtime), folder)
+
+
+def predict(method: Method, studies: Studies) -> list[Prediction]:
+    """`method.generate`, with what it returns checked."""
+    predictions = list(method.generate(studies))
+    if len(predictions) != len(studies):
+        raise InputError(f"generate returned {len(predictions)} reports for {len(studies)} studies")
+    for prediction in predictions:
+        if not (isinstance(prediction, Prediction) and isinstance(prediction.report, str)):
+            raise InputError(
+                "generate must return a list of methods.Prediction, each with its text"
+            )
+        if prediction.probabilities and set(prediction.probabilities) != set(LABELS):
+            raise InputError("a prediction's probabilities must be keyed by all of metrics.LABELS")
+    return predictions
+
+
+def predict_own_splits(experiment: Experiment, data: TrainingData, folder: RunFolder) -> None:
+    """Score the validation split, and write the test split's predictions."""
+    # From the saved model, so that the scores are those of the files that are kept.
+    method = load_model(experiment.entry.cls(experiment.config, data.runtime), folder)
+    call_other_ranks(method, "generate", folder)
+    reports = [prediction.report for prediction in predict(method, data.studies["val"])]
+    scores = data.validation.score(reports, resamples=0)
+    validation = Validation(
+        scores.distinct_reports, scores.metrics, data.validation.shuffled(reports)
+    )
+    start = time.monotonic()
+    predictions = predict(method, data.studies["test"])
+    folder.update_state(validation=validation, generate_seconds=time.monotonic() - start)
+    folder.write_predictions(data.dataset.split("test").ids, predictions)
+
+
+def call_other_ranks(method: Method, stage: str, folder: RunFolder) -> None:
+    """Under torchrun, have the other ranks join in, if this method's work can be shared."""
+    if method.distributed:
+        distributed.from_first(lambda: (stage, folder.path.name))

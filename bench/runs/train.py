@@ -1,0 +1,90 @@
+"""The first stage: from a dataset to a saved model."""
+
+import shutil
+import time
+from contextlib import nullcontext
+from dataclasses import asdict
+
+from bench.datasets.image_cache import checksums
+from bench.datasets.images import IMAGE_VERSION
+from bench.progress import warn
+from bench.runs import machine, tensorboard
+from bench.runs.data import TrainingData, images_digest
+from bench.runs.experiment import Experiment
+from bench.runs.folder import RunFolder
+from bench.runs.predict import call_other_ranks, load_model
+from bench.runs.stored import RunConfig, source_of
+from methods.weights import revisions
+from metrics.base.errors import InputError
+from metrics.base.storage import save_arrays, write_json
+
+
+def train(
+    experiment: Experiment, data: TrainingData, seed: int, folder: RunFolder, charts: bool = False
+) -> None:
+    """Train, or resume, and save the model in `folder`. With `charts`, write TensorBoard's too."""
+    runtime, training = data.runtime, data.key(experiment, training_only=True)
+    folder.forget_predictions()
+    write_json(folder.config, asdict(_config(experiment, data, seed)))
+    if other := _trained_alike(experiment, data, folder):
+        runtime.say(f"only the decoding differs from {other.path}, so using its model")
+        folder.copy_training(other)
+        return
+    method = experiment.entry.cls(experiment.config, runtime)
+    if method.holds_reports:
+        folder.mark_reports()
+    # Caches are timed apart: the first seed would otherwise look slower than the rest.
+    start = time.monotonic()
+    for studies in data.studies.values():
+        method.warm_cache(studies)
+    folder.update_state(cache_seconds=folder.state().cache_seconds + time.monotonic() - start)
+    task = data.task(seed, folder)
+    call_other_ranks(method, "train", folder)
+    with tensorboard.charted(task, folder.tensorboard) if charts else nullcontext(task) as given:
+        method.train(given)
+    task.log(folder.read_log())  # for the time, which a method that logs nothing has too
+    method.save(folder.path)
+    save_arrays(folder.training_images, {"checksums": checksums(data.studies["train"])})
+    folder.update_state(
+        trained=True,
+        training=training,
+        files=folder.model_files(),
+        details=method.describe(),
+        hardware=machine.hardware(runtime.device),
+        weights=revisions(experiment.config),
+        validation=None,
+    )
+    shutil.rmtree(folder.scratch)
+
+
+def _config(experiment: Experiment, data: TrainingData, seed: int) -> RunConfig:
+    studies = data.studies["train"]
+    return RunConfig(
+        method=experiment.entry.name,
+        code=experiment.entry.code,
+        seed=seed,
+        preset=experiment.preset,
+        **asdict(source_of(data.dataset, data.path)),
+        views=studies.views.shape[1],
+        image_side=studies.pixels.shape[-1],
+        image_version=IMAGE_VERSION,
+        test_images=images_digest(data.studies["test"]),
+        config=asdict(experiment.config),
+    )
+
+
+def _trained_alike(
+    experiment: Experiment, data: TrainingData, folder: RunFolder
+) -> RunFolder | None:
+    """A sound run beside this one whose settings differ only in the decoding."""
+    training = data.key(experiment, training_only=True)
+    pattern = folder.path.name.replace(data.key(experiment), "*")
+    for path in sorted(set(folder.path.parent.glob(pattern)) - {folder.path}):
+        other = RunFolder(path)
+        try:
+            if other.state().trained and other.state().training == training:
+                load_model(experiment.entry.cls(experiment.config, data.runtime), other)
+                return other
+        except InputError as error:
+            warn(f"not using the model in {path}: {error}")
+    return None

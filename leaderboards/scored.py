@@ -1,0 +1,89 @@
+"""The part of a record that scoring fills, and adding to it later."""
+
+from dataclasses import replace
+from typing import Any
+
+from leaderboards.record import FirstLabeler, Record, pack
+from metrics.base.storage import digest
+from metrics.core.scores import Scores
+from metrics.core.signature import fingerprint, matches
+from metrics.core.statistic import Floats
+from metrics.scorer import Scorer
+
+
+def predictions_digest(ids: list[str], reports: list[str]) -> str:
+    return digest(sorted(zip(ids, reports, strict=True)))[:16]
+
+
+def scored_fields(
+    scorer: Scorer, reports: list[str], scores: Scores, probabilities: Floats | None = None
+) -> dict[str, Any]:
+    """Arguments for `Record`; `scores` are the scorer's of `reports`."""
+    first_labeler = None
+    if earlier := scorer.with_first_labeler():
+        found = earlier.score(reports, resamples=0)
+        first_labeler = FirstLabeler(
+            found.signature, {k: s.value for k, s in found.metrics.items()}
+        )
+    return {
+        "split_fingerprint": fingerprint(scorer.ids),
+        "predictions_digest": predictions_digest(scorer.ids, reports),
+        "signature": scores.signature,
+        "samples": scores.samples,
+        "distinct_reports": scores.distinct_reports,
+        "metrics": scores.metrics,
+        "shuffled": scorer.shuffled(reports),
+        "outputs": scores.outputs,
+        "first_labeler": first_labeler,
+        "per_label": scores.per_label,
+        "roc": scorer.roc(reports, probabilities) if scores.per_label else {},
+        "replicates": {
+            name: pack(values)
+            for name, values in scores.replicates.items()
+            if scores.outputs[name].headline
+        },
+    }
+
+
+def lacking(record: Record, scorer: Scorer) -> list[str]:
+    """The scorer's outputs that scoring again would add to a record, or change in it."""
+    hopeless = scorer.unavailable()
+
+    def is_lacking(name: str) -> bool:
+        if name not in record.metrics:
+            return True
+        if name in hopeless:
+            return False
+        if not matches(record.columns[name].signature, scorer.outputs[name].signature):
+            return True
+        # An undefined score stays so, but a missing program or model may have arrived since.
+        reason = record.metrics[name].reason or ""
+        return record.value(name) is None and not reason.startswith("undefined")
+
+    return list(filter(is_lacking, scorer.outputs))
+
+
+def with_scores_of(record: Record, other: Record) -> Record:
+    """`record`, with the scores that only `other` has. Both scored the same predictions."""
+
+    def is_taken(name: str) -> bool:
+        return name not in record.metrics or (
+            record.value(name) is None and other.value(name) is not None
+        )
+
+    taken = list(filter(is_taken, other.metrics))
+
+    def joined(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+        both = ours | {name: theirs[name] for name in taken if name in theirs}
+        return {name: both[name] for name in theirs | ours if name in both}
+
+    return replace(
+        record,
+        metrics=joined(record.metrics, other.metrics),
+        shuffled=joined(record.shuffled, other.shuffled),
+        outputs=joined(record.columns, other.columns),
+        replicates=joined(record.replicates, other.replicates),
+        first_labeler=record.first_labeler or other.first_labeler,
+        per_label=record.per_label or other.per_label,
+        roc=record.roc or other.roc,
+    )
