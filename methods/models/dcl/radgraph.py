@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from methods.models.dcl.entities import strings
+
 Triplet = tuple[str, str, str]
 """Subject, relation and object."""
 
@@ -26,12 +28,13 @@ def triplets_in(document: dict[str, Any]) -> Iterator[Triplet]:
 def _from_entities(entities: dict[str, Any]) -> Iterator[Triplet]:
     for entity in entities.values():
         for relation, target in entity["relations"]:
-            yield entity["tokens"].lower(), relation, entities[target]["tokens"].lower()
+            subject, other = strings([entity["tokens"], entities[target]["tokens"]])
+            yield subject, relation, other
 
 
 def _from_spans(report: dict[str, Any]) -> Iterator[Triplet]:
     """RadGraph-XL, in DyGIE++'s form: a span is its first and last token in the whole report."""
-    tokens = [token.lower() for sentence in report["sentences"] for token in sentence]
+    tokens = [token for sentence in report["sentences"] for token in strings(sentence)]
 
     def text(first: int, last: int) -> str:
         if not 0 <= first <= last < len(tokens):

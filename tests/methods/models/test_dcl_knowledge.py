@@ -87,7 +87,7 @@ def test_triplets_from_radgraph_need_both_ends_in_the_report(triplets):
 
 
 def annotated(place):
-    effusion = {"tokens": "Effusion", "relations": [["located_at", "2"]]}
+    effusion = {"tokens": "Effusion ", "relations": [["located_at", "2"]]}
     return {"entities": {"1": effusion, "2": {"tokens": place, "relations": []}}}
 
 
@@ -107,7 +107,7 @@ def test_radgraphs_test_file_counts_what_either_labeler_marked_once(tmp_path):
 def test_radgraph_xl_counts_tokens_from_the_start_of_the_report(tmp_path, lines):
     report = {
         "doc_key": 0,
-        "sentences": [["Clear", "."], ["Small", "nodule", "in", "Lower", "lobe", "."]],
+        "sentences": [["Clear", "."], [" Small ", "nodule", "in", "Lower", "lobe", "."]],
         "ner": [[], []],
         "relations": [[], [[2, 2, 3, 3, "modify"], [3, 3, 5, 6, "located_at"]]],
     }
