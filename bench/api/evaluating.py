@@ -12,7 +12,7 @@ from bench.progress import say
 from bench.runs import machine
 from bench.runs.experiment import find_methods
 from bench.runs.folder import RunFolder
-from bench.runs.score import ScoringOptions, own_labeler
+from bench.runs.score import ScoringOptions
 from bench.runs.stored import DataSource, RunConfig, absolute, source_of
 from methods.interface import Method
 from metrics.base.errors import InputError
@@ -54,15 +54,18 @@ def evaluate(
     runtime = talking_runtime(machine.choose_device(device))
     path = None if data is None else Path(data)
     loaded: dict[object, tuple[Dataset, DataSource, Scorer]] = {}
+    asked = ScoringOptions(metrics, labeler, protocol, uncertain, reference_labels)
     records = []
     for number, folder in enumerate(folders, 1):
         config = folder.read_config()
         is_own = (dataset is None and path is None) or (path and absolute(path) == config.data)
-        used = labeler or (own_labeler(folder) if is_own else "builtin")
-        key = (is_own and (config.dataset, config.data, str(config.dataset_options)), str(used))
+        scoring = asked.for_run(folder) if is_own else asked
+        key = (
+            is_own and (config.dataset, config.data, str(config.dataset_options)),
+            scoring is asked,
+        )
         if key not in loaded:
             found, source = _load(dataset, path, config if is_own else None)
-            scoring = ScoringOptions(metrics, used, protocol, uncertain, reference_labels)
             loaded[key] = found, replace(source, split=split), scoring.scorer(found, split)
         say(f"[{number}/{len(folders)}] {folder.path}")
         records.append(evaluate_run(folder, *loaded[key], runtime, plug_ins.get(config.method)))

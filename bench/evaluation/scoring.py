@@ -7,6 +7,7 @@ from typing import Any
 from bench.datasets.registry import load_dataset
 from bench.progress import say
 from bench.runs.folder import RunFolder
+from bench.runs.score import ScoringOptions
 from metrics.base.errors import InputError
 from metrics.readers.pairing import Account, read_predictions
 from metrics.readers.reading import Reading
@@ -17,7 +18,6 @@ from metrics.readers.references import (
     read_references,
 )
 from metrics.readers.table import Table
-from metrics.registry import split_specs
 from metrics.scorer import EmptyReferences, Scorer
 
 
@@ -27,10 +27,7 @@ class Request:
     dataset: str | None
     data: Path | None
     split: str
-    protocol: str | None
-    metrics: str
-    labeler: str
-    uncertain: int
+    scoring: ScoringOptions
     reading: Reading
 
 
@@ -54,14 +51,7 @@ class Scoring:
         name, data, references = request.dataset, request.data, request.references
         if references and (name or data):
             raise InputError("give --references or --dataset, not both")
-        if not (families := split_specs(request.metrics)):
-            raise InputError("--metrics names no metric")
-        options: dict[str, Any] = {
-            "protocol": request.protocol,
-            "metrics": families,
-            "labeler": request.labeler,
-            "uncertain": request.uncertain,
-        }
+        options = request.scoring.for_run(RunFolder(first)).arguments()
         is_own = first.is_dir() and not references and not name
         if is_own or name or data:
             split_name = request.split

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from bench.datasets.dataset import Dataset
 from bench.progress import warn
@@ -15,7 +16,7 @@ from metrics.base.storage import write_json
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labeler
 from metrics.core.signature import parts
-from metrics.registry import DEFAULT, MetricSpec
+from metrics.registry import DEFAULT, MetricSpec, split_specs
 from metrics.scorer import FIRST_LABELER, Scorer
 
 
@@ -24,23 +25,26 @@ class ScoringOptions:
     """How predictions are scored. None of this is part of a run's identity."""
 
     metrics: str | Sequence[MetricSpec] = DEFAULT
-    labeler: str | Labeler = "builtin"
+    labeler: str | Labeler | None = None
     protocol: str | None = None
     uncertain: int = 0
     reference_labels: str | Path | None = None
 
-    def scorer(self, dataset: Dataset, split: str = "test") -> Scorer:
-        scorer = dataset.scorer(split, **{k: v for k, v in vars(self).items() if v is not None})
-        if not scorer.metrics:
+    def for_run(self, folder: RunFolder) -> "ScoringOptions":
+        """Unless a labeler was chosen, a stored run keeps the built-in one that scored it."""
+        record = folder.record() if self.labeler is None else None
+        if record and parts(record.signature).get("labeler") == load_labeler(FIRST_LABELER).name:
+            return replace(self, labeler=FIRST_LABELER)
+        return self
+
+    def arguments(self) -> dict[str, Any]:
+        """For `Scorer`."""
+        if not (split_specs(self.metrics) if isinstance(self.metrics, str) else self.metrics):
             raise InputError("--metrics names no metric")
-        return scorer
+        return {key: value for key, value in vars(self).items() if value is not None}
 
-
-def own_labeler(folder: RunFolder) -> str:
-    """The built-in labeler that scores a stored run again: the one that scored it before."""
-    record = folder.record()
-    used = parts(record.signature).get("labeler") if record else None
-    return FIRST_LABELER if used == load_labeler(FIRST_LABELER).name else "builtin"
+    def scorer(self, dataset: Dataset, split: str = "test") -> Scorer:
+        return dataset.scorer(split, **self.arguments())
 
 
 def current_record(folder: RunFolder, scorer: Scorer) -> Record | None:

@@ -22,8 +22,9 @@ def compare(
     split: options.Split = "test",
     protocol: options.Protocol = None,
     metrics: options.Metrics = options.ALL_METRICS,
-    labeler: options.Labeler = "builtin",
+    labeler: options.RunLabeler = None,
     uncertain: options.Uncertain = 0,
+    reference_labels: options.ReferenceLabels = None,
     column: options.Column = None,
     reference_column: options.ReferenceColumn = None,
     id_column: options.IdColumn = None,
@@ -34,16 +35,18 @@ def compare(
 ) -> None:
     """Paired differences between systems, with intervals and p-values."""
     from bench.evaluation.scoring import Request, Scoring
+    from bench.runs.score import ScoringOptions
     from leaderboards.render import formats
     from leaderboards.tables.summary import difference_table
     from metrics.readers.reading import Reading
 
     if len(systems) < 2:
         raise InputError("compare needs at least two systems")
+    scored = ScoringOptions(metrics, labeler, protocol, uncertain, reference_labels)
     how = Reading(
         column, reference_column, id_column, reference_id_column, match_by_order, strip_markup
     )
-    request = Request(references, dataset, data, split, protocol, metrics, labeler, uncertain, how)
+    request = Request(references, dataset, data, split, scored, how)
     baseline, *others = systems
     scoring = Scoring(request, next((path for path in systems if path.is_dir()), baseline))
     differences = scoring.scorer.compare(

@@ -68,5 +68,7 @@ ReferenceLabels = Annotated[
 Uncertain = Annotated[int, option("What an uncertain label counts as.", "0|1", min=0, max=1)]
 Column = Annotated[str | None, option("The column of reports; join several with +.", "NAME")]
 ReferenceColumn = Annotated[str | None, option("The column of references.", "NAME")]
-IdColumn = Annotated[str | None, option("The column of ids.", "NAME")]
+IdColumn = Annotated[
+    str | None, option("The column of ids, on each side that has it; join several with +.", "NAME")
+]
 Json = Annotated[bool, option("Print JSON in place of text.", None, "--json")]

@@ -19,8 +19,9 @@ def score(
     split: options.Split = "test",
     protocol: options.Protocol = None,
     metrics: options.Metrics = options.ALL_METRICS,
-    labeler: options.Labeler = "builtin",
+    labeler: options.RunLabeler = None,
     uncertain: options.Uncertain = 0,
+    reference_labels: options.ReferenceLabels = None,
     column: options.Column = None,
     reference_column: options.ReferenceColumn = None,
     id_column: options.IdColumn = None,
@@ -37,6 +38,7 @@ def score(
     """Score anyone's predictions, with 95% intervals."""
     from bench.evaluation.saving import save_row
     from bench.evaluation.scoring import Request, Scoring
+    from bench.runs.score import ScoringOptions
     from leaderboards.render import formats
     from leaderboards.tables.summary import score_tables
     from metrics.readers.reading import Reading
@@ -44,10 +46,11 @@ def score(
     if not (name or "").strip() and (name is not None or out or seed is not None):
         raise InputError("a saved row needs --name NAME")
     sources = (references, dataset, data, split)
+    scored = ScoringOptions(metrics, labeler, protocol, uncertain, reference_labels)
     how = Reading(
         column, reference_column, id_column, reference_id_column, match_by_order, strip_markup
     )
-    scoring = Scoring(Request(*sources, protocol, metrics, labeler, uncertain, how), predictions)
+    scoring = Scoring(Request(*sources, scored, how), predictions)
     reports = scoring.predictions(predictions)
     scores = scoring.scorer.score(reports)
     if name:
