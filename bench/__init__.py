@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bench.api.data import load_dataset
     from bench.api.evaluating import evaluate
     from bench.api.results import Results, RunsFailed, read_results
     from bench.api.running import ablate, run
     from bench.api.trained import Run, load_run
-    from bench.datasets import load_dataset
     from leaderboards.record import Record
 
 __all__ = [
@@ -31,7 +31,7 @@ _HOMES = {
     "RunsFailed": "bench.api.results",
     "ablate": "bench.api.running",
     "evaluate": "bench.api.evaluating",
-    "load_dataset": "bench.datasets",
+    "load_dataset": "bench.api.data",
     "load_run": "bench.api.trained",
     "read_results": "bench.api.results",
     "run": "bench.api.running",

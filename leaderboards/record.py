@@ -119,8 +119,9 @@ class Record:
         # msgspec reports a ValueError from here as it does a wrong type.
         for name in self.replicates:
             self.resampled(name)
-        if not isinstance(self.details.get("parameters"), int | float | None):
-            raise ValueError("details.parameters is not a number")
+        for name in ("parameters", "studies_seen_in_training"):
+            if not isinstance(self.details.get(name), int | float | None):
+                raise ValueError(f"details.{name} is not a number")
 
     def __repr__(self) -> str:
         scores = (

@@ -158,6 +158,8 @@ def _notes(board: Board) -> list[str]:
         notes.append("A column marked # comes from another version or setting of its metric.")
     if any(record.trained_on for record in records):
         notes.append('A row marked "trained on" is an external validation of that model.')
+    if seen := max(record.details.get("studies_seen_in_training", 0) for record in records):
+        notes.append(f"As many as {seen:,} of these studies have an image that a model trained on.")
     shown = [*board.headline, *_further(board)]
     reasons = {
         f"{board.heading(name)} is {MISSING}: {score.reason}."
