@@ -38,11 +38,9 @@ def read_annotation(file: Path) -> dict[str, list[Sample]]:
     """The samples of all three splits, or of the test split if the file has no other."""
     content = read_json(file)
     lists = content if isinstance(content, dict) else {}
-    is_test_alone = [key for key, value in lists.items() if value and isinstance(value, list)] == [
-        "test"
-    ]
+    filled = [key for key, value in lists.items() if value and isinstance(value, list)]
     samples = {}
-    for split in ("test",) if is_test_alone else SPLITS:
+    for split in ["test"] if filled == ["test"] else SPLITS:
         records = lists.get(split)
         if not isinstance(records, list) or not records:
             raise InputError(f"{file} has no {split!r} list with records in it")

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,8 @@ _MOST_VALUES = 20  # a column with more is not a split
 
 def split_name(value: Any) -> str | None:
     """train, val or test, for a cell such as "Training set" or "test_split"."""
-    word = re.sub(r"[\s_-]*(set|split|data)?$", "", _text(value))
-    return _SPELLINGS.get(word)
+    letters = re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", _text(value)))
+    return _SPELLINGS.get(re.sub("(set|split|data)$", "", letters))
 
 
 def find_split_column(
@@ -58,9 +59,8 @@ def find_split_column(
         )
         return certain[0]
     for column, own in values.items():
-        if _SUGGESTIVE.search(" ".join([column, *(v for v in own if len(v) < 20)])) or any(
-            names[column]
-        ):
+        words = " ".join([column, *(value for value in own if len(value) < 20)])
+        if any(names[column]) or _SUGGESTIVE.search(words):
             _log.warning(
                 f"warning: the column {column!r} of {path} may be a split, but it holds "
                 f"{first_few([value[:20] for value in own], 4)} and is NOT used; "

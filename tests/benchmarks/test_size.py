@@ -22,12 +22,15 @@ def watch():
         peak[0] = max(peak[0], int(status.split("RssAnon:")[1].split()[0]))
         time.sleep(0.1)
 def finish(*_):
-    print(json.dumps([time.perf_counter() - start, peak[0] / 1e6]), flush=True)
+    print(json.dumps([time.perf_counter() - start, peak[0] / 1e6, time.process_time()]), flush=True)
     os._exit(0)
 threading.Thread(target=watch, daemon=True).start()
 from bench.cli import main
 from methods.training.step import Step
-if sys.argv[1] == "start":
+from metrics.base import array_cache
+if sys.argv[1] == "unchecked start":
+    array_cache.checked = lambda array, *_: array
+if sys.argv[1].endswith("start"):
     Step.__call__ = finish
 assert main(sys.argv[2:]) == 0
 finish()
@@ -73,15 +76,17 @@ def measure(tmp_path):
 
 def test_start_up_with_370000_records(measure, benchmark, report, tmp_path):
     data = write_dataset(tmp_path / "data", 370_000 - 8_150, (2_991, 5_159))
-    cold, cold_gb = measure("start", data, "dcl")
-    seconds, own_gb = benchmark.pedantic(lambda: measure("start", data, "dcl"), rounds=1)
+    cold, cold_gb, _ = measure("start", data, "dcl")
+    seconds, own_gb, cpu = benchmark.pedantic(lambda: measure("start", data, "dcl"), rounds=1)
+    *_, unchecked_cpu = measure("unchecked start", data, "dcl")
     assert sum(path.stat().st_size for path in tmp_path.glob("cache/images/*.u8")) == 370_000 << 16
     report(cold_seconds=cold, cold_gb=cold_gb, cached_seconds=seconds, cached_gb=own_gb)
+    report(cpu_with_checks_over_without=cpu / unchecked_cpu)
 
 
 @pytest.mark.parametrize("method", ["kb_align", "guided"])
 def test_cost_per_study_from_3000_to_30000(measure, benchmark, report, tmp_path, method):
-    """A whole run from a cold cache, less the fixed cost of a run on 100 studies."""
+    """A whole run from a cold cache, minus the fixed cost of a run on 100 studies."""
 
     def cost(count):
         data = write_dataset(tmp_path / str(count), count, (50, 50))

@@ -136,7 +136,7 @@ def test_further_columns_are_attributes_outside_the_identity(load, caplog):
     [
         ("subset", ["train", "val", "test"]),
         ("cohort", ["Training set", "DEV", "test_set"]),
-        ("split", ["train-split", "Validation", "Testing"]),
+        ("split", ["train-split", "Validation", "Testing."]),
     ],
 )
 def test_a_split_is_used_under_any_name_and_spelling(load, column, values):
