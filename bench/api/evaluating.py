@@ -13,7 +13,7 @@ from bench.runs import machine
 from bench.runs.experiment import find_methods
 from bench.runs.folder import RunFolder
 from bench.runs.score import ScoringOptions
-from bench.runs.stored import DataSource, RunConfig, absolute, source_of
+from bench.runs.stored import DataSource, RunConfig, source_of
 from methods.interface import Method
 from metrics.base.errors import InputError
 from metrics.clinical.labels import Labeler
@@ -58,7 +58,7 @@ def evaluate(
     records = []
     for number, folder in enumerate(folders, 1):
         config = folder.read_config()
-        is_own = (dataset is None and path is None) or (path and absolute(path) == config.data)
+        is_own = (dataset is None and path is None) or (path and config.is_at(path))
         scoring = asked.for_run(folder) if is_own else asked
         key = (
             is_own and (config.dataset, config.data, str(config.dataset_options)),

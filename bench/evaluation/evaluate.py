@@ -42,7 +42,7 @@ def evaluate_run(
         else studies
     )
     if config.test_images is None:
-        is_own = (source.dataset, source.data) == (config.dataset, config.data)
+        is_own = source.dataset == config.dataset and config.is_at(source.data)
     else:
         is_own = images_digest(own_test) == config.test_images
     is_own_test = is_own and source.split == "test"

@@ -24,6 +24,9 @@ class DataSource:
     split: str = "test"
     unsplit_is_test: bool = False
 
+    def is_at(self, data: Path | str | None) -> bool:
+        return absolute(data) == absolute(self.data)
+
     def load(self, data: Path | None = None) -> Dataset:
         """The dataset again; from `data`, if it has moved."""
         path = data or (Path(self.data) if self.data else None)
@@ -31,8 +34,8 @@ class DataSource:
         return load_stored_dataset(self.dataset, path, options, unsplit_is_test=whole)
 
 
-def absolute(data: Path | None) -> str | None:
-    return None if data is None else str(data.expanduser().resolve())
+def absolute(data: Path | str | None) -> str | None:
+    return None if data is None else str(Path(data).expanduser().resolve())
 
 
 def source_of(dataset: Dataset, data: Path | None) -> DataSource:
