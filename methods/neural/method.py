@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -24,8 +25,10 @@ from methods.training.checkpoint import load_weights, save_tensors
 from methods.training.device import precision
 from methods.training.loop import Trainer
 from methods.training.validation import score_reports
+from methods.vision.conventions import Conventions, has_default_conventions
 from methods.vision.encoders import ImageEncoder
 from methods.vision.features import FrozenFeatures, Standardise
+from metrics.base.errors import InputError
 from metrics.base.files import read_json
 from metrics.base.storage import load_arrays, save_arrays, write_json
 from metrics.clinical.labels import LABELS
@@ -52,6 +55,7 @@ class NeuralMethod(Method[NeuralConfigT]):
     views: int
     assets: dict[str, Any]
     """JSON values that `build` needs beside the config; saved with the weights."""
+    conventions: Conventions
     frozen: FrozenFeatures | None = None
 
     @abstractmethod
@@ -73,8 +77,19 @@ class NeuralMethod(Method[NeuralConfigT]):
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         return neural_preset(preset, dataset)
 
+    @classmethod
+    def version_for(cls, config: NeuralConfigT) -> int:
+        # Version 1 gave every encoder ImageNet's normalisation, and read its channels first.
+        return cls.version if has_default_conventions(config.encoder) else cls.version + 1
+
+    def _in_batch_losses(self) -> dict[str, str]:
+        """The losses that take their negatives from the batch, each with the `KEY=VALUE` that
+        switches it off."""
+        return {}
+
     def check(self) -> None:
         config = self.config
+        self._check_negatives()
         ImageEncoder(config.encoder, config.encoder_pretrained, config.image_size, config.grid)
 
     def warm_cache(self, studies: Studies) -> None:
@@ -83,6 +98,7 @@ class NeuralMethod(Method[NeuralConfigT]):
 
     def set_up(self, task: Task) -> TrainingData:
         """Build the untrained network for a task, and return the data that it will train on."""
+        self._check_negatives()
         self.views, self.assets = task.studies.views.shape[1], {}
         self.similarity = Similarity.fit(task.reports)
         self.prepare(task)
@@ -129,6 +145,7 @@ class NeuralMethod(Method[NeuralConfigT]):
             {
                 "views": self.views,
                 "frozen_encoder": self.frozen and self.frozen.key,
+                "encoder_conventions": asdict(self.conventions),
                 "tokens": self.vocabulary.tokens,
                 "assets": self.assets,
             },
@@ -139,7 +156,7 @@ class NeuralMethod(Method[NeuralConfigT]):
         self.views, self.assets = stored["views"], stored["assets"]
         self.vocabulary = Vocabulary(stored["tokens"])
         self.similarity = Similarity(**load_arrays(folder / "ngrams.safetensors"))
-        self.network = self.build(self._encoder(pretrained=False))
+        self.network = self.build(self._encoder(False, Conventions.stored_in(stored)))
         if self.frozen is not None:
             self.frozen.require(stored["frozen_encoder"])
         load_weights(folder / "weights.safetensors", self.network)
@@ -148,18 +165,35 @@ class NeuralMethod(Method[NeuralConfigT]):
     def describe(self) -> dict[str, Any]:
         trained = sum(p.numel() for p in self.network.parameters() if p.requires_grad)
         frozen = sum(p.numel() for p in self.frozen.encoder.parameters()) if self.frozen else 0
-        return {
+        details = {
             "parameters": trained + frozen,
             "trained_parameters": trained,
             "best_epoch": self.assets.get("best_epoch"),
             "selected_by": self.config.select,
         }
+        if distributed.count() > 1:
+            # A record of several processes without this took negatives from one rank's studies.
+            details["negatives"] = "all ranks"
+        return details
 
-    def _encoder(self, pretrained: bool) -> Encoder:
+    def _check_negatives(self) -> None:
+        for loss, off in self._in_batch_losses().items():
+            if self.config.batch_size == 1:
+                raise InputError(
+                    f"with batch_size=1 the {loss} loss has no negatives, and accumulating gives "
+                    f"it none; --set batch_size=2 or more, or --set {off}"
+                )
+
+    def _encoder(self, pretrained: bool, stored: Conventions | None = None) -> Encoder:
         config = self.config
         if not config.freeze_encoder:
-            return ImageEncoder(config.encoder, pretrained, config.image_size, config.grid)
+            tuned = ImageEncoder(config.encoder, pretrained, config.image_size, config.grid, stored)
+            self.conventions = tuned.conventions
+            return tuned
+        if stored is not None:
+            self.frozen = FrozenFeatures(config, self.runtime, stored)
         encoder = self._frozen_encoder().encoder
+        self.conventions = encoder.conventions
         return Standardise(self.views, encoder.tokens, encoder.width)
 
     def _frozen_encoder(self) -> FrozenFeatures:

@@ -64,11 +64,10 @@ def positions(tensor: Tensor, size: int | None) -> Tensor:
 
 
 def average(tensor: Tensor) -> Tensor:
-    """The mean over ranks, equal on all to the last bit. The gradient goes to this rank's tensor
-    whole, since DDP averages gradients afterwards."""
+    """The mean over ranks, equal on all to the last bit, with gradient."""
     if count() == 1:
         return tensor
-    return gather(tensor[None]).mean(0) + (tensor - tensor.detach())
+    return _GatherWithGradient.apply(tensor[None]).mean(0)
 
 
 def on_any_rank(*flags: bool) -> list[bool]:

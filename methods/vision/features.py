@@ -1,6 +1,7 @@
 """A frozen encoder's features, computed once and cached on disk."""
 
 import hashlib
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +10,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from methods.attention import without_cudnn_attention
 from methods.interface import Runtime, Studies
 from methods.vision.config import EncoderConfig
+from methods.vision.conventions import Conventions
 from methods.vision.encoders import ImageEncoder
 from methods.vision.transforms import resize
 from metrics.base.errors import InputError
@@ -21,15 +24,18 @@ _GPU_CHUNK = 128
 
 
 class FrozenFeatures:
-    """Half-precision tokens for every image. The cache key covers the pixels and the weights."""
+    """Half-precision tokens for every image. The cache key covers the pixels, the weights and
+    the encoder's conventions."""
 
-    def __init__(self, config: EncoderConfig, runtime: Runtime) -> None:
+    def __init__(
+        self, config: EncoderConfig, runtime: Runtime, conventions: Conventions | None = None
+    ) -> None:
         self.name, self.side, self.runtime = config.encoder, config.image_size, runtime
         # A random encoder is the same one for every seed, so that it can be rebuilt and cached.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             self.encoder = ImageEncoder(
-                self.name, config.encoder_pretrained, self.side, config.grid
+                self.name, config.encoder_pretrained, self.side, config.grid, conventions
             )
         self.encoder.eval().to(runtime.device)
 
@@ -38,7 +44,10 @@ class FrozenFeatures:
         weights = hashlib.sha256()
         for _, tensor in sorted(self.encoder.state_dict().items()):
             weights.update(tensor.cpu().contiguous().numpy().tobytes())
-        return digest(weights.hexdigest(), self.side, self.encoder.grid)
+        # The default conventions stay out, so that the keys in stored models still match.
+        conventions = self.encoder.conventions
+        own = [] if conventions == Conventions() else [asdict(conventions)]
+        return digest(weights.hexdigest(), self.side, self.encoder.grid, *own)
 
     def require(self, key: str) -> None:
         """Frozen weights are not saved with a model, so check that these are the ones it had."""
@@ -51,6 +60,7 @@ class FrozenFeatures:
         chunk = _CHUNK if self.runtime.device == "cpu" else _GPU_CHUNK
 
         @torch.inference_mode()
+        @without_cudnn_attention()
         def compute(start: int, stop: int) -> NDArray[Any]:
             pixels = torch.tensor(studies.pixels[start:stop], device=self.runtime.device)
             return self.encoder(resize(pixels[:, None], self.side))[:, 0].half().cpu().numpy()

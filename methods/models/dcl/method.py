@@ -30,6 +30,9 @@ class DCL(NeuralMethod[DCLConfig]):
     def holds_reports(self) -> bool:
         return self.config.graph == "dynamic"
 
+    def _in_batch_losses(self) -> dict[str, str]:
+        return {"matching": "irm=false"} if self.config.irm else {}
+
     def check(self) -> None:
         if self.config.graph == "dynamic":
             check_sources(self.config)

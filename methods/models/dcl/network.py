@@ -132,15 +132,18 @@ class DCLNetwork(Network):
             enhanced = self.graph_attention(visual, *knowledge)
         if self.dynamic or config.irc:
             report = self._report_vector(batch)
-        to_reports = to_images = visual.new_zeros(len(visual), len(visual))  # uniform without IRC
+        size = batch.shared_size or len(visual)
+        to_reports = to_images = visual.new_zeros(len(visual), size)  # uniform without IRC
         if config.irc:
             summary = (enhanced if config.contrast_after_graph else visual)[:, 0]
             image = _unit(self.image_projection(summary))
             keys = self._momentum_vectors(batch, knowledge)
-            losses["irc"], to_reports, to_images = self.contrast(image, report, *keys)
+            losses["irc"], to_reports, to_images = self.contrast(
+                image, report, *keys, batch.shared_size
+            )
         if self.dynamic:
-            self._remember(report, batch.rows)
-        if config.irm and len(visual) > 1:
+            self._remember(report, batch)
+        if config.irm and size > 1:  # an epoch's last batch may be a single study
             losses["irm"] = self._matching_loss(batch, enhanced, to_reports, to_images)
         losses["generation"] = self.generation_loss(enhanced, batch)
         return {"loss": torch.stack(list(losses.values())).sum(), **losses}
@@ -148,15 +151,16 @@ class DCLNetwork(Network):
     def end_epoch(self, batches: Iterable[Batch]) -> None:
         if self.dynamic and self.config.rebuild_queue:
             for batch in batches:
-                self._remember(self._report_vector(batch), batch.rows)
+                self._remember(self._report_vector(batch), batch)
 
     def _report_vector(self, batch: Batch) -> Tensor:
         return _unit(self.report_projection(self.report_encoder(batch.tokens, batch.mask)))
 
-    def _remember(self, reports: Tensor, rows: Tensor) -> None:
+    def _remember(self, reports: Tensor, batch: Batch) -> None:
         if self.config.retrieval == "random":  # random keys keep generation deterministic
             reports = _unit(torch.randn_like(reports))
-        reports, rows = distributed.gather(reports), distributed.gather(rows)
+        reports = distributed.whole(reports.detach(), batch.shared_size)
+        rows = distributed.whole(batch.rows, batch.shared_size)
         self.retrieval.push(
             reports, rows, self.training_studies[rows], self.training_triplets[rows]
         )
@@ -177,12 +181,20 @@ class DCLNetwork(Network):
     def _matching_loss(
         self, batch: Batch, images: Tensor, to_reports: Tensor, to_images: Tensor
     ) -> Tensor:
-        """B true pairs, each report with a wrong image, and each image with a wrong report."""
-        same = torch.arange(len(images), device=images.device)
-        report_rows = torch.cat([same, same, draw_negatives(to_reports)])
+        """B true pairs, each report with a wrong image, and each image with a wrong report. The
+        wrong ones come from the whole batch, whichever rank has them."""
+        size, tokens, mask = batch.shared_size, batch.tokens, batch.mask
+        same = distributed.positions(images, size)
+        if size is not None:
+            padding = (0, self.config.max_length - tokens.shape[1])  # ranks' widths differ
+            tokens, mask = (
+                distributed.whole(F.pad(each, padding), size) for each in (tokens, mask)
+            )
+        report_rows = torch.cat([same, same, draw_negatives(to_reports, same)])
+        image_rows = torch.cat([same, draw_negatives(to_images, same), same])
         # index_select, since the gradient of plain indexing is summed in no fixed order.
-        images = images.index_select(0, torch.cat([same, draw_negatives(to_images), same]))
-        fused = self.report_encoder(batch.tokens[report_rows], batch.mask[report_rows], images)
+        images = distributed.whole(images, size).index_select(0, image_rows)
+        fused = self.report_encoder(tokens[report_rows], mask[report_rows], images)
         matched = torch.arange(len(fused), device=fused.device) < len(same)
         return F.cross_entropy(self.matching(fused).float(), matched.long())
 

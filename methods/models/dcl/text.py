@@ -9,7 +9,12 @@ from torch import Tensor, nn
 from methods.models.dcl.config import DCLConfig
 from methods.neural.decoder import Decoder
 from methods.neural.layers import Block, Dropout, Stack
-from methods.pretrained import NO_CODE, loading, quiet_transformers, transformers_model
+from methods.pretrained import (
+    loading,
+    transformers_config,
+    transformers_model,
+    transformers_tokenizer,
+)
 
 # Our names for the parts of a block, and BERT's.
 _BERT_PARTS = {
@@ -40,11 +45,11 @@ class TextModel:
 
     def __init__(self, config: DCLConfig) -> None:
         name = config.text_model
-        with loading("text_model", name), quiet_transformers() as library:
-            self.config = library.AutoConfig.from_pretrained(name, **NO_CODE)
+        with loading("text_model", name):
+            self.config = transformers_config(name)
             if self.config.model_type != "bert":
                 raise ValueError(f"it is a {self.config.model_type} model, and DCL needs a BERT")
-            self.tokenizer = library.AutoTokenizer.from_pretrained(name, **NO_CODE)
+            self.tokenizer = transformers_tokenizer(name)
             if self.tokenizer.unk_token in self.tokenizer.tokenize("the heart"):
                 raise ValueError("it has no usable tokenizer")
             self.bert: Any = transformers_model(name, True) if config.text_pretrained else None

@@ -15,6 +15,9 @@ class KBAlign(NeuralMethod[KBAlignConfig]):
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         return kb_align_preset(preset, dataset)
 
+    def _in_batch_losses(self) -> dict[str, str]:
+        return {"visual-textual": "textual_weight=0"} if self.config.textual_weight else {}
+
     def build(self, encoder: Encoder) -> Network:
         return KBAlignNetwork(self.config, encoder, len(self.vocabulary))
 

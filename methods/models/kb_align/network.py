@@ -11,6 +11,7 @@ from methods.models.kb_align.knowledge_base import KnowledgeBase
 from methods.neural.decoder import transformer_decoder, transformer_encoder
 from methods.neural.layers import Dropout, SinusoidEmbedding
 from methods.neural.network import Batch, Encoder, Encoding, Network
+from methods.training import distributed
 from metrics.clinical.labels import LABELS
 
 
@@ -80,9 +81,11 @@ class KBAlignNetwork(Network):
         loss = logged["generation"] = self.generation_loss(self.memory(visual, image, state), batch)
         if config.textual_weight:
             report = self.report_projection(reports[:, 0])
-            logged["textual"] = triplet_loss(
-                image, report, batch.labels, config.margin == "jaccard"
+            # A study's negative is the next in the whole batch, whichever rank has it.
+            images, texts, labels = (
+                distributed.whole(each, batch.shared_size) for each in (image, report, batch.labels)
             )
+            logged["textual"] = triplet_loss(images, texts, labels, config.margin == "jaccard")
             loss = loss + config.textual_weight * logged["textual"]
         if config.label_weight:
             logits = self.label_head(image).float()

@@ -1,5 +1,6 @@
 """Methods that see a study as one vector from a frozen encoder, and answer with training text."""
 
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing_extensions import TypeVar
 from methods.interface import Studies
 from methods.models.baselines import Copier
 from methods.vision.config import TINY_ENCODER, EncoderConfig
+from methods.vision.conventions import Conventions, has_default_conventions
 from methods.vision.features import FrozenFeatures
 from metrics.base.storage import load_arrays, save_arrays
 
@@ -28,6 +30,10 @@ class PooledMethod(Copier[EncoderConfigT]):
         # The same features as dcl's lite preset, so that they share one cache.
         return TINY_ENCODER if preset == "tiny" else {"encoder": "facebook/dinov2-small", "grid": 2}
 
+    @classmethod
+    def version_for(cls, config: EncoderConfigT) -> int:
+        return cls.version if has_default_conventions(config.encoder) else cls.version + 1
+
     @cached_property
     def frozen(self) -> FrozenFeatures:
         return FrozenFeatures(self.config, self.runtime)
@@ -42,7 +48,10 @@ class PooledMethod(Copier[EncoderConfigT]):
         """Learn the training studies' scale, and return their `vectors`."""
         pooled = self.frozen.pooled(studies)
         self.arrays = {"mean": pooled.mean(0), "deviation": pooled.std(0) + 1e-6}
-        self.stored = {"frozen_encoder": self.frozen.key}
+        self.stored = {
+            "frozen_encoder": self.frozen.key,
+            "encoder_conventions": asdict(self.frozen.encoder.conventions),
+        }
         return self._unit(pooled)
 
     def vectors(self, studies: Studies) -> NDArray[np.float32]:
@@ -56,6 +65,7 @@ class PooledMethod(Copier[EncoderConfigT]):
     def load(self, folder: Path) -> None:
         super().load(folder)
         self.arrays = load_arrays(folder / "weights.safetensors")
+        self.frozen = FrozenFeatures(self.config, self.runtime, Conventions.stored_in(self.stored))
         self.frozen.require(self.stored["frozen_encoder"])
 
     def describe(self) -> dict[str, Any]:

@@ -78,7 +78,7 @@ def test_queues_wrap_when_the_batch_does_not_divide_them():
 
 
 def test_contrastive_targets_sum_to_one_and_favour_the_partner():
-    targets = contrastive_targets(5 * torch.randn(4, 11), 0.4)
+    targets = contrastive_targets(5 * torch.randn(4, 11), torch.arange(4), 0.4)
     torch.testing.assert_close(targets.sum(1), torch.ones(4))
     assert (targets.diagonal() >= 0.6).all()
 
@@ -96,7 +96,7 @@ def test_the_contrastive_loss_prefers_true_pairs_and_enqueues_afterwards():
 def test_a_hard_negative_is_never_the_partner_and_is_usually_the_likest():
     torch.manual_seed(0)
     logits = torch.tensor([[9.0, 8, 0], [0, 99, 0], [8, 0, 9]])
-    draws = torch.stack([draw_negatives(logits) for _ in range(300)])
+    draws = torch.stack([draw_negatives(logits, torch.arange(3)) for _ in range(300)])
     assert (draws != torch.arange(3)).all()
     assert (draws[:, 0] == 1).float().mean() > 0.95
     assert set(draws[:, 1].tolist()) == {0, 2}
