@@ -33,7 +33,7 @@ def coded_labels(codes: Iterable[str]) -> tuple[float, ...]:
 
 def study_number(name: str) -> str:
     """NLM's number for a study that R2Gen's split calls CXR2384_IM-0942."""
-    found = re.match(r"(?:cxr)?(\d+)(?:_|$)", name, re.IGNORECASE)
+    found = re.match(r"(?:cxr)?(\d+)(?:_|\.0$|$)", name, re.IGNORECASE)
     return found[1] if found else name
 
 

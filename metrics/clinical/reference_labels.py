@@ -1,6 +1,8 @@
 """The true labels of each study, from a file and not from a labeler."""
 
+import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -30,6 +32,8 @@ _VALUES = {
     **dict.fromkeys(("-1", "uncertain", "?"), UNCERTAIN),
 }
 _AS_NUMBERS = SPELLINGS["ignoring case, leading zeros and decimal points"]
+# As in "Edema (Y/N)", "Edema present?" and "has_edema".
+_DECORATION = re.compile(r"^(has|label)_|(_present|_label)?[_?]*(\(.*\))?[_?]*$")
 _PATIENTS = ("subject", "patient")
 
 
@@ -118,14 +122,15 @@ def read_label_file(path: str | Path) -> LabelFile:
     path = Path(path).expanduser()
     if path.is_dir() or path.name.lower().endswith(mesh.ARCHIVES):
         return _from_codes(path, list(mesh.read_nlm(path)))
-    rows = read_rows(path, {*_NAMES, *IDS, "mesh"}, needs_header=True)
+    rows = read_rows(path, {*_NAMES, *IDS, "mesh"}, needs_header=True, any_header=True)
     if not rows:
         raise InputError(f"{path} holds no labels")
     names = list(dict.fromkeys(name for _, row in rows for name in row))
     columns = _label_columns(path, names)
     if not columns and {"uid", "mesh"} <= set(names):
-        coded = [(_text(row.get("uid")), _text(row.get("mesh")).split(";")) for _, row in rows]
-        return _from_codes(path, coded)
+        # A normal study has the code "normal", so a blank one was not coded.
+        cells = [(_text(row.get("uid")), _text(row.get("mesh"))) for _, row in rows]
+        return _from_codes(path, [(uid, codes.split(";")) for uid, codes in cells if codes])
     if not columns:
         raise InputError(
             f"{path} has no column named after a CheXpert label, such as 'Pleural Effusion'; "
@@ -141,7 +146,7 @@ def read_label_file(path: str | Path) -> LabelFile:
 
 def _from_codes(path: Path, studies: list[tuple[str, list[str]]]) -> LabelFile:
     if not studies:
-        raise InputError(f"{path} holds none of NLM's XML reports")
+        raise InputError(f"{path} holds no MeSH codes, as NLM's XML reports and Kaggle's table do")
     numbers = [mesh.study_number(study) for study, _ in studies]
     rows = [mesh.coded_labels(codes) for _, codes in studies]
     return LabelFile(path, mesh.CODED, rows, {"uid": numbers}, mesh.study_number)
@@ -151,12 +156,13 @@ def _label_columns(path: Path, names: Sequence[str]) -> dict[str, str]:
     """Each label's column, in the order of `LABELS`."""
     columns: dict[str, str] = {}
     for name in names:
-        label = _NAMES.get(name) or _NAMES.get(name.removesuffix("s")) or _NAMES.get(f"{name}s")
+        bare = _DECORATION.sub("", name)
+        label = _NAMES.get(bare) or _NAMES.get(bare.removesuffix("s")) or _NAMES.get(f"{bare}s")
         if label in columns:
             raise InputError(f"{path}: both {columns[label]!r} and {name!r} name {label}")
         if label:
             columns[label] = name
-        elif close := get_close_matches(name, _NAMES, n=1, cutoff=0.88):
+        elif close := get_close_matches(bare, _NAMES, n=1, cutoff=0.88):
             # Left out in silence, a misspelt label would change every mean.
             raise InputError(f"{path}: is the column {name!r} meant to be {_NAMES[close[0]]!r}?")
     return {label: columns[label] for label in LABELS if label in columns}
@@ -169,7 +175,9 @@ def _text(cell: Any) -> str:
 def _value(path: Path, row: Row, name: str) -> float:
     place, cells = row
     cell = _text(cells.get(name))
-    whole, _, decimals = cell.lower().replace("−", "-").replace(",", ".").partition(".")
-    if whole not in _VALUES or decimals.strip("0"):
+    answer = cell.lower()
+    with suppress(ValueError):
+        answer = f"{float(answer.replace('−', '-').replace(',', '.')):g}"
+    if answer not in _VALUES:
         raise InputError(f"{path}, {place}: {name} is {cell!r}, not yes, no, 1, 0, -1 or blank")
-    return _VALUES[whole]
+    return _VALUES[answer]

@@ -17,6 +17,8 @@ SHEET = "study_id,Edema,Pleural Effusion\n501,1,0\n502,1,\n503,0,-1\n504,,1\n"
 FORMS = {
     "sheet.csv": "Reader 1;;;\nStudy ID;effusions;Oedema;Notes\n"
     "s504;Yes;no;\ns503;uncertain;NO;poor film\ns502;;y;\ns501;no;yes;\ns999;no;no;\n",
+    "asked.csv": "Case,Edema (Y/N),Pleural effusion present?\n"
+    "501,Y,N\n502,1.0E+00,N\n503,N,?\n504,N,Y\n",
     "images.csv.gz": "dicom_id,subject_id,study_id,Edema,Pleural Effusion\n"
     "a,1,501,1.0,0.0\nb,1,501,1.0,\nc,1,502,1.0,\nd,2,503,0.0,-1.0\ne,3,504,,1.0\n",
     "sheet.xlsx": [
@@ -165,7 +167,7 @@ def test_mesh_codes(tmp_path, write, form):
 
 
 def test_damaged_mesh_files_are_refused(tmp_path, write):
-    with pytest.raises(InputError, match="none of NLM's XML"):
+    with pytest.raises(InputError, match="holds no MeSH codes"):
         read_label_file(tmp_path)
     with pytest.raises(InputError, match="cannot read"):
         read_label_file(write("text", "reports.tgz"))
