@@ -34,6 +34,7 @@ _VALUES = {
 _AS_NUMBERS = SPELLINGS["ignoring case, leading zeros and decimal points"]
 # As in "Edema (Y/N)", "Edema present?" and "has_edema".
 _DECORATION = re.compile(r"^(has|label)_|(_present|_label)?[_?]*(\(.*\))?[_?]*$")
+_OTHER_IDS = ("accession", "accession_number", "case", "case_id", "study", "studyid")
 _PATIENTS = ("subject", "patient")
 
 
@@ -122,7 +123,7 @@ def read_label_file(path: str | Path) -> LabelFile:
     path = Path(path).expanduser()
     if path.is_dir() or path.name.lower().endswith(mesh.ARCHIVES):
         return _from_codes(path, list(mesh.read_nlm(path)))
-    rows = read_rows(path, {*_NAMES, *IDS, "mesh"}, needs_header=True, any_header=True)
+    rows = read_rows(path, {*_NAMES, *IDS, *_OTHER_IDS, "mesh"}, needs_header=True)
     if not rows:
         raise InputError(f"{path} holds no labels")
     names = list(dict.fromkeys(name for _, row in rows for name in row))

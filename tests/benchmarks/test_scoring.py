@@ -12,8 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from metrics import load_labeler, score
-from metrics.clinical.labelers import mentions, rules
+from metrics import score
 from metrics.text import java
 from metrics.text.cleaning import tokenise_r2gen
 from tests.metrics.oracle import coco_scores
@@ -115,18 +114,6 @@ def test_the_whole_command_on_20000(against, tmp_path):
     )
     ours = json.loads(output)["metrics"]
     assert {name: ours[name]["value"] for name in theirs} == pytest.approx(theirs, abs=1e-9)
-
-
-def test_the_labeler_from_empty_caches(benchmark, report):
-    reports = made_up_reports(10_000, 0)
-
-    def label():
-        rules._sentence_bits.cache_clear()
-        mentions._word.cache_clear()
-        return load_labeler().label(reports)
-
-    assert len(benchmark.pedantic(label, rounds=3)) == len(set(reports))
-    report(reports_per_second=len(reports) / benchmark.stats["median"])
 
 
 def test_growth_from_30000_to_300000(benchmark, report):

@@ -1,4 +1,4 @@
-"""Three ways to get CheXpert labels, behind `metrics.Labeler`."""
+"""The ways to get CheXpert labels, behind `metrics.Labeler`."""
 
 from pathlib import Path
 
@@ -15,8 +15,12 @@ def load_labeler(spec: str = "builtin") -> Labeler:
     kind, _, argument = spec.partition(":")
     if kind not in _KINDS or (kind == "builtin" and argument not in ("", "chexpert")):
         raise unknown("labeler", spec, (*_KINDS, "builtin:chexpert"))
-    if kind == "builtin":
+    if kind == "builtin" and argument:
         return RuleLabeler()
+    if kind == "builtin":
+        from metrics.clinical.labelers.meaning import MeaningLabeler
+
+        return MeaningLabeler()
     if kind == "chexbert":
         from metrics.clinical.labelers.chexbert import CheXbert
 

@@ -1,4 +1,4 @@
-"""Stage 1 of the built-in labeler: a sentence becomes a list of mentions and cues."""
+"""Stage 1 of `builtin:chexpert`: a sentence becomes a list of mentions and cues."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The built-in labeler: CheXpert's three stages, with surface scope rules in place of a parser."""
+"""`builtin:chexpert`: CheXpert's three stages, with surface scope rules in place of a parser.
+
+Its labels never change: stored scores, drift baselines and training all depend on them.
+"""
 
 from collections.abc import Sequence
 from functools import lru_cache

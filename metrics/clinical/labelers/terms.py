@@ -1,4 +1,4 @@
-"""The words that the built-in labeler looks for.
+"""The words that `builtin:chexpert` looks for.
 
 The terms are those of the CheXpert labeler (Irvin et al., AAAI 2019). The cues are ours.
 """

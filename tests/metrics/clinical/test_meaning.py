@@ -8,12 +8,12 @@ import pytest
 from bench.datasets.phantom import studies
 from methods.models.retrieval.wording import STATEMENTS
 from metrics import LABELS, load_labeler
-from metrics.clinical.labelers.meaning import MeaningLabeler, cues, findings
+from metrics.clinical.labelers.meaning import cues, findings
 from metrics.text.cleaning import clean_r2gen
 from tests.metrics.clinical.test_rules import held_out_figures
 from tests.support import needs_shared, read_csv
 
-label = MeaningLabeler().label
+label = load_labeler().label
 NORMAL = {"No Finding": 1}
 # Where the sentences, which were labelled before the rules were written, differ from them.
 KNOWN_MISSES = {"Prior history of pneumothorax; none is seen now.", "Borderline cardiomegaly."}
@@ -136,7 +136,7 @@ def test_no_reports():
 
 
 def test_the_two_built_in_labelers_sign_differently():
-    assert MeaningLabeler().name == "builtin-2" != load_labeler("builtin:chexpert").name
+    assert load_labeler().name == "builtin-2" != load_labeler("builtin:chexpert").name
 
 
 @needs_shared
