@@ -73,8 +73,10 @@ def test_any_whitespace_scores_as_a_space(protocol):
             for i, text in enumerate(texts)
         ]
 
-    clean = score(PREDICTIONS * 3, REFERENCES * 3, 0, protocol=protocol)
-    found = score(broken(PREDICTIONS), broken(REFERENCES), 0, protocol=protocol)
+    # To the default labeler a line break can end an item of a list, so its signature keeps them.
+    options = {"protocol": protocol, "labeler": "builtin:chexpert"}
+    clean = score(PREDICTIONS * 3, REFERENCES * 3, 0, **options)
+    found = score(broken(PREDICTIONS), broken(REFERENCES), 0, **options)
     assert (found.signature, found.metrics) == (clean.signature, clean.metrics)
 
 
