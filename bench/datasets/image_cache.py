@@ -112,7 +112,7 @@ def _stored_sums(pointer: Path, recipe: array_cache.Recipe) -> array_cache.Sums 
         if sums is None or _key(sums) == key:
             return sums
         damaged = pointer.with_name(f"{key}.sums")
-    _log.warning(f"note: the cached {damaged} is damaged, so it is being rebuilt")
+    _log.warning(f"the cached {damaged} is damaged, so it is being rebuilt")
     return None
 
 

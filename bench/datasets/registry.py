@@ -129,5 +129,5 @@ def _candidates() -> Iterator[Entry]:
         try:
             yield find(name)
         except InputError as error:  # a broken plug-in must not block other data
-            _log.warning(f"warning: {error}")
+            _log.warning(str(error))
     yield find("custom")

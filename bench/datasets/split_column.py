@@ -54,7 +54,7 @@ def find_split_column(
         )
     if certain:
         _log.warning(
-            f"note: the split is read from the column {certain[0]!r} of {path}; "
+            f"the split is read from the column {certain[0]!r} of {path}; "
             "--dataset custom:split_column=none ignores it"
         )
         return certain[0]
@@ -62,7 +62,7 @@ def find_split_column(
         words = " ".join([column, *(value for value in own if len(value) < 20)])
         if any(names[column]) or _SUGGESTIVE.search(words):
             _log.warning(
-                f"warning: the column {column!r} of {path} may be a split, but it holds "
+                f"the column {column!r} of {path} may be a split, but it holds "
                 f"{first_few([value[:20] for value in own], 4)} and is NOT used; "
                 "for that, each row must say train, val or test"
             )

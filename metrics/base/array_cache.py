@@ -89,7 +89,7 @@ def stored_sums(path: Path, recipe: Recipe) -> Sums | None:
     if len(sums) == rows and path.stat().st_size == rows * recipe.row_bytes:
         return sums
     cause = "is damaged" if len(sums) else "has no checksums"
-    _log.warning(f"note: the cached {path} {cause}, so it is being rebuilt")
+    _log.warning(f"the cached {path} {cause}, so it is being rebuilt")
     return None
 
 
@@ -144,7 +144,7 @@ def _sound_rows(partial: Path, sums: Sums, recipe: Recipe) -> int:
     damaged = np.flatnonzero(recipe.sums(recipe.map(partial, count)) != sums[:count])
     if not len(damaged):
         return count
-    _log.warning(f"note: the cached {partial} is damaged, so part of it is being rebuilt")
+    _log.warning(f"the cached {partial} is damaged, so part of it is being rebuilt")
     return int(damaged[0])
 
 
@@ -157,7 +157,7 @@ def _mend(array: NDArray[Any], path: Path, recipe: Recipe, sums: Sums) -> None:
     if not len(damaged):
         return
     _log.warning(
-        f"note: the cached {path} is damaged, so {len(damaged):,} of its "
+        f"the cached {path} is damaged, so {len(damaged):,} of its "
         f"{len(array):,} rows are being rebuilt"
     )
     chunks = np.split(damaged, np.flatnonzero(np.diff(damaged // recipe.chunk)) + 1)

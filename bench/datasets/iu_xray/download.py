@@ -116,7 +116,7 @@ def unpack_images(archive: Path, target: Path) -> Path:
 def _compare_with_reported_sum(archive: Path) -> None:
     if (found := file_digest(archive)) != REPORTED_IMAGES_SHA256:
         _log.warning(
-            f"warning: {archive} has the SHA-256 {found}, and others report "
+            f"{archive} has the SHA-256 {found}, and others report "
             f"{REPORTED_IMAGES_SHA256} for NLM's file. It unpacked without error and is used; "
             "if it did not come from NLM, get it again"
         )

@@ -150,7 +150,7 @@ def _view_ranks(positions: dict[str, str], options: MimicOptions) -> dict[str, i
         if view not in present:
             raise unknown("view", view, present)
     if "LATERAL" in wanted and "LL" in present and "LL" not in wanted:
-        _log.warning("note: images marked LL are lateral too; add +LL to views to keep them")
+        _log.warning("images marked LL are lateral too; add +LL to views to keep them")
     return {image: wanted.index(view) for image, view in rows if view in wanted}
 
 
