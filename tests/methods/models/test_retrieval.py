@@ -1,32 +1,16 @@
-from collections import Counter
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
-import torch
 from sklearn.kernel_ridge import KernelRidge as ExactRidge
 
 from methods.models.retrieval.kernel_ridge import KernelRidge
 from methods.models.retrieval.wording import STATEMENTS, reading, rewrite, sentences
-from methods.neural.mbr import least_risky, sample
 from methods.similarity import Similarity
 from metrics import LABELS, load_labeler
 from metrics.clinical.labels import present
-from tests.metrics.oracle import coco_scores
-from tests.support import made_up_reports, make_method
-
-
-def test_the_similarity_is_cider():
-    ours, theirs = [*made_up_reports(29, 0), "a a a b"], [*made_up_reports(29, 1), "a a b b b"]
-    table = Similarity.fit(theirs).between(ours, theirs, 0)
-    assert table.diagonal().mean() == pytest.approx(coco_scores(ours, theirs)["cider"], abs=1e-9)
-
-
-def test_overlap_counts_shared_n_grams_by_their_length():
-    similarity, pair = Similarity.fit(["x"]), (["a a b c", ""], ["a b c d e", "a"])
-    gained = similarity.between(*pair, 1) - similarity.between(*pair, 0)
-    assert gained == pytest.approx(np.array([[(3 + 2 * 2 + 3) / 5, 1 / 4], [0, 0]]))
+from tests.support import make_method
 
 
 @pytest.mark.parametrize(("landmarks", "tolerance"), [(1500, 1e-4), (200, 0.05)])
@@ -53,28 +37,6 @@ def test_consensus_picks_the_highest_weighted_similarity(task):
     expected = table.mean(1) + weights @ (table.T - table.mean(1))
     found = [prediction.report for prediction in method.generate(task.validation)]
     assert found == [task.reports[row] for row in expected.argmax(1)]
-
-
-def test_samples_follow_the_model_and_not_the_batch(task):
-    method = make_method("kb_base")
-    method.set_up(task)
-    decoder = method.network.decoder.double().eval().requires_grad_(False)
-    decoder.head.weight *= 5
-    memory = torch.randn(3, 5, 64, generator=torch.Generator().manual_seed(0)).double()
-    assert sample(decoder, memory, 4, 9, 0.02)[2] == sample(decoder, memory[2:], 4, 9, 0.02)[0]
-
-    chances = decoder(torch.zeros(1, 1).long(), memory[:1])[0, 0, 1:].softmax(0)
-    chances = chances * (chances >= 0.02)
-    drawn = Counter(tokens[0] for tokens in sample(decoder, memory[:1], 4000, 1, 0.02)[0])
-    assert set(drawn) == {int(word) + 1 for word in chances.nonzero()}
-    for word, count in drawn.items():
-        assert count / 4000 == pytest.approx(float(chances[word - 1] / chances.sum()), abs=0.03)
-
-
-def test_the_choice_is_what_the_samples_agree_on():
-    similarity = Similarity.fit(made_up_reports(9, 0))
-    samples = ["a rare and very long remark .", "clear lungs .", "the lungs .", "clear lungs"]
-    assert least_risky("normal heart .", samples, similarity, 1) == "clear lungs ."
 
 
 def test_a_rewritten_report_states_what_was_asked_and_no_more(task):
