@@ -1,4 +1,5 @@
 import re
+from importlib import import_module
 
 from bench.ablations.spec import load_ablation
 from tests.support import ROOT
@@ -35,3 +36,18 @@ def test_the_study_example_loads(tmp_path):
     (tmp_path / "depth.toml").write_text(blocks("docs/ablations.md", "toml")[0])
     rows = load_ablation(str(tmp_path / "depth.toml")).rows
     assert [row.set for row in rows] == [{"epochs": 3, "decoder_layers": n} for n in (1, 3)]
+
+
+def test_the_api_example_runs(small_phantom, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("logging.basicConfig", lambda **options: None)
+    exec(blocks("docs/python.md", "python")[0], space := {})
+    assert sorted(space["frame"]["method"]) == ["constant", "random", "random"]
+
+
+def test_the_public_names_are_there():
+    text = (ROOT / "docs" / "formats.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^- `([\w.]+)`: (.*?)\.$", text, re.DOTALL | re.MULTILINE)
+    assert {"bench", "methods", "methods.toolkit", "metrics"} <= dict(listed).keys()
+    for module, names in listed:
+        assert set(re.findall(r"`(\w+)`", names)) <= set(import_module(module).__all__)

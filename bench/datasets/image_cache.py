@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import joblib
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
@@ -128,7 +129,7 @@ def _decode(
     paths: list[str], version: int, runtime: Runtime, start: int, stop: int
 ) -> NDArray[np.uint8]:
     try:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(joblib.cpu_count()) as pool:
             return np.stack(list(pool.map(partial(read_image, version=version), paths[start:stop])))
     except InputError:
         if faults := _faults(paths[start:], version, runtime):
@@ -145,7 +146,7 @@ def _faults(paths: list[str], version: int, runtime: Runtime) -> dict[str, str]:
         return None
 
     faults: dict[str, str] = {}
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
         for start in range(0, len(paths), _CHUNK):
             chunk = paths[start : start + _CHUNK]
             faults |= {

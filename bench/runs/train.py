@@ -36,6 +36,9 @@ def train(
     # Caches are timed apart: the first seed would otherwise look slower than the rest.
     start = time.monotonic()
     for studies in data.studies.values():
+        if experiment.entry.code and not method.distributed:
+            # A large cache is checked as it is indexed, and a plug-in may take the whole array.
+            studies.pixels[:]
         method.warm_cache(studies)
     folder.update_state(cache_seconds=folder.state().cache_seconds + time.monotonic() - start)
     task = data.task(seed, folder)

@@ -1,12 +1,16 @@
 """What a release stored must open in every later one. A folder here is never made again."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+
+from bench import load_run, read_results
+from leaderboards.rows import make_boards
 
 STORED = Path(__file__).parent / "format-1"
 SETTINGS = {"width": 8, "feedforward": 8, "decoder_layers": 1, "max_length": 8, "epochs": 2}
@@ -47,6 +51,32 @@ def test_a_model_writes_what_it_wrote(bench, runs):
 def test_records_and_baselines_open(bench, runs):
     assert "dcl" in bench("leaderboard", runs).out
     assert "No drift" in bench("check", runs, "--baseline", STORED / "baseline.json").out
+
+
+def test_the_releases_plug_ins_keep_their_runs_and_still_train(bench, tmp_path):
+    write_data(tmp_path)
+    runs = shutil.copytree(STORED / "plug-ins" / "runs", tmp_path / "runs")
+    specs = [f"{STORED}/plug-ins/{name.lower()}.py:{name}" for name in ("Brightness", "Pooled")]
+    command = ["run", "--methods", ",".join(specs), *COMMAND[3:], "--no-constant"]
+    command = [part for part in command if not re.search("graph_|kb_|irc", part)]
+    done = bench(*command, "--seeds", "0,1", "--labeler", "builtin:chexpert")
+    assert done.err.count("already finished, skipping") == 2
+    assert [board.rows[0].first.seed for board in make_boards(read_results(runs))] == [0]
+    for folder, spec in zip(sorted(runs.glob("*-seed0")), specs, strict=True):
+        run = load_run(folder, method=spec)
+        written = run.generate([f"{name}.png" for name in run.predictions])
+        assert [each.report for each in written] == list(run.predictions.values())
+
+
+def test_a_run_keeps_its_record_and_its_labeler(bench, runs):
+    folder = next(runs.glob("dcl-*"))
+    stored = (folder / "result.json").read_bytes()
+    bench(*COMMAND)
+    assert (folder / "result.json").read_bytes() == stored
+    assert "No drift" in bench("check", runs, "--baseline", STORED / "baseline.json").out
+    for command in ("score", "evaluate"):
+        found = json.loads(bench(command, folder, "--data", "data.csv", "--json").out)
+        assert found["signature"] == json.loads(stored)["signature"]
 
 
 def test_a_folder_cannot_bring_code_as_its_encoder(refused, runs, tmp_path, monkeypatch):

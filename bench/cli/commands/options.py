@@ -15,7 +15,9 @@ OUT = Path("runs")
 DatasetName = Annotated[
     str | None,
     option(
-        "phantom, iu_xray, mimic_cxr or custom; NAME:KEY=VALUE,… sets options.", "NAME", "--dataset"
+        "A name from `list`, or file.py:ClassName; NAME:KEY=VALUE,… sets options.",
+        "NAME",
+        "--dataset",
     ),
 ]
 Data = Annotated[Path | None, option("The dataset's folder, or your own manifest.", "PATH")]

@@ -78,3 +78,29 @@ def test_misuse_exits_with_2_and_overwrites_nothing(refused, tmp_path):
     assert "not a baseline" in refused("check", runs, *BASELINE)
     assert "not a baseline" in refused("check", runs, *BASELINE, "--update")
     assert (tmp_path / "baseline.json").read_text() == content
+
+
+def test_a_check_that_cannot_finish_leaves_no_passing_report(gate, refused, tmp_path):
+    gate([record("a", 30)], [record("a", 30)], 0)
+    refused("check", "absent", *BASELINE, "--junit", "a.xml")
+    assert ElementTree.parse(tmp_path / "a.xml").getroot().get("failures") == "1"
+
+
+def test_an_update_keeps_edited_tolerances_and_absent_rows(bench, tmp_path):
+    def stored():
+        return json.loads((tmp_path / "baseline.json").read_text())
+
+    bench("check", write([record("a", 30), record("b", 9)], tmp_path / "1"), *BASELINE, "--update")
+    content = stored()
+    content["rows"]["phantom: a (tiny)"]["metrics"]["cider"]["tolerance"] = 0.001
+    (tmp_path / "baseline.json").write_text(json.dumps(content))
+    later = write([record("a", 50)], tmp_path / "2")
+    said = bench("check", later, *BASELINE, "--update").err
+    assert "kept 1 tolerances" in said
+    assert "phantom: b (tiny)" in said
+    assert len(stored()["rows"]) == 2
+    bench("check", later, *BASELINE, "--update", "--prune")
+    ((_, row),) = stored()["rows"].items()
+    cider, bleu = row["metrics"]["cider"], row["metrics"]["bleu_1"]
+    assert (cider["value"], cider["tolerance"]) == (record("a", 50).value("cider"), 0.001)
+    assert bleu["tolerance"] == 0.1 * record("a", 50).value("bleu_1")
