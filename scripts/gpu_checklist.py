@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from scripts.steps import DONE, FAILED, ROOT, UNFINISHED, Step, run_steps
+from scripts.steps import DONE, ROOT, UNFINISHED, Step, run_steps
 
 STAGES = ("doctor", "tests", "phantom", "benchmarks", "iu_xray")
 METHODS = ("dcl", "kb_align", "dcl_base", "kb_base")
@@ -70,7 +70,9 @@ def plan(options: argparse.Namespace) -> Iterator[Step]:
                 else:
                     run += ["--preset=paper", *_weights(options, method)]
                 run.append(f"--out={options.out / 'iu_xray'}")
-                yield Step(f"{method}-seed{seed}", [*_BENCH, *run], resumes=True)
+                step = Step(f"{method}-seed{seed}", [*_BENCH, *run], resumes=True)
+                yield step
+                yield _export(options.out, after=step)
 
 
 def _doctor(options: argparse.Namespace) -> list[str]:
@@ -115,23 +117,20 @@ def _model(text: str) -> str:
     return str(Path(text).resolve()) if Path(text).is_dir() else text
 
 
-def _export(out: Path) -> int:
-    """Tables and records of the runs that have finished so far."""
-    if not any((out / "iu_xray").glob("*/result.json")):
-        return DONE
+def _export(out: Path, after: Step) -> Step:
+    """Tables and records of the runs so far. It is repeated if that run's options change."""
     results = out / "results"
-    command = ["leaderboard", f"{out / 'iu_xray'}", f"--out={results}"]
-    command.append(f"--export={results / 'records'}")
-    return subprocess.run([sys.executable, *_BENCH, *command], cwd=ROOT, check=False).returncode
+    command = ["leaderboard", str(out / "iu_xray"), f"--out={results}"]
+    return Step(f"export-{after.key}", [*_BENCH, *command, f"--export={results / 'records'}"])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(arguments)
     if options.fetch:
         return subprocess.call([sys.executable, *_doctor(options), "--fetch"], cwd=ROOT)
-    status = run_steps(list(plan(options)), options.out / "steps", options.minutes * 60 * 0.95)
-    if _export(options.out) != DONE:  # in the last twentieth of the time
-        return FAILED
+    status = run_steps(list(plan(options)), options.out / "steps", options.minutes * 60)
+    if status == DONE:
+        print(f"All steps are done. Their results are in {options.out}")
     if status == UNFINISHED:
         print("Stopped with steps left; repeat the command to continue.")
     return status

@@ -26,10 +26,14 @@ class Step:
     """Whether it keeps its progress when it is stopped."""
     environment: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def key(self) -> str:
+        digest = hashlib.sha256(repr((list(self.arguments), self.environment)).encode())
+        return f"{self.name}-{digest.hexdigest()[:8]}"
+
     def marker(self, folder: Path) -> Path:
         """Exists once the step has succeeded with these very arguments."""
-        digest = hashlib.sha256(repr((list(self.arguments), self.environment)).encode())
-        return folder / f"{self.name}-{digest.hexdigest()[:8]}.done"
+        return folder / f"{self.key}.done"
 
 
 def run_steps(steps: Sequence[Step], folder: Path, seconds: float = math.inf) -> int:

@@ -1,6 +1,7 @@
 import pytest
 
 from bench.runs.experiment import assign_settings, configure, find_methods
+from metrics.base.settings import parse_pairs
 from scripts import gpu_checklist
 from scripts.steps import DONE, FAILED, UNFINISHED, Step, run_steps
 
@@ -38,7 +39,7 @@ def test_the_real_plan_gives_each_method_its_weights(tmp_path, monkeypatch):
             assert {f"--data={tmp_path}", "--preset=paper", "--device=cuda"} < set(step.arguments)
             (entry,) = find_methods(step.name.removesuffix("-seed4"))
             settings = [a.removeprefix("--set=") for a in step.arguments if a.startswith("--set=")]
-            changes = assign_settings([entry], settings)[entry.name]
+            changes = assign_settings([entry], parse_pairs(settings, "--set"))[entry.name]
             found[entry.name] = configure(entry, "paper", "iu_xray", changes).config.weights()
     dcl = {"encoder": "google/vit-base-patch16-224", "text_model": str(tmp_path / "my bert")}
     kb = {"encoder": "timm/resnet50.a1_in1k"}

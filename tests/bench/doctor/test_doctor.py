@@ -52,6 +52,7 @@ def test_the_default_preset_is_the_one_that_run_would_use(doctor, gpu, wanted):
     assert statuses(checks, "device", "kb_base weights") == ["failed" if gpu else "ok", "note"]
 
 
+@pytest.mark.slow
 def test_absent_weights_fail_only_where_they_cannot_be_downloaded(doctor, tmp_path, monkeypatch):
     assert statuses(doctor(*ABSENT), "kb_base weights", "kb_base step") == ["note", "note"]
     assert not constants.HF_HUB_OFFLINE
@@ -63,6 +64,7 @@ def test_absent_weights_fail_only_where_they_cannot_be_downloaded(doctor, tmp_pa
     assert "HF_HUB_OFFLINE" in doctor(*ABSENT, "--fetch", status=1)["kb_base weights"]["detail"]
 
 
+@pytest.mark.slow
 def test_fetching_leaves_weights_that_load_offline(doctor, models, tmp_path, monkeypatch):
     stored, check = tmp_path / "hub" / "models--some--model", NeuralMethod.check
 
