@@ -10,6 +10,7 @@ from typing import Any, NotRequired
 import numpy as np
 from typing_extensions import TypedDict
 
+from leaderboards.outdated import is_outdated
 from metrics.base.typed import read_stored
 from metrics.core.scores import Column, Score
 from metrics.core.statistic import Floats
@@ -141,6 +142,15 @@ class Record:
                 column = replace(usual[name], signature=column.signature)  # today's headings
             found[name] = column
         return found
+
+    @property
+    def is_outdated(self) -> bool:
+        return is_outdated(self.config, self.hardware, self.details)
+
+    @property
+    def row_key(self) -> tuple[str, str | None, bool]:
+        """Equal for the records that may be pooled as seeds, given one signature."""
+        return self.experiment, self.origin, self.is_outdated
 
     def value(self, metric: str) -> float | None:
         return _value(self.metrics.get(metric))

@@ -9,6 +9,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
+from leaderboards import outdated
 from leaderboards.columns import all_columns, heading, separate_columns
 from leaderboards.record import DatasetInfo, Record
 from metrics.core.resampling import interval
@@ -154,6 +155,8 @@ def label(record: Record, with_preset: bool = False, with_version: bool = False)
     if source := record.trained_on:
         is_own = source.name == "custom" and source.source
         parts.append(f"trained on {source.source if is_own else source.name}")
+    if record.is_outdated:
+        parts.append(outdated.LABEL)
     if record.origin:
         parts.append(f"in {record.origin}")
     return f"{record.method} ({', '.join(parts)})" if parts else record.method
@@ -162,7 +165,7 @@ def label(record: Record, with_preset: bool = False, with_version: bool = False)
 def make_rows(records: Iterable[Record]) -> list[Row]:
     groups = defaultdict(list)
     for record in sorted(records, key=lambda record: record.seed or 0):
-        groups[record.experiment, record.origin].append(record)
+        groups[record.row_key].append(record)
     firsts = [each[0] for each in groups.values()]
     presets = {first.preset for first in firsts if first.method != "constant"} - {None}
     versions = Counter(method for method, _ in {(r.method, r.method_version) for r in firsts})

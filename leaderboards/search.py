@@ -42,7 +42,7 @@ def find_records(paths: Iterable[Path], skip: Skip | None = None) -> dict[Path, 
 
     found: dict[tuple[object, ...], tuple[Path, Record]] = {}
     for file, record in _with_origins(records).items():
-        key = (record.signature, record.experiment, record.seed, record.origin)
+        key = (record.signature, record.row_key, record.seed)
         other, earlier = found.setdefault(key, (file, record))
         if other == file:
             continue
@@ -72,7 +72,7 @@ def _with_origins(records: dict[Path, Record]) -> dict[Path, Record]:
     each folder's seeds of that experiment get a row of their own."""
     runs = defaultdict(list)
     for record in records.values():
-        runs[record.signature, record.experiment, record.seed].append(record)
+        runs[record.signature, record.row_key, record.seed].append(record)
     repeated = {
         first.experiment
         for first, *others in runs.values()

@@ -41,7 +41,7 @@ def named_rows(records: Mapping[Path, Record], baseline: Baseline | None) -> dic
         ways[_name(row.first)].append(row)
     rows = {}
     for name, found in ways.items():
-        if len({(row.first.experiment, row.first.origin) for row in found}) > 1:
+        if len({row.first.row_key for row in found}) > 1:
             raise InputError(
                 f"the results hold two versions of {name}, from different data, code or scoring; "
                 "check a folder with only one"

@@ -124,5 +124,7 @@ def _export(records: Mapping[Path, Record], plans: Mapping[str, Path], target: P
         key = digest(record.experiment, record.signature)[:10]
         seed = [] if record.seed is None else [f"seed{record.seed}"]
         name = folder_name(record.method, record.dataset.name, key, *seed)
+        if record.is_outdated:
+            name += "-outdated"
         place = target / folder_name(record.origin) if record.origin else target
         write_bytes(place / name / FILE_NAME, path.read_bytes())

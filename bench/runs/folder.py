@@ -14,6 +14,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from bench.runs.stored import FORMAT_VERSION, DataSource, RunConfig, RunState
+from leaderboards.outdated import is_outdated
 from leaderboards.record import FILE_NAME, Record, read_record
 from leaderboards.search import EVALUATIONS
 from methods.interface import Prediction
@@ -99,6 +100,13 @@ class RunFolder:
 
     def update_state(self, **values: Any) -> None:
         write_json(self.state_file, asdict(replace(self.state(), **values)))
+
+    def is_outdated(self, settings: Mapping[str, Any]) -> bool:
+        try:
+            state = self.state()
+        except InputError:  # which is named where the state is needed
+            return False
+        return is_outdated(settings, state.hardware, state.details or {})
 
     def model_files(self) -> dict[str, str]:
         """The digest of each file that the method saved."""

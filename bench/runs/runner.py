@@ -38,7 +38,10 @@ class Runner(TrainingData):
 
     def folder(self, experiment: Experiment, seed: int) -> RunFolder:
         parts = (experiment.entry.name, self.dataset.name, self.key(experiment), f"seed{seed}")
-        return RunFolder(self.out / folder_name(*parts))
+        folder = RunFolder(self.out / folder_name(*parts))
+        if folder.is_outdated(asdict(experiment.config)):
+            return RunFolder(self.out / folder_name(*parts, "corrected"))
+        return folder
 
     def finished(self, experiment: Experiment, seed: int) -> Record | None:
         """The run's record, if it has one with the wanted signatures and scores."""

@@ -4,7 +4,7 @@
 #   regenerate.sh ablations IU_XRAY
 set -euo pipefail
 table=${1:?leaderboard or ablations}
-data=(--dataset iu_xray --data "${2:?the IU-Xray folder}")
+data=(--dataset iu_xray --data "${2:?the IU-Xray folder}" --labeler builtin:chexpert)
 runs=${RUNS:-runs}/$table
 target=$(dirname "$0")/$table
 common=("${data[@]}" --preset lite --out "$runs")

@@ -80,6 +80,7 @@ def planned_table(plan: Plan, path: Path, records: Iterable[Record]) -> Table:
     signatures = sorted({r.signature for r in own}, key=lambda s: ("text" in parts(s), s))
     signature = plan.signature or next(iter(signatures), None)
     own = separate_columns([record for record in own if record.signature == signature])
+    own = [record for record in own if not (plan.signature and record.is_outdated)]
     known = {(record.experiment, record.seed): record for record in own}
 
     def result(name: str, runs: Runs | str) -> Row | str:

@@ -105,5 +105,5 @@ _PRESETS: dict[str, dict[str, Any]] = {
 
 def neural_preset(preset: str, dataset: str) -> dict[str, Any]:
     """What a preset means for any neural method; each method adds its own."""
-    longer = {"max_length": 100} if dataset in ("mimic_cxr", "custom") else {}
+    longer = {} if dataset in ("iu_xray", "phantom") else {"max_length": 100}
     return longer | _PRESETS[preset]

@@ -50,6 +50,18 @@ def test_a_new_version_of_a_method_is_trained_and_shown_apart(bench, monkeypatch
     assert rows == {"random (version 1)": "1", "random (version 2)": "2"}
 
 
+def test_a_run_that_lost_its_negatives_on_several_ranks_is_not_reused(bench, tmp_path):
+    command = ("run", "--methods", "kb_align", "--set", "epochs=1", "--set", "max_length=6", *FAST)
+    bench(*command)
+    for name in ("state.json", "result.json"):
+        file = next(tmp_path.glob(f"runs/*/{name}"))
+        file.write_text(file.read_text().replace('"processes": 1', '"processes": 16'))
+    done = bench(*command)
+    assert "epoch 1" in done.err
+    assert done.out.count("negatives of one rank") * 2 == done.out.count("kb_align (")
+    assert "already finished" in bench(*command).err
+
+
 def test_a_file_that_a_plug_in_imports_counts(bench, refused, tmp_path):
     (tmp_path / "mine.py").write_text(PLUG_IN)
     (tmp_path / "my_wording.py").write_text("REPORT = 'no edema .'")
