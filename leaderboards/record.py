@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from leaderboards.outdated import is_outdated
 from metrics.base.typed import read_stored
-from metrics.core.scores import Column, Score
+from metrics.core.scores import Column, Score, Slice
 from metrics.core.statistic import Floats
 from metrics.registry import default_columns
 
@@ -110,6 +110,8 @@ class Record:
     history: list[dict[str, int | float]] = field(default_factory=list)
     per_label: dict[str, LabelScores] = field(default_factory=dict)
     roc: Roc = field(default_factory=Roc)
+    slices: list[Slice] = field(default_factory=list)
+    """The headline metrics by normal, finding, length and seen, where each could be had."""
     replicates: dict[str, str] = field(default_factory=dict)
     """Headline metrics on each bootstrap resample, as base64 of little-endian float32. They let
     tables pool seeds and test differences without the predictions."""

@@ -1,13 +1,16 @@
 """The part of a record that scoring fills, and adding to it later."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from leaderboards.record import FirstLabeler, Record, pack
+from metrics.base.errors import InputError
 from metrics.base.storage import digest
-from metrics.core.scores import Scores
+from metrics.core.scores import Score, Scores, Slice
 from metrics.core.signature import fingerprint, matches
 from metrics.core.statistic import Floats
+from metrics.groupings import BUILT_IN
 from metrics.scorer import Scorer
 
 
@@ -37,12 +40,40 @@ def scored_fields(
         "first_labeler": first_labeler,
         "per_label": scores.per_label,
         "roc": scorer.roc(reports, probabilities) if scores.per_label else {},
+        "slices": _stored_slices(scorer, reports, scores),
         "replicates": {
             name: pack(values)
             for name, values in scores.replicates.items()
             if scores.outputs[name].headline
         },
     }
+
+
+def _stored_slices(scorer: Scorer, reports: list[str], scores: Scores) -> list[Slice]:
+    """The built-in slices alone: a user's column may name patients or dates."""
+    divided = []
+    for by in BUILT_IN:
+        if scores.per_label or by not in ("normal", "finding"):  # nothing is labelled just for this
+            with suppress(InputError):
+                divided += scorer.groupings(by)
+    names = [name for name, column in scores.outputs.items() if column.headline]
+
+    def short(found: dict[str, Score]) -> dict[str, Score]:
+        return {
+            name: replace(score, low=round(score.low, 6), high=round(score.high, 6))
+            if score.low is not None and score.high is not None
+            else score
+            for name, score in found.items()
+        }
+
+    return [
+        replace(
+            each,
+            metrics=short(each.metrics),
+            gaps={} if each.by == "finding" else {k: short(v) for k, v in each.gaps.items()},
+        )
+        for each in scorer.slices(reports, divided, names)
+    ]
 
 
 def lacking(record: Record, scorer: Scorer) -> list[str]:
@@ -77,8 +108,18 @@ def with_scores_of(record: Record, other: Record) -> Record:
         both = ours | {name: theirs[name] for name in taken if name in theirs}
         return {name: both[name] for name in theirs | ours if name in both}
 
+    slices = {(each.by, each.name): each for each in record.slices}
+    for theirs in other.slices:
+        if (ours := slices.get((theirs.by, theirs.name))) is None:
+            slices[theirs.by, theirs.name] = theirs
+        elif ours.samples == theirs.samples:
+            gaps = {key: joined(gap, theirs.gaps.get(key, {})) for key, gap in ours.gaps.items()}
+            metrics = joined(ours.metrics, theirs.metrics)
+            slices[ours.by, ours.name] = replace(ours, metrics=metrics, gaps=gaps)
+
     return replace(
         record,
+        slices=list(slices.values()),
         metrics=joined(record.metrics, other.metrics),
         shuffled=joined(record.shuffled, other.shuffled),
         outputs=joined(record.columns, other.columns),

@@ -1,31 +1,38 @@
 """References prepared once, to score, shuffle and compare any number of systems against."""
 
+import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from metrics import registry
+from metrics import groupings, registry
 from metrics.base.errors import InputError, first_few
 from metrics.base.files import MAX_CHARACTERS
 from metrics.clinical import efficacy
 from metrics.clinical.labelers import load_labeler
-from metrics.clinical.labels import LABELS, Labeler, Labels
+from metrics.clinical.labels import LABELS, Labeler, Labels, present
 from metrics.clinical.metric import FileLabels
+from metrics.clinical.recognition import check_readable
 from metrics.clinical.reference_labels import read_label_file
 from metrics.core import resampling
+from metrics.core.comparison import slice_differences, with_holm
 from metrics.core.metric import Unavailable
 from metrics.core.pairs import Pairs, Side
-from metrics.core.scores import Column, Difference, Score, Scores
+from metrics.core.scores import Column, Difference, Score, Scores, Slice, SliceDifference
 from metrics.core.signature import fingerprint, text_fingerprint
+from metrics.core.slices import Grouping, Mask, score_slices
 from metrics.core.statistic import Floats, Statistic
 from metrics.registry import Entry, MetricSpec
 from metrics.text.protocols import Protocol
 
+_log = logging.getLogger(__name__)
+
+By = str | Iterable[str]
+"""What `--by` takes: normal, finding, length, seen, or a key of `attributes`."""
 VERSION = 1
 """Raised whenever a change to the protocols or the resampling moves any score."""
 FIRST_LABELER = "builtin:chexpert"
@@ -45,6 +52,7 @@ class Scorer:
     `--metrics` takes, or `Metric` classes or objects. `labeler` is what `--labeler` takes, or a
     `Labeler`, and an `uncertain` label counts as 0 (absent) or 1 (present). `reference_labels` is
     a file of the true labels by study id, which take the place of the labeler's for the references.
+    `attributes` are columns to slice by, such as {"sex": [...]}, with a value for each reference.
     """
 
     def __init__(
@@ -60,6 +68,7 @@ class Scorer:
         labeler: str | Labeler = "builtin",
         uncertain: int = 0,
         reference_labels: str | Path | None = None,
+        attributes: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
         self.metrics = registry.find_all(metrics)
         self.families = tuple(entry.name for entry in self.metrics)
@@ -87,7 +96,9 @@ class Scorer:
         self.labeler = load_labeler(labeler) if isinstance(labeler, str) else labeler
         self.uncertain = uncertain
         self._true = Side(self.raw, self.references, self._reference_labels)
+        self.attributes, self._training = dict(attributes or {}), training
         self._latest: Side | None = None
+        self._scored: tuple[Side, list[Statistic | str]] | None = None
         self._earlier: Scorer | None = None
         self._arguments: dict[str, Any] = {"ids": ids, "studies": studies, "protocol": protocol}
         self._arguments |= {"dataset": dataset, "training": training, "uncertain": uncertain}
@@ -146,10 +157,32 @@ class Scorer:
                 reasons |= {output.name: str(error) for output in entry.metric.outputs}
         return reasons
 
-    def score(self, predictions: Sequence[str], resamples: int = 1000) -> Scores:
-        """Every metric with its interval; `resamples=0` leaves the intervals out."""
-        predicted = self._prepare(predictions)
+    @cached_property
+    def seen(self) -> Mask | None:
+        """Which references are among the training reports word for word; None without those."""
+        if self._training is None:
+            return None
+        known = set(self.protocol.rules.tokenise(self._training))
+        return np.array([text in known for text in self.protocol.rules.tokenise(self.raw)])
+
+    def findings(self, predictions: Sequence[str] | None = None) -> dict[str, Mask]:
+        """Which references, or else which of `predictions`, have each label that is scored."""
+        labels = self.labels if predictions is None else self._prepare(predictions).labels
+        found = zip(LABELS, present(labels, self.uncertain).T, strict=True)
+        return {k: v for k, v in found if self._truth is None or k in self._truth.covered}
+
+    def groupings(self, by: By) -> list[Grouping]:
+        """The slices that each name in `by` stands for."""
+        return [self._grouping(spec) for spec in groupings.split_by(by)]
+
+    def score(self, predictions: Sequence[str], resamples: int = 1000, by: By = ()) -> Scores:
+        """Every metric with its interval, on the whole and on the slices of `by`.
+
+        `resamples=0` leaves the intervals out.
+        """
+        predicted, divided = self._prepare(predictions), self.groupings(by)
         results = self._statistics(predicted, self.metrics)
+        self._scored = predicted, results
         replicates = self._bootstrap(results, resamples)
         scores: dict[str, Score] = {}
         per_label: dict[str, dict[str, Any]] = {}
@@ -170,7 +203,28 @@ class Scorer:
             per_label=per_label,
             replicates=replicates,
             outputs=self.outputs,
+            slices=self.slices(predictions, divided, resamples=resamples),
         )
+
+    def statistics(self, predictions: Sequence[str]) -> dict[str, Statistic]:
+        """The per-sample rows of each metric that has them. Those of the latest score are kept."""
+        predicted = self._prepare(predictions)
+        if self._scored is None or self._scored[0] is not predicted:
+            self._scored = predicted, self._statistics(predicted, self.metrics)
+        results = zip(self.metrics, self._scored[1], strict=True)
+        return {entry.name: each for entry, each in results if isinstance(each, Statistic)}
+
+    def slices(
+        self,
+        predictions: Sequence[str],
+        divided: Sequence[Grouping],
+        names: Sequence[str] | None = None,
+        resamples: int = 1000,
+    ) -> list[Slice]:
+        """The scores called `names`, by default all, on each slice."""
+        statistics = list(self.statistics(predictions).values())
+        names = list(self.outputs) if names is None else names
+        return score_slices(statistics, self.studies, divided, names, resamples)
 
     def shuffled(self, predictions: Sequence[str]) -> dict[str, Score]:
         """The scores with the predictions given to the wrong studies, averaged over shuffles."""
@@ -212,16 +266,29 @@ class Scorer:
 
         By default these are the headline outputs. Holm's correction covers every row returned.
         """
+        return self.compare_slices(baseline, systems, (), names, resamples)[0]
+
+    def compare_slices(
+        self,
+        baseline: Sequence[str],
+        systems: Mapping[str, Sequence[str]],
+        by: By,
+        names: Sequence[str] | None = None,
+        resamples: int = 10_000,
+    ) -> tuple[list[Difference], list[SliceDifference]]:
+        """What `compare` gives, and the same on each slice of `by`. The slices are a family of
+        their own in Holm's correction, so that asking for them moves no p-value of the whole."""
         if names is None:
             names = [name for name, column in self.outputs.items() if column.headline]
-        ours = self._statistics(self._prepare(baseline), self.metrics)
-        before, found = self._bootstrap(ours, resamples), []
+        divided, ours = self.groupings(by), self.statistics(baseline)
+        before = self._bootstrap(list(ours.values()), resamples)
+        found: list[Difference] = []
+        sliced: list[SliceDifference] = []
         for system, predictions in systems.items():
-            theirs = self._statistics(self._prepare(predictions), self.metrics)
-            after = self._bootstrap(theirs, resamples)
-            for first, second in zip(ours, theirs, strict=True):
-                if isinstance(first, str) or isinstance(second, str):
-                    continue
+            theirs = self.statistics(predictions)
+            after = self._bootstrap(list(theirs.values()), resamples)
+            pairs = [(ours[metric], theirs[metric]) for metric in ours if metric in theirs]
+            for first, second in pairs:
                 a, b = first.values(), second.values()
                 p = resampling.permutation_p(first, second, self.studies, resamples)
                 for name in names:
@@ -229,8 +296,33 @@ class Scorer:
                         low, high = resampling.interval(after[name] - before[name])
                         values = (a[name], b[name], gap)
                         found.append(Difference(system, name, *values, low, high, p[name], 1.0))
-        adjusted = resampling.holm([row.p for row in found])
-        return [replace(row, p_holm=p) for row, p in zip(found, adjusted, strict=True)]
+            sliced += slice_differences(system, pairs, self.studies, divided, names, resamples)
+        return with_holm(found), with_holm(sliced)
+
+    def _grouping(self, spec: str) -> Grouping:
+        name, _, edges = spec.partition(":")
+        if name not in groupings.BUILT_IN:
+            cells = groupings.find_column(name, self.attributes)
+            if len(cells) != len(self.ids):
+                raise InputError(f"{name} has {len(cells)} values for {len(self.ids)} references")
+            return groupings.by_column(spec, cells)
+        if name in self.attributes:
+            _log.warning(f"{name} is a built-in slice; for your column, use --by column.{name}")
+        if name == "length":
+            return groupings.by_length(spec, self.raw)
+        if edges:
+            raise InputError(f"--by {name} has no ranges, so leave out :{edges}")
+        if name == "seen":
+            if self.seen is None:
+                raise InputError("--by seen needs a dataset that has training reports")
+            return groupings.by_seen(self.seen)
+        if self._truth is None:
+            try:
+                check_readable(self._pairs(self._true), truth_from_file=False)
+            except Unavailable as error:
+                raise InputError(f"--by {name} is {error}") from error
+        true = self.findings()
+        return groupings.by_normal(true) if name == "normal" else groupings.by_finding(true)
 
     def _reference_labels(self) -> Labels:
         return self.labeler.label(self.raw) if self._truth is None else self._truth.labels
@@ -254,11 +346,14 @@ class Scorer:
             self._latest = Side(raw, self.protocol.predictions(raw), lambda: labeler.label(raw))
         return self._latest
 
-    def _statistics(self, predicted: Side, entries: Sequence[Entry]) -> list[Statistic | str]:
-        """Each metric's statistic, or the reason why it has none."""
+    def _pairs(self, predicted: Side) -> Pairs:
         covered = None if self._truth is None else self._truth.covered
         facts = (self._study_ids, self.labeler.name, covered)
-        pairs = Pairs(predicted, self._true, self.ids, self.uncertain, *facts)
+        return Pairs(predicted, self._true, self.ids, self.uncertain, *facts)
+
+    def _statistics(self, predicted: Side, entries: Sequence[Entry]) -> list[Statistic | str]:
+        """Each metric's statistic, or the reason why it has none."""
+        pairs = self._pairs(predicted)
         results: list[Statistic | str] = []
         for entry in entries:
             try:
@@ -283,7 +378,12 @@ def _score(entry: Entry, value: float, replicates: Floats | None) -> Score:
 
 
 def score(
-    predictions: Sequence[str], references: Sequence[str], resamples: int = 1000, **options: Any
+    predictions: Sequence[str],
+    references: Sequence[str],
+    resamples: int = 1000,
+    *,
+    by: By = (),
+    **options: Any,
 ) -> Scores:
-    """Score two aligned lists of reports. `options` are those of `Scorer`."""
-    return Scorer(references, **options).score(predictions, resamples)
+    """Score two aligned lists of reports, and the slices of `by`. `options` are `Scorer`'s."""
+    return Scorer(references, **options).score(predictions, resamples, by)

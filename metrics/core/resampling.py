@@ -1,6 +1,6 @@
 """Bootstrap intervals and paired tests, over whole studies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,12 +38,40 @@ def bootstrap(
     """Every metric's value on each resample. `studies` numbers each row's study from 0."""
     if not resamples or not statistics:
         return {}
+    tables = [_by_study(statistic.rows, studies) for statistic in statistics]
+    return _finished(statistics, _weighted_sums(tables, _with_replacement(), resamples))
+
+
+def bootstrap_subsets(
+    statistics: Sequence[Statistic],
+    studies: NDArray[np.int64],
+    masks: Sequence[NDArray[np.bool_]],
+    resamples: int,
+) -> Iterator[dict[str, Floats]]:
+    """For each mask, every metric on its rows of each of `bootstrap`'s resamples, so that subsets
+    are paired with each other. A resample that has none of its rows gives NaN."""
+    if not resamples or not statistics:
+        yield from ({} for _ in masks)
+        return
+    rows = np.column_stack([np.ones(len(studies)), *(each.rows for each in statistics)])
+    starts = np.cumsum([1, *(each.rows.shape[1] for each in statistics)])[:-1]
+    step = max(1, _BLOCK // (max(len(rows), resamples) * rows.shape[1]))
+    for first in range(0, len(masks), step):
+        some = masks[first : first + step]
+        tables = [_by_study(np.where(mask[:, None], rows, 0), studies) for mask in some]
+        for sums in _weighted_sums(tables, _with_replacement(), resamples):
+            count, *totals = np.split(sums, starts, axis=1)
+            with np.errstate(all="ignore"):
+                found = _finished(statistics, totals)
+            yield {name: np.where(count[:, 0] > 0, each, np.nan) for name, each in found.items()}
+
+
+def _with_replacement() -> Callable[[int], NDArray[np.integer]]:
     random = np.random.default_rng(SEED)
-    sums = _weighted_sums(
-        [_by_study(statistic.rows, studies) for statistic in statistics],
-        lambda size: np.bincount(random.integers(size, size=size), minlength=size),
-        resamples,
-    )
+    return lambda size: np.bincount(random.integers(size, size=size), minlength=size)
+
+
+def _finished(statistics: Sequence[Statistic], sums: Sequence[Floats]) -> dict[str, Floats]:
     return {
         name: values
         for statistic, total in zip(statistics, sums, strict=True)

@@ -36,6 +36,31 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Slice:
+    """The scores of some of the samples."""
+
+    by: str
+    """What the samples were divided by, such as "seen" or "sex"."""
+    name: str
+    samples: int
+    metrics: dict[str, Score]
+    gaps: dict[str, dict[str, Score]] = field(default_factory=dict)
+    """This slice minus each later one, by that one's name. Where slices overlap or are many, this
+    one minus "the rest"."""
+
+    def __getitem__(self, name: str) -> Score:
+        return self.metrics[name]
+
+    def as_json(self) -> dict[str, Any]:
+        gaps = {other: _as_json(scores) for other, scores in self.gaps.items()}
+        return vars(self) | {"metrics": _as_json(self.metrics), "gaps": gaps}
+
+
+def _as_json(scores: dict[str, Score]) -> dict[str, Any]:
+    return {name: score.as_json() for name, score in scores.items()}
+
+
+@dataclass(frozen=True)
 class Scores:
     signature: str
     """How the scores were made. Only scores with equal signatures are comparable."""
@@ -47,6 +72,7 @@ class Scores:
     replicates: dict[str, Floats] = field(repr=False, compare=False)
     """Each metric on every bootstrap resample; paired across systems with one signature."""
     outputs: dict[str, Column] = field(default_factory=dict, repr=False)
+    slices: list[Slice] = field(default_factory=list, repr=False)
 
     def __getitem__(self, name: str) -> Score:
         return self.metrics[name]
@@ -57,9 +83,10 @@ class Scores:
             "samples": self.samples,
             "distinct_reports": self.distinct_reports,
             "empty_reports": self.empty_reports,
-            "metrics": {name: score.as_json() for name, score in self.metrics.items()},
+            "metrics": _as_json(self.metrics),
             "outputs": {name: asdict(column) for name, column in self.outputs.items()},
             "per_label": self.per_label,
+            "slices": [each.as_json() for each in self.slices],
         }
 
 
@@ -76,3 +103,12 @@ class Difference:
     high: float | None
     p: float
     p_holm: float
+
+
+@dataclass(frozen=True)
+class SliceDifference(Difference):
+    """The same over one slice's studies."""
+
+    by: str
+    slice: str
+    samples: int

@@ -19,6 +19,10 @@ class Statistic:
     def values(self) -> dict[str, float]:
         return {name: float(value) for name, value in self.finish(self.rows.sum(0)).items()}
 
+    def take(self, rows: ArrayLike) -> "Statistic":
+        """The same metric on some of the samples, given by their numbers or by a mask."""
+        return Statistic(self.rows[np.asarray(rows)], self.finish)
+
 
 def mean_of(name: str, values: ArrayLike) -> Statistic:
     """The statistic of an output `name` that is the mean of one value for each pair."""

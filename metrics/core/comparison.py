@@ -1,0 +1,48 @@
+"""Paired differences between two systems, on slices, and their correction for being many."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from metrics.core import resampling
+from metrics.core.scores import Difference, SliceDifference
+from metrics.core.slices import Grouping, score_parts
+from metrics.core.statistic import Statistic
+
+D = TypeVar("D", bound=Difference)
+
+
+def slice_differences(
+    system: str,
+    pairs: Sequence[tuple[Statistic, Statistic]],
+    studies: NDArray[np.int64],
+    groupings: Sequence[Grouping],
+    names: Sequence[str],
+    resamples: int,
+) -> Iterator[SliceDifference]:
+    """`pairs` has the baseline's and the system's statistic of each metric."""
+    masks = {(g.by, name): m for g in groupings for name, m in g.masks.items() if m.any()}
+    sides = (
+        score_parts([pair[side] for pair in pairs], studies, list(masks.values()), resamples)
+        for side in (0, 1)
+    )
+    for ((by, name), mask), before, after in zip(masks.items(), *sides, strict=True):
+        p: dict[str, float] = {}
+        for first, second in pairs:
+            p |= resampling.permutation_p(
+                first.take(mask), second.take(mask), studies[mask], resamples
+            )
+        for metric, gap in after.minus(before).scores(names).items():
+            if gap.value is not None:
+                values = (before.values[metric], after.values[metric], gap.value)
+                tested = (gap.low, gap.high, p[metric], 1.0)
+                yield SliceDifference(system, metric, *values, *tested, by, name, int(mask.sum()))
+
+
+def with_holm(differences: Sequence[D]) -> list[D]:
+    """The differences, corrected as one family."""
+    adjusted = resampling.holm([row.p for row in differences])
+    return [replace(row, p_holm=p) for row, p in zip(differences, adjusted, strict=True)]
