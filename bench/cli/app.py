@@ -20,6 +20,7 @@ from bench.cli.commands.generate import generate
 from bench.cli.commands.label import label
 from bench.cli.commands.leaderboard import leaderboard
 from bench.cli.commands.listing import listing
+from bench.cli.commands.probe import probe
 from bench.cli.commands.run import ablate, job, run
 from bench.cli.commands.score import score
 from bench.progress import fail
@@ -35,7 +36,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (run, ablate, evaluate, generate, score, compare, label, leaderboard, check, doctor):
+for command in (
+    run,
+    ablate,
+    evaluate,
+    generate,
+    probe,
+    score,
+    compare,
+    label,
+    leaderboard,
+    check,
+    doctor,
+):
     app.command()(command)
 app.command(hidden=True)(job)
 app.command("list")(listing)

@@ -14,6 +14,7 @@ from methods.interface import Runtime, Task
 from metrics import load_labeler
 from metrics.base.errors import one_line
 from metrics.clinical.labels import present
+from metrics.scorer import FIRST_LABELER
 
 _STUDIES_WITHOUT_BATCHES = 40
 
@@ -72,7 +73,7 @@ def _task(size: int, runtime: Runtime, scratch: Path) -> Task:
         study_ids=rows.study_ids,
         reports=dataset.tokenised,
         raw_reports=rows.reports,
-        labels=present(load_labeler().label(rows.reports)),
+        labels=present(load_labeler(FIRST_LABELER).label(rows.reports)),
         validation=dataset.splits["val"].images(runtime),
         score=score,
         seed=0,

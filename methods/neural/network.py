@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -46,6 +47,21 @@ class Encoding:
     """(B, 14), if the network predicts the labels."""
     evidence: dict[str, Tensor] = field(default_factory=dict)
     """Each (B, …); a study's rows go to `NeuralMethod.explain`."""
+
+
+class Component(nn.Module):
+    """Marks a part of a network for `probe`, and changes nothing.
+
+    In `encode`, pass the part's output through it: one tensor or several, each with a row for each
+    study. `probe` then swaps these between studies, and reports the effect under `name`.
+    """
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+
+    def forward(self, *values: Tensor) -> Any:
+        return values if len(values) > 1 else values[0]
 
 
 class Network(nn.Module):

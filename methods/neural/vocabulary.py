@@ -55,6 +55,21 @@ class Vocabulary:
         spellings = {word: [numbers[token] for token in tokens] for word, tokens in spelt.items()}
         return cls(list(numbers), spellings), [sources[token] for token in numbers]
 
+    def with_spellings(self, words: Sequence[str]) -> "Vocabulary":
+        """A saved vocabulary has only its tokens. This spells `words` with them again, taking the
+        longest piece first as WordPiece does."""
+        numbers = {token: i for i, token in enumerate(self.tokens, 1)}
+
+        def spell(rest: str, prefix: str) -> list[int] | None:
+            for end in range(len(rest), 0, -1):
+                if number := numbers.get(prefix + rest[:end]):
+                    tail = spell(rest[end:], _JOINED) if rest[end:] else []
+                    return None if tail is None else [number, *tail]
+            return None
+
+        spelt = {word: ids for word in words if (ids := spell(word, ""))}
+        return Vocabulary(self.tokens, spelt | self.spellings)
+
     def encode(
         self, reports: Sequence[str], length: int
     ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:

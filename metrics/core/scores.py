@@ -77,6 +77,14 @@ class Scores:
     def __getitem__(self, name: str) -> Score:
         return self.metrics[name]
 
+    def reasons(self) -> dict[str, list[str]]:
+        """Each reason for a missing score, with the scores that it concerns."""
+        found: dict[str, list[str]] = {}
+        for name, score in self.metrics.items():
+            if score.reason:
+                found.setdefault(score.reason, []).append(name)
+        return found
+
     def as_json(self) -> dict[str, Any]:
         return {
             "signature": self.signature,

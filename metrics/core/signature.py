@@ -14,7 +14,7 @@ def text_fingerprint(ids: Iterable[str], reports: Iterable[str]) -> str:
 
     def spaced(report: str) -> str:
         lines = (" ".join(line.split()) for line in report.splitlines())
-        return "\t".join(filter(None, lines))
+        return "\t".join(lines).strip()
 
     return fingerprint(f"{i}\t{spaced(text)}" for i, text in zip(ids, reports, strict=True))[:12]
 

@@ -8,7 +8,7 @@ import typer
 
 from bench.cli.commands import options, reading
 from bench.progress import say
-from metrics.base.errors import InputError
+from metrics.base.errors import InputError, first_few
 
 
 def score(
@@ -60,9 +60,8 @@ def score(
             scorer, scoring.dataset, reports, scores, name, seed, out, details, predictions
         )
         say(f"saved in {row}")
-    for metric, result in scores.metrics.items():
-        if result.reason:
-            say(f"warning: no {metric}: {result.reason}")
+    for reason, missing in scores.reasons().items():
+        say(f"warning: no {first_few(missing)}: {reason}")
     if as_json:
         read = {"dataset": scoring.dataset, "inputs": scoring.inputs()}
         print(json.dumps(scores.as_json() | read, indent=1))

@@ -14,7 +14,7 @@ from methods.models.dcl.graph import EMPTY, LEVELS, Graph, fixed_graph, grow
 from methods.models.dcl.queues import RetrievalQueue
 from methods.models.dcl.text import ReportEncoder, TextShape, bert_decoder, resize, word_table
 from methods.neural.layers import Block, Dropout, Stack
-from methods.neural.network import Batch, Encoder, Encoding, Network
+from methods.neural.network import Batch, Component, Encoder, Encoding, Network
 from methods.training import distributed
 
 
@@ -67,6 +67,7 @@ class DCLNetwork(Network):
             for name, tensor in fixed_graph()._asdict().items():
                 self.register_buffer(f"fixed_{name}", tensor, persistent=False)
             self.graph_encoder = GraphEncoder(config, entities, shape.embedding)
+            self.probed = Component("graph")
             self.graph_attention = _graph_stack(config, cross=True)
         if self.dynamic or config.irc or config.irm:
             self.report_encoder = ReportEncoder(config, shape, words)
@@ -114,7 +115,8 @@ class DCLNetwork(Network):
 
     def knowledge(self, graph: Graph) -> tuple[None, Tensor, Tensor]:
         """Graph attention's arguments: no self-attention mask, f_G, and the real nodes."""
-        return None, self.graph_encoder(graph), (graph.entities != EMPTY)[:, None]
+        nodes, real = self.probed(self.graph_encoder(graph), (graph.entities != EMPTY)[:, None])
+        return None, nodes, real
 
     def encode(self, images: Tensor) -> Encoding:
         visual = self.encode_images(images)

@@ -10,7 +10,7 @@ from methods.models.kb_align.config import KBAlignConfig
 from methods.models.kb_align.knowledge_base import KnowledgeBase
 from methods.neural.decoder import transformer_decoder, transformer_encoder
 from methods.neural.layers import Dropout, SinusoidEmbedding
-from methods.neural.network import Batch, Encoder, Encoding, Network
+from methods.neural.network import Batch, Component, Encoder, Encoding, Network
 from methods.training import distributed
 from metrics.clinical.labels import LABELS
 
@@ -42,6 +42,7 @@ class KBAlignNetwork(Network):
         if config.label_weight:
             self.label_head = _kaiming(width, len(LABELS))
         if config.kb_size:
+            self.probed = Component("knowledge_base")
             self.knowledge = KnowledgeBase(
                 config.kb_size,
                 width,
@@ -61,7 +62,8 @@ class KBAlignNetwork(Network):
     def memory(self, visual: Tensor, image: Tensor, state: Tensor | None) -> Tensor:
         """The visual tokens and the knowledge token (equation 8), encoded together."""
         if state is not None:
-            visual = torch.cat([visual, self.knowledge.read(image, state).to(visual.dtype)], dim=1)
+            token = self.probed(self.knowledge.read(image, state))
+            visual = torch.cat([visual, token.to(visual.dtype)], dim=1)
         return self.generator(visual)
 
     def encode(self, images: Tensor) -> Encoding:
