@@ -147,7 +147,10 @@ def read_label_file(path: str | Path) -> LabelFile:
 
 def _from_codes(path: Path, studies: list[tuple[str, list[str]]]) -> LabelFile:
     if not studies:
-        raise InputError(f"{path} holds no MeSH codes, as NLM's XML reports and Kaggle's table do")
+        raise InputError(
+            f"{path} holds no MeSH codes; give NLMCXR_reports.tgz itself, the folder of its XML "
+            "reports, or Kaggle's indiana_reports.csv"
+        )
     numbers = [mesh.study_number(study) for study, _ in studies]
     rows = [mesh.coded_labels(codes) for _, codes in studies]
     return LabelFile(path, mesh.CODED, rows, {"uid": numbers}, mesh.study_number)
