@@ -51,7 +51,12 @@ def timm_model(source: str, pretrained: bool) -> nn.Module:
     import timm
 
     overlay = None
-    if pretrained and not source.startswith("local-dir:"):
+    if pretrained and source.startswith("local-dir:"):
+        # Left to itself, timm gives this file to torch.load, which torch 2.11 cannot read it with.
+        weights = Path(source.removeprefix("local-dir:")) / "model.safetensors"
+        if weights.is_file():
+            overlay = {"source": "", "file": str(weights), "custom_load": False}
+    elif pretrained:
         # Left to itself, timm asks the hub for a newer file before it reads the cached one.
         repository = getattr(timm.models.get_pretrained_cfg(source), "hf_hub_id", None)
         if repository and (file := cached_weights(repository)):
