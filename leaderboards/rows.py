@@ -19,6 +19,7 @@ from metrics.core.statistic import Floats
 COLLAPSED = 10
 """A model that writes no more distinct reports than this is flagged."""
 COLLAPSED_NOTE = f"† Collapsed: at most {COLLAPSED} distinct reports with at least one seed."
+Interval = tuple[float, float] | tuple[None, None]
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,17 @@ class Row:
 
     def resampled(self, metric: str) -> Floats | None:
         """The mean over seeds on each resample of the studies, with the seeds resampled too."""
-        each = [r for record in self.records if (r := record.resampled(metric)) is not None]
+        if metric not in self._resampled:
+            self._resampled[metric] = self._pooled([r.resampled(metric) for r in self.records])
+        return self._resampled[metric]
+
+    @cached_property
+    def _resampled(self) -> dict[str, Floats | None]:
+        """Kept, since the page pairs every row with every other."""
+        return {}
+
+    def _pooled(self, by_seed: list[Floats | None]) -> Floats | None:
+        each = [values for values in by_seed if values is not None]
         if len(each) < len(self.records) or len({len(values) for values in each}) > 1:
             return None
         # Seeded by the experiment, since two rows' seeds have nothing to do with each other.
@@ -56,20 +67,41 @@ class Row:
         seeds = random.integers(len(each), size=(len(each), len(each[0])))
         return np.take_along_axis(np.array(each), seeds, axis=0).mean(0)
 
-    def interval(self, metric: str) -> tuple[float, float] | tuple[None, None]:
-        if len(self.records) == 1:
-            score = self.first.metrics.get(metric)
-            if score and score.low is not None and score.high is not None:
-                return score.low, score.high
+    def interval(self, metric: str) -> Interval:
+        """95%, over studies and seeds. Seeds that differ have one only if they hold resamples."""
+        score = self.first.metrics.get(metric)
+        is_shared = all(record.metrics.get(metric) == score for record in self.records)
+        if is_shared and score and score.low is not None and score.high is not None:
+            return score.low, score.high
         return interval(self.resampled(metric))
 
-    def against(self, other: "Row", metric: str) -> int:
-        """1 or -1 if the paired 95% interval of the difference is above or below 0, else 0."""
+    def gain_interval(self, metric: str) -> Interval:
+        """Approximate: records hold no resamples of the shuffled score, so each seed's is held
+        fixed. One report for every study has a gain of exactly 0, on any studies."""
+        mean, gain = self.mean(metric), self.gain(metric)
+        if mean is None or gain is None:
+            return None, None
+        if self.distinct_reports == 1 and abs(gain) < 1e-12:
+            return 0.0, 0.0
+        if (gains := self._pooled([_gains(r, metric) for r in self.records])) is not None:
+            return interval(gains)
+        low, high = self.interval(metric)
+        if low is None or high is None:
+            return None, None
+        return low - mean + gain, high - mean + gain
+
+    def difference_interval(self, other: "Row", metric: str) -> Interval:
+        """The paired 95% interval of this row's score minus the other's."""
         ours, theirs = self.resampled(metric), other.resampled(metric)
-        if self.records == other.records or ours is None or theirs is None:
-            return 0
-        low, high = interval(ours - theirs) if len(ours) == len(theirs) else (None, None)
-        return 0 if low is None or high is None else int(low > 0) - int(high < 0)
+        if ours is None or theirs is None or len(ours) != len(theirs):
+            return None, None
+        return interval(ours - theirs)
+
+    def against(self, other: "Row", metric: str) -> int | None:
+        """1 or -1 if the paired interval is above or below 0, and 0 if it holds 0. None if there
+        is no interval, which says nothing either way."""
+        low, high = self.difference_interval(other, metric)
+        return None if low is None or high is None else int(low > 0) - int(high < 0)
 
     @property
     def distinct_reports(self) -> float | None:
@@ -93,6 +125,13 @@ class Row:
         record = self.first
         trained_as = record.method if record.preset else record.details.get("rescored_from")
         return trained_as == "constant"
+
+
+def _gains(record: Record, metric: str) -> Floats | None:
+    values, shuffled = record.resampled(metric), record.shuffled.get(metric)
+    if values is None or shuffled is None or shuffled.value is None:
+        return None
+    return values - shuffled.value
 
 
 @dataclass(frozen=True)
@@ -129,10 +168,28 @@ class Board:
         """1 where a higher score is better, and -1 where a lower one is."""
         return 1 if metric not in self.columns or self.columns[metric].higher_is_better else -1
 
+    @property
+    def constants(self) -> list[Row]:
+        """The baselines, which see no image."""
+        return [row for row in self.rows if row.is_constant]
+
+    def beats(self, row: Row, other: Row, metric: str) -> bool | None:
+        """Whether `row` is significantly the better one; None if that cannot be tested."""
+        sign = row.against(other, metric)
+        return None if sign is None else sign == self.direction(metric)
+
     def beats_constant(self, row: Row, metric: str) -> bool | None:
-        """Whether it is significantly better than every `constant` row; None if there is none."""
-        signs = [row.against(other, metric) for other in self.rows if other.is_constant]
-        return all(sign == self.direction(metric) for sign in signs) if signs else None
+        """Whether it is significantly better than every `constant` row. None if there is no such
+        row, or if a test that would decide it cannot be made."""
+        verdicts = [self.beats(row, other, metric) for other in self.constants]
+        if False in verdicts:
+            return False
+        return None if not verdicts or None in verdicts else True
+
+    def is_best(self, row: Row, metric: str) -> bool:
+        values = [value for other in self.rows if (value := other.mean(metric)) is not None]
+        pick = max if self.direction(metric) > 0 else min
+        return len(values) > 1 and row.mean(metric) == pick(values)
 
 
 def dataset_title(dataset: DatasetInfo) -> str:

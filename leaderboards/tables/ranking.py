@@ -4,16 +4,16 @@ from datetime import timedelta
 
 from leaderboards.columns import MARK
 from leaderboards.published import SOURCES, published
-from leaderboards.rows import COLLAPSED_NOTE, Board, Row
+from leaderboards.rows import COLLAPSED_NOTE, Board, Interval, Row
 from leaderboards.tables.table import (
     MISSING,
+    NO_INTERVAL,
     Cell,
     Table,
     interval_text,
     number_cell,
     score_cell,
 )
-from metrics.clinical.labels import LABELS
 from metrics.registry import default_columns
 
 _FURTHER = (
@@ -22,28 +22,36 @@ _FURTHER = (
     "bleu_3",
     "ce_precision_macro",
     "ce_recall_macro",
-    "ce13_f1_micro",
     "roc_auc_macro",
 )
 _QUOTED_ROWS = (("DCL", "DCL"), ("M2KT", "M2KT"), ("DCL", "R2Gen"))
 _QUOTED_METRICS = ("bleu_4", "meteor", "rouge_l", "cider")
+GAIN_NOTE = (
+    "Gain is the score minus that of the same reports given to the wrong studies: what the images "
+    "contributed. Its interval is approximate, since it holds that shuffled score fixed."
+)
+
+
+def ranked_metrics(board: Board) -> list[str]:
+    return list(dict.fromkeys([*board.headline, board.rank_by]))
 
 
 def ranking(board: Board) -> Table:
-    metrics = list(dict.fromkeys([*board.headline, board.rank_by]))
+    metrics = ranked_metrics(board)
     ranked = board.heading(board.rank_by)
     columns = ["Method", "Seeds", *map(board.heading, metrics)]
-    columns += [f"{ranked} interval", f"{ranked} gain", "Distinct", "Training", "Parameters"]
+    columns += [f"{ranked} interval", f"{ranked} gain", "Gain interval"]
+    columns += ["Distinct", "Training", "Parameters"]
     rows = [
         [
             _name(row),
             number_cell(len(row.records), "d"),
             *(_score(board, row, metric) for metric in metrics),
-            Cell(interval_text(*(ends := row.interval(board.rank_by))) or MISSING, ends[0]),
-            number_cell(row.gain(board.rank_by), "+z.3f"),
+            _interval(row.mean(board.rank_by), row.interval(board.rank_by)),
+            *_gain(row, board.rank_by),
             number_cell(row.distinct_reports, ".0f"),
-            _duration(row.train_seconds),
-            _millions(row.parameters),
+            duration_cell(row.train_seconds),
+            millions_cell(row.parameters),
         ]
         for row in board.rows
     ]
@@ -51,50 +59,33 @@ def ranking(board: Board) -> Table:
 
 
 def further_scores(board: Board) -> Table | None:
-    metrics, gains = _further(board), ["ce_f1_micro"] if "ce_f1_micro" in board.columns else []
+    metrics, gains = further_metrics(board), further_gains(board)
     if not metrics:
         return None
-    columns = ["Method", *map(board.heading, metrics), *(f"{board.heading(m)} gain" for m in gains)]
+    columns = ["Method", *map(board.heading, metrics)]
+    for metric in gains:
+        columns += [f"{board.heading(metric)} gain", "Gain interval"]
     rows = [
         [
             _name(row),
             *(score_cell(row, metric) for metric in metrics),
-            *(number_cell(row.gain(metric), "+z.3f") for metric in gains),
+            *(cell for metric in gains for cell in _gain(row, metric)),
         ]
         for row in board.rows
     ]
     return Table(f"Further scores: {board.title}", columns, rows)
 
 
-def _further(board: Board) -> list[str]:
+def further_gains(board: Board) -> list[str]:
+    return ["ce_f1_micro"] if "ce_f1_micro" in board.columns else []
+
+
+def further_metrics(board: Board) -> list[str]:
     """Of the usual metrics' many scores, those that papers print; of other metrics, all."""
     usual = default_columns()
     others = [name for name in board.columns if name.partition(MARK)[0] not in usual]
     names = [name for name in (*_FURTHER, *others) if name in board.columns]
     return [name for name in names if name not in board.headline]
-
-
-def label_scores(board: Board) -> Table | None:
-    rows = [row for row in board.rows if all(record.per_label for record in row.records)]
-    if not rows:
-        return None
-    shared = set(LABELS).intersection(*(r.per_label for row in rows for r in row.records))
-
-    def f1(row: Row, label: str) -> Cell:
-        return number_cell(row.average(lambda record: record.per_label[label]["f1"]))
-
-    cells = [
-        [
-            Cell(label),
-            number_cell(rows[0].first.per_label[label]["support"], "d"),
-            *(f1(row, label) for row in rows),
-        ]
-        for label in LABELS
-        if label in shared
-    ]
-    return Table(
-        f"F1 by label: {board.title}", ["Label", "Positives", *(r.label for r in rows)], cells
-    )
 
 
 def quoted(board: Board) -> Table | None:
@@ -122,34 +113,64 @@ def _name(row: Row) -> Cell:
 
 
 def _score(board: Board, row: Row, metric: str) -> Cell:
-    values = [value for other in board.rows if (value := other.mean(metric)) is not None]
-    pick = max if board.direction(metric) > 0 else min
-    best = len(values) > 1 and row.mean(metric) == pick(values)
-    return score_cell(row, metric, "*" if board.beats_constant(row, metric) else "", best)
+    mark = "*" if board.beats_constant(row, metric) else ""
+    return score_cell(row, metric, mark, board.is_best(row, metric))
 
 
-def _duration(seconds: float | None) -> Cell:
+def _gain(row: Row, metric: str) -> list[Cell]:
+    gain = row.gain(metric)
+    return [number_cell(gain, "+z.3f"), _interval(gain, row.gain_interval(metric))]
+
+
+def _interval(value: float | None, ends: Interval) -> Cell:
+    if value is None:
+        return Cell(MISSING)
+    return Cell(interval_text(*ends) or NO_INTERVAL, ends[0])
+
+
+def duration_cell(seconds: float | None) -> Cell:
     return (
         Cell(MISSING) if seconds is None else Cell(str(timedelta(seconds=round(seconds))), seconds)
     )
 
 
-def _millions(count: float | None) -> Cell:
+def millions_cell(count: float | None) -> Cell:
     return Cell(MISSING) if count is None else Cell(f"{count / 1e6:.2f}M" if count else "0", count)
 
 
 def _notes(board: Board) -> list[str]:
-    records = [record for row in board.rows for record in row.records]
+    samples = board.rows[0].first.samples
     notes = [
-        f"Ranked by {board.heading(board.rank_by)} on {records[0].samples:,} reports. Scores are "
+        f"Ranked by {board.heading(board.rank_by)} on {samples:,} reports. Scores are "
         "mean ± SD over seeds; intervals are 95%, over studies and seeds.",
-        "Gain is the score minus that of the same reports given to the wrong studies: "
-        "what the images contributed.",
+        GAIN_NOTE,
     ]
-    if any(row.is_constant for row in board.rows):
+    if board.constants:
         notes.append(
             "* Better than every constant row, which sees no image, by a paired 95% interval."
         )
+    return [*notes, *_untested(board), *board_notes(board)]
+
+
+def _untested(board: Board) -> list[str]:
+    """Where a missing star would otherwise read as "no better than constant"."""
+    notes = []
+    for metric in ranked_metrics(board) if board.constants else []:
+        scored = [row for row in board.rows if row.mean(metric) is not None]
+        names = [row.label for row in scored if board.beats_constant(row, metric) is None]
+        if names:
+            which = "any row" if len(names) == len(scored) else "; ".join(names)
+            notes.append(
+                f"{board.heading(metric)} has no interval against constant for {which}: the "
+                "records hold no resamples of it, so a missing * there says nothing."
+            )
+    return notes
+
+
+def board_notes(board: Board) -> list[str]:
+    """What holds for the board's rows however they are shown. The signature is last."""
+    records = [record for row in board.rows for record in row.records]
+    notes = []
     if any(row.collapsed for row in board.rows):
         notes.append(COLLAPSED_NOTE)
     if any(board.direction(name) < 0 for name in board.columns):
@@ -160,7 +181,7 @@ def _notes(board: Board) -> list[str]:
         notes.append('A row marked "trained on" is an external validation of that model.')
     if seen := max(record.details.get("studies_seen_in_training", 0) for record in records):
         notes.append(f"As many as {seen:,} of these studies have an image that a model trained on.")
-    shown = [*board.headline, *_further(board)]
+    shown = [*board.headline, *further_metrics(board)]
     reasons = {
         f"{board.heading(name)} is {MISSING}: {score.reason}."
         for record in records

@@ -23,7 +23,7 @@ _TITLES = {
     "ce13_f1_micro": "F1 findings",
     "roc_auc_macro": "ROC-AUC macro",
 }
-_HEADLINE = ("ce_f1_macro", "ce_f1_micro")
+_HEADLINE = ("ce_f1_macro", "ce_f1_micro", "ce13_f1_micro")
 
 
 class ClinicalEfficacy(Metric):

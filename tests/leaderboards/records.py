@@ -1,5 +1,6 @@
 """Real records of made-up systems, from good to constant."""
 
+from dataclasses import replace
 from functools import cache
 
 from bench.datasets.phantom.studies import phantom
@@ -40,6 +41,12 @@ def field():
         record("good", 50, seed=1),
         record(AWKWARD, 25),
     ]
+
+
+def without_findings_resamples(each):
+    """As records were written before findings F1 was a headline score."""
+    kept = {name: values for name, values in each.replicates.items() if name != "ce13_f1_micro"}
+    return replace(each, replicates=kept)
 
 
 def write(records, folder):

@@ -15,7 +15,14 @@ from leaderboards.search import find_records
 from leaderboards.tables import ranking
 from leaderboards.tables.ablation import ablation_table
 from metrics import InputError
-from tests.leaderboards.records import AWKWARD, DATASET, field, record, write
+from tests.leaderboards.records import (
+    AWKWARD,
+    DATASET,
+    field,
+    record,
+    without_findings_resamples,
+    write,
+)
 from tests.support import read_csv
 
 
@@ -46,6 +53,41 @@ def test_an_interval_over_seeds_is_wider_when_the_seeds_disagree():
         return high - low
 
     assert width(10, 30, 50) > 1.5 * width(30, 30, 30)
+
+
+def test_seeds_that_agree_do_not_look_exact():
+    (board,) = make_boards([record("same", 30, seed) for seed in range(3)])
+    for table in (ranking.ranking(board), ranking.further_scores(board)):
+        assert "± 0.000" not in formats.plain(table)
+        assert sum(note.startswith("‡") for note in table.notes) == 1
+    score = record("same", 30).metrics["cider"]
+    row = cells(ranking.ranking(board))["same"]
+    assert row["CIDEr"] == f"{score.value:.3f} ‡"
+    assert row["CIDEr interval"] == f"[{score.low:.3f}, {score.high:.3f}]"
+
+
+def test_the_interval_of_a_gain_holds_the_shuffled_score_fixed():
+    one = record("good", 40)
+    score, shuffled = one.metrics["cider"], one.shuffled["cider"].value
+    expected = pytest.approx((score.low - shuffled, score.high - shuffled))
+    assert Row("", (one,)).gain_interval("cider") == expected
+    assert Row("", (replace(one, replicates={}),)).gain_interval("cider") == expected
+    seeds = Row("", (one, record("good", 50, seed=1)))
+    low, high = seeds.gain_interval("cider")
+    assert low < seeds.gain("cider") < high
+    assert Row("", (record("constant", 0),)).gain_interval("cider") == (0, 0)
+
+
+def test_a_score_without_resamples_is_called_untested():
+    (board,) = make_boards(map(without_findings_resamples, field()), "ce13_f1_micro")
+    table = ranking.ranking(board)
+    assert board.beats_constant(board.rows[0], "ce13_f1_micro") is None
+    assert cells(table)["good"]["F1 findings interval"] == "no interval"
+    assert any("F1 findings has no interval against constant for any" in n for n in table.notes)
+
+    table = ranking.ranking(make_boards(field())[0])
+    assert cells(table)["good"]["F1 findings"].endswith("*")
+    assert not any("no interval" in note for note in table.notes)
 
 
 def test_different_signatures_never_share_a_ranking():
