@@ -1,72 +1,109 @@
 """Studies for the page's case browser, from run folders and their dataset."""
 
 import io
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from bench.datasets import Dataset
 from bench.datasets.image_cache import cache_folder
+from bench.evaluation.local_data import load_without_download
 from bench.progress import Progress
 from bench.runs.folder import RunFolder
 from bench.runs.score import check_predictions
-from bench.runs.stored import DataSource
 from leaderboards.record import Record
-from leaderboards.render.page import Case, Reading
+from leaderboards.render.page.cases import Case, Cases, Reading, Report
 from leaderboards.rows import Board
 from methods.interface import Runtime
 from metrics.base.errors import InputError
-from metrics.clinical.labelers.rules import RuleLabeler
-from metrics.clinical.labels import LABELS, present
-from metrics.core.signature import parts, text_fingerprint
+from metrics.clinical.labelers import load_labeler
+from metrics.clinical.labels import LABELS, Labeler, present
+from metrics.core.signature import matches, parts, text_fingerprint
+from metrics.scorer import FIRST_LABELER, Scorer
+
+_METRICS = ("bleu", "rouge", "cider")
+"""Those that take no time, and need no program, model or user's file."""
 
 
 def make_cases(
     board: Board, records: Mapping[Path, Record], data: Path | None, count: int
-) -> list[Case]:
+) -> Cases:
     """`count` evenly spaced studies: no one picks the flattering ones."""
-    paths = {(r.signature, r.experiment, r.seed, r.origin): path for path, r in records.items()}
-    folders = {
-        row.label: RunFolder(
-            paths[first.signature, first.experiment, first.seed, first.origin].parent
-        )
-        for row in board.rows
-        for first in [row.first]
-    }
-    folders = {name: folder for name, folder in folders.items() if folder.predictions.exists()}
-    facts = board.dataset
-    if not folders or not facts.split:
+    folders, split_name = _folders(board, records), board.dataset.split
+    if not folders or not split_name:
         raise InputError(f"--cases needs a dataset's predictions, and {board.title} has none here")
-    sources = [f.read_source() for f in folders.values() if f.config.exists() or f.source.exists()]
-    source = next(
-        (each for each in sources if each.data),
-        DataSource(dataset=facts.name, dataset_options=facts.options),
-    )
-    dataset = source.load(None if facts.synthetic else data)
-    split = dataset.split(facts.split)
-    _check_references(board, dataset, facts.split)
+    dataset = load_without_download(board.dataset, list(folders.values()), data)
+    split, signed = dataset.split(split_name), parts(board.signature)
+    scorer = dataset.scorer(split_name, protocol=signed["protocol"], metrics=_METRICS)
+    _check_references(board, scorer)
+    rows = np.linspace(0, len(split.ids) - 1, min(count, len(split.ids))).round().astype(int)
+    labeler = _labeler(signed["labeler"])
+    read = reader(labeler, int(signed["uncertain"]))
+    metrics = [
+        name
+        for name, column in board.columns.items()
+        if (column.headline or name == board.rank_by)
+        and name in scorer.outputs
+        and matches(column.signature, scorer.outputs[name].signature)
+    ]
+    readings = []
     for folder in folders.values():
         check_predictions(folder, split.ids)
-    reports = {name: f.read_predictions(split.ids) for name, f in folders.items()}
-    studies = split.images(Runtime(cache=cache_folder(), progress=Progress()))
-    cases = []
-    for row in np.linspace(0, len(split.ids) - 1, min(count, len(split.ids))).round().astype(int):
-        reference = split.reports[row]
-        readings = [read(name, texts[row], reference) for name, texts in reports.items()]
-        pictures = [_jpeg(view) for view in studies.images([row])[0]]
-        cases.append(
-            Case(split.ids[row], pictures, [read("Reference", reference, None), *readings])
+        texts = folder.read_predictions(split.ids)
+        scores = _study_scores(scorer, texts, metrics)
+        readings.append([Reading(read(texts[row]), scores[row]) for row in rows])
+    images = split.images(Runtime(cache=cache_folder(), progress=Progress()))
+    studies = [
+        Case(
+            split.ids[row],
+            list(dict.fromkeys(map(_jpeg, images.images([row])[0]))),  # a lone view is repeated
+            read(split.reports[row]),
+            [each[place] for each in readings],
         )
-    return cases
+        for place, row in enumerate(rows)
+    ]
+    notes = _notes(board, list(folders), len(studies), labeler, metrics)
+    return Cases(list(folders), metrics, studies, notes)
 
 
-def _check_references(board: Board, dataset: Dataset, split: str) -> None:
+def reader(labeler: Labeler, uncertain: int) -> Callable[[str], Report]:
+    """A function that finds what a report and each of its sentences state."""
+
+    @cache
+    def findings(text: str) -> tuple[str, ...]:
+        found = present(labeler.label([text]), uncertain)[0]
+        return tuple(label for label, there in zip(LABELS[1:], found[1:], strict=True) if there)
+
+    @cache
+    def read(report: str) -> Report:
+        said = findings(report)
+        sentences = [
+            (sentence, tuple(label for label in said if label in findings(sentence)))
+            for sentence in filter(None, re.split(r"(?<=\.)\s+", report.strip()))
+        ]
+        return Report(said, tuple(sentences))
+
+    return read
+
+
+def _folders(board: Board, records: Mapping[Path, Record]) -> dict[str, RunFolder]:
+    """The first seed's folder of each row that has its predictions."""
+
+    def key(record: Record) -> tuple[object, ...]:
+        return record.signature, record.row_key, record.seed
+
+    paths = {key(record): path for path, record in records.items()}
+    folders = {row.label: RunFolder(paths[key(row.first)].parent) for row in board.rows}
+    return {name: folder for name, folder in folders.items() if folder.predictions.exists()}
+
+
+def _check_references(board: Board, scorer: Scorer) -> None:
     """The reports shown must be the ones that were scored."""
     signed = [board.signature, *(column.signature for column in board.columns.values())]
-    scorer = dataset.scorer(split, protocol=parts(board.signature)["protocol"], metrics=())
     now = parts(scorer.signature) | {"text": text_fingerprint(scorer.ids, scorer.raw)}
     for then in map(parts, signed):
         if any(then.get(key, now[key]) != now[key] for key in ("split", "references", "text")):
@@ -76,25 +113,50 @@ def _check_references(board: Board, dataset: Dataset, split: str) -> None:
             )
 
 
-def read(author: str, report: str, reference: str | None) -> Reading:
-    said = _findings(report)
-    true = said if reference is None else _findings(reference)
-    right = "finding" if reference is None else "right"
-    sentences = []
-    for sentence in re.split(r"(?<=\.)\s+", report):
-        stated = _findings(sentence) & said
-        sentences.append((sentence, "invented" if stated - true else right if stated else ""))
-    findings = [
-        (label, "missed" if label not in said else right if label in true else "invented")
-        for label in LABELS
-        if label in said | true
+def _labeler(name: str) -> Labeler:
+    """The built-in one of this name, or else the default: another may need a program or weights."""
+    first = load_labeler(FIRST_LABELER)
+    return first if first.name == name else load_labeler()
+
+
+def _study_scores(scorer: Scorer, texts: list[str], names: list[str]) -> list[list[float | None]]:
+    """From the whole split's statistics, since CIDEr weighs words by all of the references."""
+    values = {
+        name: column
+        for statistic in scorer.statistics(texts).values()
+        for name, column in statistic.finish(statistic.rows).items()
+    }
+    columns = [
+        values[name].tolist() if name in values else [math.nan] * len(texts) for name in names
     ]
-    return Reading(author, sentences, findings)
+    return [
+        [column[row] if math.isfinite(column[row]) else None for column in columns]
+        for row in range(len(texts))
+    ]
 
 
-def _findings(text: str) -> set[str]:
-    found = present(RuleLabeler().label([text]))[0]
-    return {label for label, there in zip(LABELS[1:], found[1:], strict=True) if there}
+def _notes(
+    board: Board, shown: Sequence[str], count: int, labeler: Labeler, metrics: Sequence[str]
+) -> list[str]:
+    signed = parts(board.signature)
+    notes = [
+        f"{count:,} of the {board.rows[0].first.samples:,} studies, evenly spaced, with each row's "
+        "first seed. With any method, a study is ordered by the mean over rows.",
+        f"Findings are read by the labeler {labeler.name}.",
+    ]
+    if labeler.name != signed["labeler"]:
+        notes.append(f"The tables were scored with {signed['labeler']}, whose labels may differ.")
+    if "truth" in signed:
+        notes.append("The tables take the true labels from a file, and the cases from the text.")
+    if metrics:
+        titles = ", ".join(map(board.heading, metrics))
+        notes.append(
+            f"Each study has {titles}, under the protocol {signed['protocol']}. "
+            "For the other metrics of each study, use score --per-study."
+        )
+    if absent := [row.label for row in board.rows if row.label not in shown]:
+        notes.append(f"Left out, since their predictions are not here: {'; '.join(absent)}.")
+    return notes
 
 
 def _jpeg(pixels: np.ndarray) -> bytes:

@@ -95,26 +95,32 @@ def _write_boards(
 ) -> None:
     # Here, so that a run does not wait for matplotlib.
     from bench.evaluation.cases import make_cases
-    from leaderboards.render.page import Section, page
+    from leaderboards.render.page.document import Section, page
     from leaderboards.render.plots import figures
+    from methods.registry import available
 
-    studies = [make_cases(board, records, data, cases) if cases else [] for board in boards]
-    sections = []
-    for board, shown in zip(boards, studies, strict=True):
-        stem = folder_name(board.dataset.name, digest(board.title, board.signature)[:6])
-        drawn = dict(figures(board))
+    # The cases come first, so that nothing is written if their data is not at hand.
+    sections = [
+        Section(
+            board,
+            folder_name(board.dataset.name, digest(board.title, board.signature)[:6]),
+            make_cases(board, records, data, cases) if cases else None,
+        )
+        for board in boards
+    ]
+    for section in sections:
+        drawn = figures(section.board)
+        for sheet in (out / "plots").glob(f"{section.key}-roc-[0-9].p[dn][fg]"):
+            sheet.unlink()  # there may be fewer rows now
         for name, files in drawn.items():
             for kind, content in files.items():
-                write_bytes(out / "plots" / f"{stem}-{name}.{kind}", content)
-        sections.append(
-            Section(board, {name: files["png"] for name, files in drawn.items()}, shown)
-        )
+                write_bytes(out / "plots" / f"{section.key}-{name}.{kind}", content)
     tables = _tables(boards)
     write_text(out / "leaderboard.md", _markdown(tables))
     write_text(out / "leaderboard.tex", "\n".join(map(formats.latex, tables)))
     write_text(out / "leaderboard.csv", export.as_csv(boards))
     write_json(out / "leaderboard.json", export.as_json(boards))
-    write_text(out / "leaderboard.html", page(sections))
+    write_text(out / "leaderboard.html", page(sections, available()))
 
 
 def _export(records: Mapping[Path, Record], plans: Mapping[str, Path], target: Path) -> None:

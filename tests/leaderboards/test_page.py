@@ -1,56 +1,245 @@
+"""The page's answers and its layout, in Chromium."""
+
+import re
 import shutil
+import subprocess
+from dataclasses import replace
+from itertools import permutations
 
 import pytest
 
-from bench.evaluation.cases import read
-from tests.leaderboards.records import AWKWARD
+from leaderboards.render.page.document import Section, page
+from leaderboards.rows import make_boards
+from leaderboards.search import find_records
+from tests.leaderboards.records import AWKWARD, field, record, without_findings_resamples
+from tests.support import ROOT
 
-BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.slow
+
+COMMITTED = ROOT / "leaderboards" / "results" / "leaderboard"
+PAGE = COMMITTED / "leaderboard.html"
+ENDS_SCRIPT = "</script><!--<script>window.ran=1</script>"
+CHART = "canvas => Chart.getChart(canvas)"
 
 
-def test_findings_are_judged_against_the_reference():
-    reading = read("m", "A nodule. No edema. An effusion.", "A nodule and edema.")
-    assert [verdict for _, verdict in reading.sentences] == ["right", "", "invented"]
-    assert reading.findings == [
-        ("Lung Lesion", "right"),
-        ("Edema", "missed"),
-        ("Pleural Effusion", "invented"),
+def saved(folder, *boards):
+    sections = [Section(board, f"board{number}") for number, board in enumerate(boards)]
+    path = folder / "page.html"
+    path.write_text(page(sections, {"good": "a <b>good</b> one"}), encoding="utf-8")
+    return path
+
+
+def lines(table):
+    """The visible rows' cells, as one line of text each."""
+    return table.locator("tbody tr:visible").evaluate_all(
+        "rows => rows.map(r => [...r.cells].map(c => c.innerText.replace(/\\s+/g, ' ').trim()))"
+    )
+
+
+def named(opened, name):
+    return opened.get_by_role("region", name=name, exact=True)
+
+
+@pytest.fixture(scope="module")
+def board():
+    wordy = replace(record("constant", 20), experiment="wordy", overrides={"select": "cider"})
+    return make_boards([*field(), wordy, record(ENDS_SCRIPT, 10)])[0]
+
+
+@pytest.fixture(scope="module")
+def path(board, tmp_path_factory):
+    return saved(tmp_path_factory.mktemp("page"), board)
+
+
+def test_every_pair_has_the_interval_that_python_computes(visit, board, path):
+    opened = visit(path)
+    shown = opened.locator("[data-part=compare]").evaluate(
+        """part => {
+            const [a, b] = part.querySelectorAll("select"), found = {};
+            for (a.selectedIndex = 0; a.selectedIndex >= 0; a.selectedIndex++) {
+                for (b.selectedIndex = 0; b.selectedIndex >= 0; b.selectedIndex++) {
+                    b.dispatchEvent(new Event("change"));
+                    const rows = [...part.querySelector("tbody")?.rows ?? []];
+                    found[[a.selectedIndex, b.selectedIndex]] = rows.map(row =>
+                        [row.cells[1].textContent, row.cells[2].lastChild.textContent]);
+                }
+            }
+            return found;
+        }"""
+    )
+    verdicts = {1: "A is better", -1: "B is better", 0: "No clear difference"}
+    for (a, one), (b, other) in permutations(enumerate(board.rows), 2):
+        for metric, (verdict, ends) in zip(board.headline, shown[f"{a},{b}"], strict=True):
+            expected = pytest.approx(one.difference_interval(other, metric), abs=0.000501)
+            assert tuple(map(float, ends.strip("[]").split(","))) == expected
+            assert verdict == verdicts[one.against(other, metric) * board.direction(metric)]
+
+
+def test_a_lower_score_wins_where_lower_is_better(visit, tmp_path):
+    opened = visit(saved(tmp_path, *make_boards(field(), "length_error")))
+    assert lines(named(opened, "Ranking"))[0][0] == "1 good"
+    differences = {line[0]: line for line in lines(named(opened, "Differences"))}
+    assert differences["Length error ↓"][1] == "A is better"
+    assert differences["Length error ↓"][2].startswith("-")
+    assert "Lower is better" in opened.locator("#board0-about").inner_text()
+
+
+def test_without_resamples_there_is_no_verdict(visit, tmp_path):
+    opened = visit(saved(tmp_path, *make_boards(map(without_findings_resamples, field()))))
+    differences = {line[0]: line[1] for line in lines(named(opened, "Differences"))}
+    assert (differences["F1 findings"], differences["CIDEr"]) == ("No interval", "A is better")
+    assert "no answer either way, on F1 findings" in opened.locator(".answer").inner_text()
+    assert lines(named(opened, "Ranking"))[0][7].endswith("? no interval")
+
+
+def test_each_baseline_has_its_own_mark(visit, path):
+    rows = named(visit(path), "Ranking").locator("tbody tr")
+    marks = {
+        name: rows.filter(has_text=name).locator("td").first.locator("abbr").all_inner_texts()
+        for name in ("good", ENDS_SCRIPT, "weak")
+    }
+    assert marks == {"good": ["a", "b"], ENDS_SCRIPT: ["a"], "weak": []}
+
+
+def test_variants_fold_and_sort_with_their_method(visit, path):
+    table = named(visit(path), "Ranking")
+
+    def names():
+        return table.locator(".name:visible").all_inner_texts()
+
+    assert names() == ["good", AWKWARD, ENDS_SCRIPT, "weak †", "constant"]
+    table.get_by_role("button", name="1 variant, best ranked 3").click()
+    table.get_by_role("button", name="Length error").click()
+    assert names()[0] == "good"
+    table.get_by_role("button", name="Length error").click()
+    assert names()[-1] == "good"
+    assert names()[names().index("constant") + 1] == "constant (select=cider)"
+
+
+def test_names_and_descriptions_stay_text(visit, path):
+    about = visit(path).locator("#board0-about").inner_text()
+    assert all(text in about for text in (AWKWARD, ENDS_SCRIPT, "a <b>good</b> one"))
+
+
+def test_boards_with_one_row_or_no_clinical_scores(visit, tmp_path):
+    bare = replace(record("good", 40), per_label={}, roc={}, history=[], slices=[])
+    opened = visit(saved(tmp_path, *make_boards([bare]), *make_boards(field())))
+    text = opened.locator("#board0").inner_text()
+    for sentence in ("needs two rows", "no clinical scores", "hold no slices", "no report or"):
+        assert sentence in text
+    assert opened.locator("#board1 canvas").count() == 5
+    targets = "links => links.every(link => document.getElementById(link.hash.slice(1)))"
+    assert opened.locator("nav a").evaluate_all(targets)
+
+
+def test_slices_have_their_counts_intervals_and_gaps(visit, board, path):
+    opened = visit(path)
+    table = named(opened, "Scores on each slice")
+    normal, abnormal = (each for each in record(AWKWARD, 25).slices if each.by == "normal")
+    assert f"{normal.samples} reports" in table.locator("thead").inner_text()
+    opened.locator("[data-part=slices]").get_by_label("Score", exact=True).select_option("ROUGE-L")
+    shown = {line[0]: line[1:] for line in lines(table)}
+    scores = [normal["rouge_l"], abnormal["rouge_l"], normal.gaps["abnormal"]["rouge_l"]]
+    assert [cell.lstrip("+") for cell in shown[AWKWARD]] == [
+        f"{score.value:.3f} [{score.low:.3f}, {score.high:.3f}]" for score in scores
     ]
+    one, two = (each.slices[1]["rouge_l"] for each in board.rows[0].records)
+    ends = f"[{min(one.low, two.low):.3f}, {max(one.high, two.high):.3f}]"
+    assert shown["good"][1] == f"{(one.value + two.value) / 2:.3f} {ends}"
 
 
-@pytest.mark.skipif(BROWSER is None, reason="chromium is not installed")
-@pytest.mark.usefixtures("small_phantom")
-def test_the_page_in_a_browser(bench, tmp_path):
-    from playwright.sync_api import sync_playwright
+def test_both_aucs_are_named_and_every_row_has_its_own_curve(visit):
+    (board,) = make_boards(find_records([COMMITTED / "records"]).values())
+    guided = next(row for row in board.rows if row.label == "guided")
+    opened = visit(PAGE)
+    part = opened.locator("[data-part=findings]")
+    *_, from_reports, from_probabilities = lines(named(opened, "Scores for each finding"))
+    areas = [curve["auc"] for k, curve in guided.first.roc["curves"].items() if k != "micro"]
+    assert from_reports[:2] == ["AUC from reports", f"{guided.mean('roc_auc_macro'):.2f}"]
+    assert from_probabilities[:2] == ["AUC from probabilities", f"{sum(areas) / len(areas):.2f}"]
 
-    report = "<img src=x onerror=window.ran=1> A nodule."
-    (tmp_path / "mine.txt").write_text(f"{report}\n" * 12)
-    bench("run", "--methods", "random,nearest")
-    bench("score", "mine.txt", "--dataset", "phantom", "--name", AWKWARD, "--metrics", "bleu,ce")
-    bench("leaderboard", "runs", "--cases", 3)
+    part.get_by_text("Choose rows").click()
+    part.get_by_role("button", name="All", exact=True).click()
+    part.get_by_role("button", name="Cardiomegaly").click()
+    shown = {line[0]: line[4] for line in lines(named(opened, "Scores for the chosen finding"))}
+    assert list(shown) == [row.label for row in board.rows]
+    assert shown["guided"] == f"{guided.first.per_label['Cardiomegaly']['roc_auc']:.3f}"
+    looks = part.locator("canvas").evaluate(
+        f"{CHART}.data.datasets.slice(0, -1).map(each => each.borderColor + each.borderDash)"
+    )
+    assert len(set(looks)) == len(board.rows)
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=BROWSER).new_page()
-        faults, requests = [], []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((tmp_path / "runs" / "leaderboard.html").as_uri())
 
-        table = page.locator("table").first
-        assert f"{AWKWARD} †" in table.locator("td:first-child").all_inner_texts()
-        for descending in (True, False):
-            table.get_by_role("button", name="ROUGE-L").click()
-            *shown, last = table.locator("td:nth-child(5)").all_inner_texts()
-            assert (shown, last) == (sorted(shown, reverse=descending), "n/a")
+def test_the_ranking_fits_a_laptop(visit):
+    opened = visit(PAGE)
+    opened.get_by_role("button", name="Show all variants").click()
+    assert named(opened, "Ranking").evaluate("box => box.scrollWidth <= box.clientWidth")
 
-        case = page.locator(".case:visible")
-        assert report in case.inner_text()
-        page.get_by_role("button", name="Previous").click()
-        assert case.locator("img").first.get_attribute("alt") == "View 1 of phantom-test-0011"
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
-        page.set_viewport_size({"width": 375, "height": 700})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        assert page.evaluate("window.ran") is None
-        assert not faults
-        assert len([url for url in requests if not url.startswith("data:")]) == 1
+def test_a_phone_keeps_labels_and_headers(visit):
+    opened = visit(PAGE, width=360)
+    assert opened.evaluate("document.documentElement.scrollWidth") <= 360
+    assert opened.locator("[data-part=intervals] canvas").evaluate(
+        """canvas => {
+            const { ctx, data, scales } = Chart.getChart(canvas);
+            ctx.font = "12px system-ui";
+            return scales.y.ticks.length === data.labels.length &&
+                data.labels.flat().every(line => ctx.measureText(line).width < scales.y.width - 8);
+        }"""
+    )
+    table = named(opened, "Ranking")
+    table.evaluate("box => box.scrollTo(9999, 9999)")
+    box = table.bounding_box()
+    assert table.locator("thead th").last.bounding_box()["y"] == pytest.approx(box["y"], abs=1)
+    assert table.locator("tbody th").last.bounding_box()["x"] == pytest.approx(box["x"], abs=1)
+
+
+@pytest.mark.parametrize("key", ["Tab", "Shift+Tab"])
+def test_the_keyboards_focus_is_never_hidden(visit, key):
+    opened = visit(PAGE, width=360)
+    reached = set()
+    for _ in range(60):
+        opened.keyboard.press(key)
+        name, is_seen = opened.evaluate(
+            """() => {
+                const node = document.activeElement, box = node.getBoundingClientRect();
+                const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
+                const isOnTop = [box.left + 3, box.right - 3].every(
+                    x => node.contains(document.elementFromPoint(x, y)));
+                const isRinged = getComputedStyle(node).outlineStyle !== "none";
+                return [node.innerText.slice(0, 30), node === document.body || isOnTop && isRinged];
+            }"""
+        )
+        assert is_seen, name
+        reached.add(name)
+    assert {"Distinct", "Support Devices"} <= reached
+
+
+def test_dark_mode_reaches_the_charts(visit):
+    opened = visit(PAGE, color_scheme="dark")
+    paper = "getComputedStyle(document.body).backgroundColor"
+    ink = "Chart.getChart(document.querySelector('canvas')).options.scales.y.ticks.color"
+    assert opened.evaluate(f"[{paper}, {ink}]") == ["rgb(18, 23, 30)", "#e4e9ef"]
+    opened.emulate_media(color_scheme="light")
+    opened.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+    assert opened.evaluate(f"[{paper}, {ink}]") == ["rgb(255, 255, 255)", "#18212c"]
+
+
+def test_print_loses_no_column_or_row(visit):
+    opened = visit(PAGE, width=700, color_scheme="dark")
+    opened.emulate_media(media="print")
+    opened.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert opened.locator("th, td, canvas").evaluate_all(
+        "all => all.every(n => n.checkVisibility() && n.getBoundingClientRect().right <= 700.5)"
+    )
+    assert opened.evaluate("getComputedStyle(document.body).color") == "rgb(24, 33, 44)"
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not installed")
+def test_a_printed_sheet_has_the_last_columns_and_the_folded_rows(visit, tmp_path):
+    visit(PAGE).pdf(path=tmp_path / "page.pdf", format="A4")
+    command = ["pdftotext", "-layout", tmp_path / "page.pdf", "-"]
+    text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert all(word in text.split("\f")[0] for word in ("Distinct", "466", "sensitivity=3.0"))
+    assert "25.66M" in text
+    assert re.search(r"probabilities( +0\.\d\d){15}", text)  # the mean and all 14 labels

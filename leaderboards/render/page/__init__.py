@@ -1,0 +1,1 @@
+"""The leaderboard page: one HTML file, with its styles, scripts and data inside it."""

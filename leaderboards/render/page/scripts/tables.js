@@ -1,0 +1,66 @@
+// Making tables, and sorting and folding those that came with the page.
+
+const columnHead = (...children) => element("th", { scope: "col" }, ...children);
+const rowHead = (...children) => element("th", { scope: "row" }, ...children);
+const cell = (...children) => element("td", {}, ...children);
+
+function table(name, heads, lines) {
+  const node = element(
+    "div",
+    { class: "scroll", tabindex: 0, role: "region", "aria-label": name },
+    element("table", {}, element("thead", {}, element("tr", {}, heads)), element("tbody", {}, lines)),
+  );
+  overflowHints.observe(node);
+  return node;
+}
+
+/** Says that a table has more columns, since phones show no scroll bar. */
+const overflowHints = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    if (!target.isConnected) overflowHints.unobserve(target);
+    requestAnimationFrame(() => target.classList.toggle("overflows", target.scrollWidth > target.clientWidth));
+  }
+});
+
+function makeSortable(node) {
+  for (const head of node.tHead.rows[0].cells) {
+    head.addEventListener("click", () => {
+      const before = head.getAttribute("aria-sort");
+      const descending = before ? before === "ascending" : head.dataset.direction === "1";
+      for (const other of head.parentElement.cells) other.removeAttribute("aria-sort");
+      head.setAttribute("aria-sort", descending ? "descending" : "ascending");
+
+      const value = (line) => {
+        const { number } = line.cells[head.cellIndex].dataset;
+        return number === undefined ? null : Number(number);
+      };
+      const order = (one, other) => byNumber(value(one), value(other), descending ? -1 : 1);
+      for (const group of node.tBodies) group.append(...[...group.rows].slice(1).sort(order));
+      node.append(...[...node.tBodies].sort((one, other) => order(one.rows[0], other.rows[0])));
+    });
+  }
+}
+
+function makeFoldable(article, allButton) {
+  const buttons = [...article.querySelectorAll(".fold")];
+  const anyFolded = () => article.querySelector("table").querySelector(".folded") !== null;
+  function fold(button, folded) {
+    button.setAttribute("aria-expanded", !folded);
+    button.closest("tbody").classList.toggle("folded", folded);
+    allButton.textContent = anyFolded() ? "Show all variants" : "Fold the variants";
+  }
+  for (const button of buttons) {
+    fold(button, true);
+    button.addEventListener("click", () => fold(button, button.getAttribute("aria-expanded") === "true"));
+  }
+  allButton.hidden = !buttons.length;
+  allButton.addEventListener("click", () => {
+    const folded = !anyFolded();
+    for (const button of buttons) fold(button, folded);
+  });
+}
+
+/** A browser does not scroll to a button that is partly in view, though a heading may cover it. */
+function revealFocus({ target }) {
+  if (target.matches(".scroll :focus-visible")) target.closest("th").scrollIntoView({ block: "nearest", inline: "nearest" });
+}

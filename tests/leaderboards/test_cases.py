@@ -1,0 +1,209 @@
+"""The case browser: what goes into it, and how it behaves in Chromium."""
+
+import base64
+import io
+import shutil
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+
+from bench.datasets.iu_xray import download
+from bench.datasets.phantom.studies import phantom
+from bench.evaluation.cases import make_cases, reader
+from bench.evaluation.local_data import load_without_download
+from bench.runs.folder import RunFolder
+from leaderboards.record import DatasetInfo
+from leaderboards.render.page.cases import Case, Cases, Reading
+from leaderboards.render.page.document import Section, page
+from leaderboards.rows import make_boards
+from leaderboards.search import find_records
+from methods import Prediction
+from metrics import InputError
+from metrics.clinical.labelers import load_labeler
+from tests.leaderboards.records import AWKWARD, DATASET, record, write
+from tests.support import SMALL, write_annotation
+
+read = reader(load_labeler(), 0)
+MARKUP = "</script><img src=x onerror=window.ran=1> A nodule."
+ODD_ID = "p 1/s#2&case=<b>%"
+
+
+def picture(shade):
+    file = io.BytesIO()
+    Image.new("L", (256, 256), shade).save(file, "JPEG")
+    return file.getvalue()
+
+
+def saved(folder, board, studies):
+    cases = Cases([row.label for row in board.rows], ["cider", "length_error"], studies, [])
+    path = folder / "page.html"
+    path.write_text(page([Section(board, "key", cases)], {}), encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    (board,) = make_boards([record("good", 40), record(AWKWARD, 25)])
+    texts = {  # the reference, and then each row's report
+        "one": ("A nodule and edema.", "A nodule. No edema. An effusion.", "A nodule and edema."),
+        ODD_ID: ("The lungs are clear.", "The lungs are clear. " * 80, MARKUP),
+        "three": ("There is edema.", "There is edema.", ""),
+    }
+    studies = [
+        Case(name, [picture(80 * n)], read(true), [Reading(read(t), [n, n]) for t in reports])
+        for n, (name, (true, *reports)) in enumerate(texts.items())
+    ]
+    return saved(tmp_path_factory.mktemp("cases"), board, studies)
+
+
+def listed(opened):
+    options = opened.get_by_label("Studies").locator("option").all_text_contents()
+    return [text.rpartition(" · ")[2] for text in options]
+
+
+def shown(opened):
+    """The id in the heading, in the list and under the picture, and the picture itself."""
+    opened.evaluate("new Promise(done => setTimeout(done))")
+    name = opened.locator(".case h5").inner_text()
+    assert opened.get_by_label("Studies").input_value() == name
+    encoded = opened.get_by_alt_text(f"View 1 of {name}").get_attribute("src").partition(",")[2]
+    return name, base64.b64decode(encoded)
+
+
+@pytest.mark.slow
+def test_findings_are_judged_against_the_reference(visit, path):
+    reading = visit(path).locator(".readings .reading").first
+    verdicts = reading.locator("p span").evaluate_all("all => all.map(each => each.className)")
+    assert verdicts == ["right", "", "invented"]
+    tags = ["right: Lung Lesion", "invented: Pleural Effusion", "missed: Edema"]
+    assert reading.locator(".tag").all_inner_texts() == tags
+
+
+@pytest.mark.slow
+def test_cases_are_filtered_searched_and_sorted(visit, path):
+    opened = visit(path)
+    part = opened.locator("[data-part=cases]")
+    for label, choice, expected in [
+        ("Order", "CIDEr, best first", ["three", ODD_ID, "one"]),
+        ("Order", "Length error ↓, best first", ["one", ODD_ID, "three"]),
+        ("Verdict", "invented", ["one", ODD_ID]),
+        ("Verdict", "missed", ["one", "three"]),
+        ("Method", "good", ["one"]),
+        ("Finding", "Lung Lesion", []),
+        ("Verdict", "Any", ["one"]),
+        ("Method", "Any", ["one", ODD_ID]),
+    ]:
+        part.get_by_label(label, exact=True).select_option(choice)
+        assert listed(opened) == expected, choice
+    part.get_by_label("Search").fill("ONERROR")
+    assert listed(opened) == [ODD_ID]
+    assert MARKUP in opened.locator(".reading.matches").inner_text()
+
+
+@pytest.mark.slow
+def test_an_address_and_back_show_the_right_study(visit, path):
+    opened = visit(path)
+    opened.get_by_role("button", name="Next").click()
+    address = opened.evaluate("location.hash")
+    opened.get_by_role("button", name="Next").click()
+    opened.go_back()
+    assert shown(opened) == (ODD_ID, picture(80))
+    opened.goto(path.as_uri() + "?elsewhere")
+    opened.go_back()
+    assert shown(opened) == (ODD_ID, picture(80))
+    opened.go_back()
+    assert shown(opened) == ("one", picture(0))
+
+    linked = visit(path, address)
+    assert shown(linked) == (ODD_ID, picture(80))
+    assert 0 < linked.locator(".case h5").bounding_box()["y"] < 800
+    assert "is not among" in visit(path, "#board=key&case=gone").locator(".case").inner_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [1280, 360])
+def test_next_stays_under_the_pointer(visit, path, width):
+    opened = visit(path, "#board=key&case=one", width)
+    button = opened.get_by_role("button", name="Next")
+    box = button.bounding_box()
+    for expected in (ODD_ID, "three", "three"):
+        opened.mouse.click(box["x"] + 5, box["y"] + 5)
+        assert (shown(opened)[0], button.bounding_box()) == (expected, box)
+    assert opened.evaluate("document.documentElement.scrollWidth") <= width
+
+
+@pytest.mark.slow
+def test_a_large_page_draws_one_case_at_a_time(visit, tmp_path):
+    rows = [replace(record("good", 40), method=f"m{n}", experiment=str(n)) for n in range(50)]
+    reports = [Reading(read(text), [1, 2]) for text in DATASET.splits["test"].reports[:50]]
+    studies = [Case(f"s{n}", [picture(9)], read("Edema."), reports) for n in range(500)]
+    opened = visit(saved(tmp_path, make_boards(rows)[0], studies), "#board=key&case=s499")
+    assert shown(opened)[0] == "s499"
+    assert (opened.locator("img").count(), opened.locator(".reading").count()) == (1, 51)
+
+
+@pytest.mark.usefixtures("small_phantom")
+@pytest.mark.parametrize(("labeler", "uncertain"), [("builtin", 1), ("builtin:chexpert", 0)])
+def test_cases_follow_the_boards_protocol_and_labeler(bench, tmp_path, labeler, uncertain):
+    split = phantom(SMALL).splits["test"]
+    reports = ["Possible pneumonia.", "Tiny apical ptx.", *split.reports[:1:-1]]
+    (tmp_path / "mine.txt").write_text("\n".join(reports))
+    options = ("--labeler", labeler, "--uncertain", uncertain, "--protocol", "dcl")
+    metrics = ("--metrics", "rouge,cider,ce")
+    bench("score", "mine.txt", "--dataset", "phantom", "--name", "mine", *options, *metrics)
+    records = find_records([tmp_path / "runs"])
+    (board,) = make_boards(records.values())
+
+    cases = make_cases(board, records, None, 100)
+    assert [case.id for case in cases.studies] == split.ids
+    assert cases.metrics == ["rouge_l", "cider"]
+    for place, metric in enumerate(cases.metrics):
+        total = sum(case.readings[0].scores[place] for case in cases.studies)
+        assert total / len(split.ids) == pytest.approx(board.rows[0].mean(metric))
+    assert cases.studies[0].readings[0].report.findings == ("Pneumonia",) * uncertain
+    assert f"Findings are read by the labeler {load_labeler(labeler).name}." in cases.notes
+
+
+@pytest.mark.slow
+def test_only_cases_put_reports_and_images_in_the_page(bench, refused, tmp_path):
+    data = write_annotation(tmp_path / "data")
+    bench("run", "--methods", "random", "--data", data, "--metrics", "rouge")
+    sentence = phantom(SMALL).splits["test"].reports[0].split(".")[0]
+    for arguments in ([], ["--cases", 2]):
+        bench("leaderboard", "runs", *arguments)
+        text = (tmp_path / "runs" / "leaderboard.html").read_text(encoding="utf-8")
+        assert (sentence in text, '"/9j/' in text) == (bool(arguments),) * 2  # how a JPEG starts
+
+    shutil.move(data, tmp_path / "moved")
+    assert "no longer at" in refused("leaderboard", "runs", "--cases", 2)
+    bench("leaderboard", "runs", "--cases", 2, "--data", "moved")
+
+
+@pytest.fixture
+def no_downloads(monkeypatch, tmp_path):
+    monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("pooch.retrieve", lambda *_, **__: pytest.fail("a download was started"))
+
+
+@pytest.mark.usefixtures("no_downloads")
+def test_cases_never_start_a_download(refused, tmp_path):
+    each = replace(record("a", 5), dataset=DatasetInfo("iu_xray", "test"))
+    RunFolder(write([each], tmp_path / "runs") / "0").write_predictions(["1"], [Prediction("a")])
+    assert "give --data PATH" in refused("leaderboard", "runs", "--cases", 3)
+
+    (tmp_path / "kaggle").mkdir()
+    (tmp_path / "kaggle" / "indiana_reports.csv").touch()
+    assert "no annotation.json" in refused("leaderboard", "runs", "--cases", 3, "--data", "kaggle")
+    assert not list(tmp_path.glob("runs/leaderboard.*"))
+
+
+@pytest.mark.usefixtures("no_downloads")
+def test_an_earlier_download_is_used_only_if_it_is_whole(monkeypatch):
+    monkeypatch.setattr("bench.runs.stored.DataSource.load", lambda *_: DATASET)
+    download.default_folder().mkdir(parents=True)
+    for source in (download.REPORTS, download.SPLIT, download.IMAGES):
+        with pytest.raises(InputError, match="--data"):
+            load_without_download(DatasetInfo("iu_xray", "test"), [], None)
+        (download.default_folder() / source.name).touch()
+    assert load_without_download(DatasetInfo("iu_xray", "test"), [], None) is DATASET
