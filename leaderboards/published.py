@@ -1,4 +1,4 @@
-"""The numbers printed in the two papers. They are quoted, never ranked with ours."""
+"""The numbers printed in the two papers and by ReXrank. They are quoted, never ranked with ours."""
 
 import csv
 from functools import cache
@@ -7,6 +7,16 @@ from importlib.resources import files
 SOURCES = {
     "DCL": "Li et al., CVPR 2023",
     "M2KT": "Yang et al., 2022 preprint of their Medical Image Analysis article",
+}
+REXRANK = "ReXrank's IU-Xray leaderboard for findings, 2025-09-05"
+REXRANK_TITLES = {
+    "radcliq_v1_inverse": "1/RadCliQ-v1",
+    "sentence_bleu_2": "Sentence BLEU-2",
+    "bertscore_f1": "BERTScore",
+    "sembscore": "SembScore",
+    "radgraph_yu": "RadGraph (Yu et al.)",
+    "ratescore": "RaTEScore",
+    "green": "GREEN",
 }
 # Neither paper says how its clinical scores are averaged; macro is the likeliest.
 _METRICS = {
@@ -31,3 +41,12 @@ def _figures() -> dict[tuple[str, int, str, str], dict[str, float]]:
 def published(paper: str, table: int, dataset: str, row: str) -> dict[str, float]:
     """One row of one paper's table, by our metric names; empty if the paper has none."""
     return dict(_figures().get((paper, table, dataset, row), {}))
+
+
+def rexrank_rows() -> dict[str, dict[str, float]]:
+    """Each model's figures in `REXRANK`, by our metric names, with the best RadCliQ first."""
+    text = files("leaderboards").joinpath("rexrank.csv").read_text(encoding="utf-8")
+    return {
+        row["model"]: {name: float(value) for name, value in row.items() if name != "model"}
+        for row in csv.DictReader(text.splitlines())
+    }

@@ -93,6 +93,8 @@ class Record:
     """Only where the model was trained on another dataset than `dataset`."""
     split_fingerprint: str
     predictions_digest: str | None = None
+    prose_restored: bool = False
+    """Whether metrics that read ordinary text got the reports with capitals and punctuation."""
     signature: str
     samples: int
     distinct_reports: int

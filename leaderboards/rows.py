@@ -15,6 +15,7 @@ from leaderboards.record import DatasetInfo, Record
 from metrics.core.resampling import interval
 from metrics.core.scores import Column
 from metrics.core.statistic import Floats
+from metrics.registry import RANKED_AS
 
 COLLAPSED = 10
 """A model that writes no more distinct reports than this is flagged."""
@@ -209,6 +210,8 @@ def label(record: Record, with_preset: bool = False, with_version: bool = False)
     parts += [f"{key}={value}" for key, value in sorted(record.overrides.items())]
     if record.details.get("markup") == "stripped":
         parts.append("markup stripped")
+    if record.details.get("prose") == "restored":
+        parts.append("prose restored")
     if source := record.trained_on:
         is_own = source.name == "custom" and source.source
         parts.append(f"trained on {source.source if is_own else source.name}")
@@ -253,6 +256,7 @@ def _ranked(rows: list[Row], rank_by: str | None) -> Board:
     if rank_by is None:
         choices = [*board.headline, *board.columns, "cider"]
         rank_by = "cider" if "cider" in board.columns else choices[0]
+    rank_by = RANKED_AS.get(rank_by, rank_by)
 
     def rank(row: Row) -> tuple[float, str]:
         value = row.mean(rank_by)

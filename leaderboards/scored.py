@@ -7,6 +7,7 @@ from typing import Any
 from leaderboards.record import FirstLabeler, Record, pack
 from metrics.base.errors import InputError
 from metrics.base.storage import digest
+from metrics.core.prose import as_prose
 from metrics.core.scores import Score, Scores, Slice
 from metrics.core.signature import fingerprint, matches
 from metrics.core.statistic import Floats
@@ -31,6 +32,7 @@ def scored_fields(
     return {
         "split_fingerprint": fingerprint(scorer.ids),
         "predictions_digest": predictions_digest(scorer.ids, reports),
+        "prose_restored": as_prose(reports) != reports,
         "signature": scores.signature,
         "samples": scores.samples,
         "distinct_reports": scores.distinct_reports,
@@ -86,6 +88,8 @@ def lacking(record: Record, scorer: Scorer) -> list[str]:
         if name in hopeless:
             return False
         if not matches(record.columns[name].signature, scorer.outputs[name].signature):
+            return True
+        if record.columns[name].source != scorer.outputs[name].source:
             return True
         # An undefined score stays so, but a missing program or model may have arrived since.
         reason = record.metrics[name].reason or ""

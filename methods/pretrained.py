@@ -11,9 +11,8 @@ from typing import Any
 
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_json
+from metrics.base.pretrained import NO_CODE, quiet_transformers
 
-NO_CODE = {"trust_remote_code": False}
-"""A run folder names its encoder, so a model that brings code is refused, not asked about."""
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")
 
@@ -28,23 +27,6 @@ def loading(setting: str, name: str) -> Iterator[None]:
             f"cannot load {name!r}: give another hub name or a folder with "
             f"--set {setting}=… ({one_line(error, 160)})"
         ) from error
-
-
-@contextmanager
-def quiet_transformers() -> Iterator[Any]:
-    """transformers, without its table of unused classifier weights and its progress bars."""
-    import transformers
-
-    logging = transformers.utils.logging
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield transformers
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
 
 
 def transformers_config(name: str) -> Any:

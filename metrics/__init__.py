@@ -6,8 +6,10 @@ from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler
 from metrics.core.metric import Metric, Output, Unavailable
 from metrics.core.pairs import Pairs
+from metrics.core.prose import restore_prose
 from metrics.core.scores import Difference, Score, Scores
 from metrics.core.statistic import Statistic, mean_of
+from metrics.reward import make_reward
 from metrics.scorer import Scorer, score
 
 __all__ = [
@@ -25,7 +27,9 @@ __all__ = [
     "Statistic",
     "Unavailable",
     "load_labeler",
+    "make_reward",
     "mean_of",
+    "restore_prose",
     "score",
     "setting",
 ]

@@ -1,7 +1,7 @@
 """Metrics by name. Nothing is imported until it is asked for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pkgutil import resolve_name
@@ -17,6 +17,7 @@ from metrics.core.metric import Metric, Output, Unavailable
 from metrics.core.pairs import Pairs
 from metrics.core.scores import Column
 from metrics.core.statistic import Statistic
+from metrics.specs import rexrank_specs, split_argument, split_commas
 
 ENTRY_POINTS = "bench.metrics"
 DEFAULT = ("bleu", "meteor", "rouge", "cider", "ce")
@@ -28,7 +29,19 @@ _BUILT_IN = {
     "cider": ("text.metrics:Cider", "CIDEr-D"),
     "ce": ("clinical.metric:ClinicalEfficacy", "precision, recall, F1 and AUC of CheXpert labels"),
     "labels": ("clinical.metric:FileLabels", "the same against a file's labels, as labels:FILE"),
+    "sentence_bleu": ("text.sentence_bleu:SentenceBleu", "the mean of each report's BLEU-2"),
+    "temporal": ("text.temporal:Temporal", "F1 of the words that describe change"),
+    "bertscore": ("learned.bertscore:BertScore", "BERTScore; downloads a model"),
+    "sembscore": ("learned.chexbert:SembScore", "cosine of CheXbert's vectors; downloads a model"),
+    "f1chexbert": ("learned.chexbert:F1CheXbert", "F1 of CheXbert's labels; downloads a model"),
+    "radgraph": ("learned.radgraph:RadGraph", "RadGraph-F1; needs an extra or saved annotations"),
+    "radcliq": ("learned.radcliq:RadCliQ", "RadCliQ-v1 and v0, from four of the above"),
+    "file": ("learned.score_file:ScoreFile", "anyone's scores for each study, as file:SCORES.csv"),
+    "command": ("learned.command:Command", "a program's scores, as command:CMD"),
 }
+_GROUPS = {"rexrank": "ReXrank's columns: sentence_bleu, bertscore, sembscore, radgraph, radcliq"}
+RANKED_AS = {"radcliq_v1_inverse": "radcliq_v1"}
+"""Scores that are only for show, since they put systems in the wrong order past a pole."""
 
 MetricSpec = str | Metric | type[Metric]
 """`NAME`, `NAME:KEY=VALUE,…`, `FILE.py:CLASS` with the same options, a class, or an object."""
@@ -53,7 +66,11 @@ class Entry:
     def columns(self, signature: str) -> dict[str, Column]:
         return {
             each.name: Column(
-                each.title or each.name, each.higher_is_better, each.headline, signature
+                each.title or each.name,
+                each.higher_is_better,
+                each.headline,
+                signature,
+                self.metric.source,
             )
             for each in self.metric.outputs
         }
@@ -83,7 +100,7 @@ class Entry:
 
 def available() -> dict[str, str]:
     """Each name's description. A package cannot take a built-in's name."""
-    built_in = {name: about for name, (_, about) in _BUILT_IN.items()}
+    built_in = {name: about for name, (_, about) in _BUILT_IN.items()} | _GROUPS
     installed = plugins.installed(ENTRY_POINTS).items()
     return built_in | {name: f"plug-in, {at}" for name, at in installed if name not in built_in}
 
@@ -101,7 +118,7 @@ def default_columns() -> dict[str, Column]:
 def split_specs(text: str) -> list[str]:
     """`--metrics` as a list. A `KEY=VALUE` after a comma is an option of the metric before it."""
     specs: list[str] = []
-    for item in filter(None, map(str.strip, text.split(","))):
+    for item in filter(None, map(str.strip, split_commas(text, available))):
         if specs and re.match(r"\w+=", item):
             specs[-1] += f",{item}" if plugins.split_options(specs[-1])[1] else f":{item}"
         else:
@@ -109,11 +126,18 @@ def split_specs(text: str) -> list[str]:
     return specs
 
 
+def _expanded(spec: MetricSpec) -> Sequence[MetricSpec]:
+    if spec == "default":
+        return DEFAULT
+    name, options = plugins.split_options(spec) if isinstance(spec, str) else ("", "")
+    return rexrank_specs(options) if name == "rexrank" else [spec]
+
+
 def find_all(specs: str | Iterable[MetricSpec]) -> list[Entry]:
     """The metrics in the order of a table's columns. `default` stands for the usual five."""
     wanted: list[MetricSpec] = []
     for spec in split_specs(specs) if isinstance(specs, str) else specs:
-        wanted += DEFAULT if spec == "default" else [spec]
+        wanted += _expanded(spec)
     distinct = [spec for place, spec in enumerate(wanted) if spec not in wanted[:place]]
     entries, order = [find(spec) for spec in distinct], list(_BUILT_IN)
     if twice := repeated(output.name for entry in entries for output in entry.metric.outputs):
@@ -164,7 +188,8 @@ def _config(cls: type[Metric], name: str, options: str) -> object:
     if options and not keys:
         raise InputError(f"the metric {name} has no options")
     if options and cls.argument and options.partition("=")[0].strip() not in keys:
-        return cls.Config.parse({cls.argument: options})
+        argument, rest = split_argument(options, keys)
+        return cls.Config.parse({cls.argument: argument} | rest)
     return cls.Config.parse(parse_pairs(split_list(options), f"{name}:"))
 
 

@@ -22,6 +22,7 @@ from metrics.core import resampling
 from metrics.core.comparison import slice_differences, with_holm
 from metrics.core.metric import Unavailable
 from metrics.core.pairs import Pairs, Side
+from metrics.core.prose import Tokenised
 from metrics.core.scores import Column, Difference, Score, Scores, Slice, SliceDifference
 from metrics.core.signature import fingerprint, text_fingerprint
 from metrics.core.slices import Grouping, Mask, score_slices
@@ -211,6 +212,9 @@ class Scorer:
         predicted = self._prepare(predictions)
         if self._scored is None or self._scored[0] is not predicted:
             self._scored = predicted, self._statistics(predicted, self.metrics)
+            for entry, result in zip(self.metrics, self._scored[1], strict=True):
+                if isinstance(result, str):  # or a comparison would lose its rows in silence
+                    _log.warning(f"{entry.name} is left out: {result}")
         results = zip(self.metrics, self._scored[1], strict=True)
         return {entry.name: each for entry, each in results if isinstance(each, Statistic)}
 
@@ -337,12 +341,16 @@ class Scorer:
                 raise InputError(f"{kind} {name} is {type(report).__name__}, not text")
             if len(report) > MAX_CHARACTERS:
                 raise InputError(f"{kind} {name} is over the {MAX_CHARACTERS:,} character limit")
-        return list(reports)
+        return Tokenised(reports) if isinstance(reports, Tokenised) else list(reports)
 
     def _prepare(self, predictions: Sequence[str]) -> Side:
         """The latest system is kept: a record scores, shuffles and plots the same reports."""
         raw, labeler = self._checked(predictions, "prediction"), self.labeler
-        if self._latest is None or self._latest.raw != raw:
+        if (
+            self._latest is None
+            or self._latest.raw != raw
+            or type(self._latest.raw) is not type(raw)
+        ):
             self._latest = Side(raw, self.protocol.predictions(raw), lambda: labeler.label(raw))
         return self._latest
 

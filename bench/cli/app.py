@@ -16,6 +16,7 @@ from bench.cli.commands.compare import compare
 from bench.cli.commands.data import data
 from bench.cli.commands.doctor import doctor
 from bench.cli.commands.evaluate import evaluate
+from bench.cli.commands.export import export
 from bench.cli.commands.generate import generate
 from bench.cli.commands.label import label
 from bench.cli.commands.leaderboard import leaderboard
@@ -50,6 +51,7 @@ for command in (
     doctor,
 ):
     app.command()(command)
+app.command()(export)
 app.command(hidden=True)(job)
 app.command("list")(listing)
 app.add_typer(data, name="data")

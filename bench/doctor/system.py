@@ -23,6 +23,7 @@ ENOUGH_GB = 2
 EXTRAS = {
     "dicom": ("pydicom", "reading DICOM images"),
     "pandas": ("pandas", "results as a DataFrame"),
+    "radgraph": ("radgraph", "--metrics radgraph and radcliq"),
     "slurm": ("submitit", "--slurm"),
     "stanza": ("stanza", "--set entities=stanza"),
     "tensorboard": ("tensorboard", "losses in TensorBoard"),

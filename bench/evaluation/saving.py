@@ -10,6 +10,7 @@ from leaderboards.scored import scored_fields, with_scores_of
 from methods.interface import Prediction
 from metrics.base.errors import InputError
 from metrics.base.storage import digest, write_json, write_text
+from metrics.core.prose import as_prose
 from metrics.core.scores import Scores
 from metrics.scorer import Scorer
 
@@ -28,6 +29,9 @@ def save_row(
     """Store predictions and their scores. Scoring them again adds to the row, and takes nothing
     from it. If their `source` is a run folder, the row keeps its probabilities and its role."""
     experiment, details = digest(name, scorer.signature)[:10], dict(details or {})
+    is_run = source and source.is_dir() and RunFolder(source).restores_prose()
+    if as_prose(reports) != reports and not is_run:  # never one row with the file as it is
+        experiment, details["prose"] = digest(experiment, "prose")[:10], "restored"
     folder, seed = _place(out / folder_name(name, "scored", experiment), seed, scorer, reports)
     with folder.locked():
         earlier = folder.record()

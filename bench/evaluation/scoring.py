@@ -9,6 +9,7 @@ from bench.progress import say
 from bench.runs.folder import RunFolder
 from bench.runs.score import ScoringOptions
 from metrics.base.errors import InputError
+from metrics.core.prose import Tokenised
 from metrics.readers.pairing import Account, read_predictions
 from metrics.readers.reading import Reading
 from metrics.readers.references import (
@@ -18,6 +19,7 @@ from metrics.readers.references import (
     read_references,
 )
 from metrics.readers.table import Table
+from metrics.registry import DEFAULT
 from metrics.scorer import EmptyReferences, Scorer
 
 
@@ -29,6 +31,7 @@ class Request:
     split: str
     scoring: ScoringOptions
     reading: Reading
+    restore_prose: bool = False
 
 
 def open_predictions(path: Path, reading: Reading, split: str = "test") -> tuple[Table, Reading]:
@@ -47,6 +50,7 @@ class Scoring:
     def __init__(self, request: Request, first: Path) -> None:
         self.request = request
         self._accounts: dict[Path, Account] = {}
+        self._restored: list[str] = []
         self._both_sides: dict[Path, Table] = {}
         name, data, references = request.dataset, request.data, request.references
         if references and (name or data):
@@ -104,6 +108,9 @@ class Scoring:
             say(
                 f"warning: {empty} of the predictions in {table.path} are empty, and scored as such"
             )
+        if self.request.restore_prose or (path.is_dir() and RunFolder(path).restores_prose()):
+            self._restored.append(str(path))
+            return Tokenised(texts)
         return texts
 
     def inputs(self) -> dict[str, Any]:
@@ -112,6 +119,7 @@ class Scoring:
             "references": self.references.source.as_json(),
             "predictions": [account.as_json() for account in self._accounts.values()],
             "markup": "stripped" if self.request.reading.strip_markup else "kept",
+            "prose_restored": self._restored,
         }
 
     def notes(self) -> list[str]:
@@ -120,4 +128,8 @@ class Scoring:
         notes.append(f"References: {self.references.source.place}.")
         if self.request.reading.strip_markup:
             notes.append("Markup was stripped.")
+        if self._restored and set(self.scorer.families) - set(DEFAULT):
+            notes.append(
+                f"For metrics that read prose, it was restored in {', '.join(self._restored)}."
+            )
         return notes

@@ -23,6 +23,7 @@ from metrics.base.files import parse_json, read_json, read_text
 from metrics.base.storage import digest, file_digest, write_json, write_text
 from metrics.base.typed import convert, read_stored
 from metrics.clinical.labels import LABELS
+from metrics.core.prose import Tokenised
 from metrics.core.signature import matches
 from metrics.core.statistic import Floats
 from metrics.readers.reports import read_reports
@@ -176,7 +177,15 @@ class RunFolder:
         write_text(self.predictions, read_text(other.predictions))
 
     def read_predictions(self, ids: Sequence[str]) -> list[str]:
-        return read_reports(self.predictions).aligned(ids)
+        reports = read_reports(self.predictions).aligned(ids)
+        return Tokenised(reports) if self.restores_prose() else reports
+
+    def restores_prose(self) -> bool:
+        """True for what our methods wrote, and for a saved row that was scored so."""
+        if self.config.exists() or self.source.exists():
+            return True
+        record = self.record()
+        return record is not None and (record.prose_restored or record.preset is not None)
 
     def read_probabilities(self, ids: Sequence[str]) -> Floats | None:
         if not self.probabilities.exists():

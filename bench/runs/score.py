@@ -44,7 +44,10 @@ class ScoringOptions:
         return {key: value for key, value in vars(self).items() if value is not None}
 
     def scorer(self, dataset: Dataset, split: str = "test") -> Scorer:
-        return dataset.scorer(split, **self.arguments())
+        scorer = dataset.scorer(split, **self.arguments())
+        for entry in scorer.metrics:
+            entry.metric.check_several_systems()
+        return scorer
 
 
 def current_record(folder: RunFolder, scorer: Scorer) -> Record | None:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from leaderboards.columns import MARK
-from leaderboards.published import SOURCES, published
+from leaderboards.published import REXRANK, REXRANK_TITLES, SOURCES, published, rexrank_rows
 from leaderboards.rows import COLLAPSED_NOTE, Board, Interval, Row
 from leaderboards.tables.table import (
     MISSING,
@@ -104,8 +104,21 @@ def quoted(board: Board) -> Table | None:
     return Table(f"Published on {dataset}", columns, rows, [note]) if rows else None
 
 
+def quoted_rexrank(board: Board) -> Table | None:
+    """Only beside scores of its kind."""
+    if board.dataset.name != "iu_xray" or not set(REXRANK_TITLES) & set(board.columns):
+        return None
+    rows = [
+        [Cell(f"{model} (quoted)"), *(number_cell(values[name]) for name in REXRANK_TITLES)]
+        for model, values in rexrank_rows().items()
+    ]
+    note = f"Quoted from {REXRANK}, not measured here, so these are not ranked."
+    return Table("Published by ReXrank", ["Method", *REXRANK_TITLES.values()], rows, [note])
+
+
 def tables(board: Board) -> list[Table]:
-    return [table for table in (ranking(board), further_scores(board), quoted(board)) if table]
+    makers = (ranking, further_scores, quoted, quoted_rexrank)
+    return [table for make in makers if (table := make(board))]
 
 
 def _name(row: Row) -> Cell:

@@ -29,6 +29,16 @@ def read_text(path: Path) -> str:
     return text
 
 
+def matching_files(path: Path) -> list[Path]:
+    """The file, or all that a name with * in it stands for."""
+    path = path.expanduser()
+    if "*" not in path.name:
+        return [path]
+    if not (found := sorted(path.parent.glob(path.name))):
+        raise InputError(f"no file matches {path}")
+    return found
+
+
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     """A repeated key is an error, since the usual parser would silently keep the last."""
 

@@ -42,13 +42,16 @@ class Metric(ABC):
     """Raised when a change to the code moves a score. A plug-in's source counts by itself."""
     shuffles: int = 5
     """How many shuffles its shuffled score averages. A costly metric may ask for fewer, or none."""
+    source: str = ""
+    """For a metric that reads results from a file, its digest. A run is scored again when this
+    changes, but unlike the signature it does not divide a table's column."""
     reads_raw_text: ClassVar[bool] = True
     """False if it reads only the protocol's tokens."""
     undefined: ClassVar[str] = "undefined: the metric gave no finite number"
     """The reason shown for a score that is NaN."""
 
     def __init__(self, config: Any = None) -> None:
-        self.config = self.Config() if config is None else config
+        self.config: Any = self.Config() if config is None else config
 
     @property
     def signature(self) -> str:
@@ -57,6 +60,9 @@ class Metric(ABC):
 
     def check(self) -> None:  # noqa: B027 (optional)
         """Raise `Unavailable` if it is known already that `statistic` would; a run then warns."""
+
+    def check_several_systems(self) -> None:  # noqa: B027 (optional)
+        """Raise `InputError` if it can score only one system, as a plain file of scores can."""
 
     @abstractmethod
     def statistic(self, pairs: Pairs) -> Statistic:

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from metrics.core.prose import as_prose
+
 T = TypeVar("T")
 
 
@@ -23,7 +25,8 @@ class Side:
         return self._label()
 
     def take(self, rows: NDArray[np.int64]) -> "Side":
-        raw, tokens = [self.raw[row] for row in rows], [self.tokens[row] for row in rows]
+        raw = type(self.raw)(self.raw[row] for row in rows)  # which keeps the mark `Tokenised`
+        tokens = [self.tokens[row] for row in rows]
         return Side(raw, tokens, lambda: self.labels[rows])
 
 
@@ -32,6 +35,8 @@ class Pairs:
 
     ids: the references' ids.
     predictions, references: the reports as they were written.
+    prose: the predictions for a metric that reads ordinary text. Those of a run, and of a file
+        with --restore-prose, have their capitals and punctuation restored.
     prediction_tokens, reference_tokens: the same after the protocol, as words joined by spaces.
     prediction_labels, reference_labels: (pairs, 14) in the order of `LABELS`; 1 is present,
         0 absent, -1 uncertain, and NaN not mentioned.
@@ -39,6 +44,8 @@ class Pairs:
     studies: the references' study ids, or None if they have no ids.
     labeler: the labeler's name.
     covered: if the reference labels come from a file, the labels that it has; otherwise None.
+    corpus: the reports in which to count how rare a word is; the references, except in a reward.
+    recurs: False in a reward, whose predictions are not worth caching.
     """
 
     def __init__(
@@ -50,7 +57,10 @@ class Pairs:
         studies: Sequence[str] | None = None,
         labeler: str = "",
         covered: Sequence[str] | None = None,
+        corpus: Sequence[str] | None = None,
+        recurs: bool = True,
     ) -> None:
+        self.corpus, self.recurs = true.raw if corpus is None else corpus, recurs
         self.studies, self.labeler, self.covered = studies, labeler, covered
         self.ids, self.uncertain = ids, uncertain
         self.predictions, self.prediction_tokens = predicted.raw, predicted.tokens
@@ -60,6 +70,10 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def prose(self) -> list[str]:
+        return as_prose(self.predictions)
 
     @property
     def prediction_labels(self) -> NDArray[np.float32]:

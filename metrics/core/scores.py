@@ -29,6 +29,8 @@ class Column:
     headline: bool
     signature: str
     """The metric's own. A table's column pools only scores that agree on it."""
+    source: str = ""
+    """A digest of the file that the scores were read from, if they were."""
 
     @property
     def metric(self) -> str:

@@ -1,6 +1,6 @@
 """A metric as per-sample numbers and a function of their sum, which makes resampling cheap."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +29,14 @@ def mean_of(name: str, values: ArrayLike) -> Statistic:
     values = np.asarray(values, dtype=np.float64)
     rows = np.stack([values, np.ones_like(values)], axis=1)
     return Statistic(rows, lambda total: {name: total[..., 0] / total[..., 1]})
+
+
+def means_of(names: Sequence[str], values: Floats) -> Statistic:
+    """The same for several outputs; `values` has a column for each."""
+    return Statistic(
+        np.column_stack([values, np.ones(len(values))]),
+        lambda total: {name: total[..., i] / total[..., -1] for i, name in enumerate(names)},
+    )
 
 
 def ratio(numerator: Floats, denominator: Floats, empty: float = 0.0) -> Floats:

@@ -31,6 +31,7 @@ def compare(
     reference_id_column: reading.ReferenceIdColumn = None,
     match_by_order: reading.MatchByOrder = False,
     strip_markup: reading.StripMarkup = False,
+    restore_prose: reading.RestoreProse = False,
     as_json: options.Json = False,
 ) -> None:
     """Paired differences between systems, with intervals and p-values."""
@@ -46,7 +47,7 @@ def compare(
     how = Reading(
         column, reference_column, id_column, reference_id_column, match_by_order, strip_markup
     )
-    request = Request(references, dataset, data, split, scored, how)
+    request = Request(references, dataset, data, split, scored, how, restore_prose)
     baseline, *others = systems
     scoring = Scoring(request, next((path for path in systems if path.is_dir()), baseline))
     differences = scoring.scorer.compare(

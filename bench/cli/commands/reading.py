@@ -18,3 +18,11 @@ StripMarkup = Annotated[
         "--strip-markup",
     ),
 ]
+RestoreProse = Annotated[
+    bool,
+    option(
+        "Give lower-case reports capitals for BERTScore and the like, as is done for runs.",
+        None,
+        "--restore-prose",
+    ),
+]

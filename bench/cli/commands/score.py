@@ -28,6 +28,7 @@ def score(
     reference_id_column: reading.ReferenceIdColumn = None,
     match_by_order: reading.MatchByOrder = False,
     strip_markup: reading.StripMarkup = False,
+    restore_prose: reading.RestoreProse = False,
     as_json: options.Json = False,
     name: Annotated[str | None, options.option("Save as a leaderboard row.", "NAME")] = None,
     seed: Annotated[
@@ -50,7 +51,7 @@ def score(
     how = Reading(
         column, reference_column, id_column, reference_id_column, match_by_order, strip_markup
     )
-    scoring = Scoring(Request(*sources, scored, how), predictions)
+    scoring = Scoring(Request(*sources, scored, how, restore_prose), predictions)
     reports = scoring.predictions(predictions)
     scores = scoring.scorer.score(reports)
     if name:

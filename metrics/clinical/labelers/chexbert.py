@@ -1,69 +1,73 @@
-"""CheXbert (Smit et al., EMNLP 2020). The only part of `metrics` that needs torch."""
+"""CheXbert (Smit et al., EMNLP 2020)."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from metrics.base.errors import InputError, one_line
+from metrics.base.pretrained import batches_by_length, device
+from metrics.base.storage import content_digest
+from metrics.clinical.labelers import chexbert_files
 from metrics.clinical.labels import LABELS, NEGATIVE, POSITIVE, UNCERTAIN, Labels, unmentioned
 
-TOKENIZER = "google-bert/bert-base-uncased"
-_REPOSITORY, _FILE = "StanfordAIMI/RRG_scorers", "chexbert.pth"
 # CheXbert has Lung Opacity before Lung Lesion, and No Finding last.
 _HEADS = (*LABELS[1:3], LABELS[4], LABELS[3], *LABELS[5:], LABELS[0])
 _CLASSES = np.array([np.nan, POSITIVE, NEGATIVE, UNCERTAIN], dtype=np.float32)
-_BATCH = 32
+_CHUNK = 2048
+_REMEDY = "name a checkpoint with --labeler chexbert:FILE"
 
 
 class CheXbert:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, remedy: str = _REMEDY) -> None:
         import transformers
 
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
-        source = str(path or f"{_REPOSITORY}/{_FILE}")
+        self.device = device()
+        source = str(path or chexbert_files.ON_HUB)
         try:
-            if path is None:
-                from huggingface_hub import hf_hub_download
-
-                path = Path(hf_hub_download(_REPOSITORY, _FILE))
+            path = path or chexbert_files.from_hub()
             stored = torch.load(path, map_location="cpu", weights_only=True)["model_state_dict"]
             self.model = _model({key.removeprefix("module."): t for key, t in stored.items()})
-            # A vocab.txt beside the checkpoint saves the download on a machine with no network.
-            local = (path.parent / "vocab.txt").is_file()
-            self.tokenizer = transformers.BertTokenizer.from_pretrained(
-                path.parent if local else TOKENIZER
-            )
+            folder = chexbert_files.tokenizer_folder(path)
+            self.tokenizer = transformers.BertTokenizer.from_pretrained(folder)
             if len(self.tokenizer) != self.model["bert"].config.vocab_size:
                 raise ValueError("its vocabulary has another size than the tokenizer's")
         except Exception as error:  # the hub, torch and transformers each raise their own kinds
             raise InputError(
-                f"cannot load CheXbert from {source}; name a checkpoint with "
-                f"--labeler chexbert:FILE ({one_line(error, 160)})"
+                f"cannot load CheXbert from {source}; {remedy} ({one_line(error, 160)})"
             ) from error
         self.model.eval().to(self.device)
-        with path.open("rb") as file:
-            self.name = f"chexbert-{hashlib.file_digest(file, 'sha256').hexdigest()[:8]}"
+        self.name = f"chexbert-{content_digest(path)[:8]}"
 
-    @torch.inference_mode()
     def label(self, reports: Sequence[str]) -> Labels:
         texts = [" ".join(report.split()) for report in reports]
-        distinct = sorted(set(texts) - {""}, key=lambda text: (len(text), text))
-        known = {"": unmentioned(1)[0]}
-        bert, columns = self.model["bert"], [_HEADS.index(label) for label in LABELS]
-        limit = bert.config.max_position_embeddings
-        for start in range(0, len(distinct), _BATCH):
-            batch = distinct[start : start + _BATCH]
-            inputs = self.tokenizer(
-                batch, padding=True, truncation=True, max_length=limit, return_tensors="pt"
-            )
-            first = bert(**inputs.to(self.device)).last_hidden_state[:, 0]
-            classes = torch.stack([head(first).argmax(1) for head in self.model["linear_heads"]], 1)
-            known |= zip(batch, _CLASSES[classes.cpu().numpy()][:, columns], strict=True)
+        distinct, known = list(dict.fromkeys(texts)), dict[str, Labels]()
+        for start in range(0, len(distinct), _CHUNK):
+            chunk = distinct[start : start + _CHUNK]
+            known |= zip(chunk, self.read(chunk)[0], strict=True)
         return np.array([known[text] for text in texts]).reshape(-1, len(LABELS))
+
+    @torch.inference_mode()
+    def read(self, texts: list[str]) -> tuple[Labels, NDArray[np.float32]]:
+        """Each text's labels, and the vector that they are read from. An empty one has neither."""
+        bert, columns = self.model["bert"], [_HEADS.index(label) for label in LABELS]
+        labels = unmentioned(len(texts))
+        vectors = np.zeros((len(texts), bert.config.hidden_size), np.float32)
+        limit = bert.config.max_position_embeddings
+        ids = self.tokenizer(texts, truncation=True, max_length=limit)["input_ids"]
+        for rows in batches_by_length(list(map(len, ids)), self.device):
+            inputs = self.tokenizer.pad({"input_ids": [ids[r] for r in rows]}, return_tensors="pt")
+            with torch.autocast(self.device, enabled=False):
+                first = bert(**inputs.to(self.device)).last_hidden_state[:, 0]
+                classes = [head(first).argmax(1) for head in self.model["linear_heads"]]
+            labels[rows] = _CLASSES[torch.stack(classes, 1).cpu().numpy()][:, columns]
+            vectors[rows] = first.cpu().numpy()
+        empty = np.array([not text for text in texts])
+        labels[empty], vectors[empty] = np.nan, 0
+        return labels, vectors
 
 
 def _model(weights: dict[str, torch.Tensor]) -> Any:

@@ -1,0 +1,120 @@
+"""SembScore (Yu et al., Patterns 2023) and F1CheXbert, from one pass of CheXbert over each text."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from metrics.base.errors import InputError
+from metrics.base.settings import Config, setting
+from metrics.base.storage import content_digest, digest
+from metrics.clinical.labelers import chexbert_files
+from metrics.clinical.labels import FIVE_LABELS, LABELS, Labels, present, unmentioned
+from metrics.core.metric import Output, Unavailable
+from metrics.core.pairs import Pairs
+from metrics.core.statistic import Floats, Statistic, mean_of, ratio
+from metrics.learned.base import ModelMetric, obtaining
+from metrics.learned.cache import cached
+
+if TYPE_CHECKING:
+    from metrics.clinical.labelers.chexbert import CheXbert
+
+_REMEDY = "name a checkpoint with the option chexbert=FILE"
+_SUBSETS = {14: list(range(len(LABELS))), 5: [LABELS.index(name) for name in FIVE_LABELS]}
+
+
+@dataclass(frozen=True)
+class CheXbertConfig(Config):
+    chexbert: str = setting("", "The checkpoint, if it is not to come from the hub.")
+
+    def identity(self, training_only: bool = False) -> dict[str, Any]:
+        return {}  # the signature has its content, wherever it lies
+
+
+class _Model:
+    def __init__(self, file: str) -> None:
+        self.path = Path(file).expanduser() if file else chexbert_files.from_hub()
+        self.name, made = str(self.path), content_digest(self.path)
+        folder = chexbert_files.tokenizer_folder(self.path)
+        vocabulary = (folder / "vocab.txt").read_text("utf-8").split()
+        self.signature = digest("chexbert", made, vocabulary)
+
+    @cached_property
+    def _network(self) -> "CheXbert":
+        from metrics.clinical.labelers.chexbert import CheXbert
+
+        try:
+            return CheXbert(self.path, _REMEDY)
+        except InputError as error:
+            raise Unavailable(str(error)) from error
+
+    def read(self, pairs: Pairs) -> tuple[Labels, Labels, Floats]:
+        """The predictions' labels, the references' labels, and each pair's cosine."""
+        sides = zip(pairs.prose, pairs.references, strict=True)
+        texts = [" ".join(text.split()) for pair in sides for text in pair]
+        results = cached("CheXbert", self.signature, texts, self._encode, 512, pairs.recurs)
+        said, true, cosines = unmentioned(len(pairs)), unmentioned(len(pairs)), np.zeros(len(pairs))
+        for row, pair in enumerate(zip(results, results, strict=True)):
+            first, second = (np.frombuffer(result, np.float32) for result in pair)
+            said[row], true[row] = first[: len(LABELS)], second[: len(LABELS)]
+            a, b = first[len(LABELS) :].astype(float), second[len(LABELS) :].astype(float)
+            cosines[row] = a @ b / (np.linalg.norm(a) * np.linalg.norm(b) or 1)
+        return said, true, cosines
+
+    def _encode(self, texts: list[str]) -> list[bytes]:
+        return [row.tobytes() for row in np.hstack(self._network.read(texts))]
+
+
+class _CheXbertMetric(ModelMetric[_Model]):
+    Config, argument = CheXbertConfig, "chexbert"
+
+    def find_model(self) -> _Model:
+        source = self.config.chexbert or chexbert_files.ON_HUB
+        with obtaining(f"CheXbert from {source}", _REMEDY):
+            return _Model(self.config.chexbert)
+
+
+class SembScore(_CheXbertMetric):
+    outputs = (Output("sembscore", "SembScore"),)
+
+    def rows(self, pairs: Pairs) -> Floats:
+        return pairs.shared(self.model.read)[2]
+
+    def statistic(self, pairs: Pairs) -> Statistic:
+        return mean_of("sembscore", self.rows(pairs))
+
+
+class F1CheXbert(_CheXbertMetric):
+    """Uncertain counts as present, whatever `--uncertain` says, as in the makers' package."""
+
+    outputs = (
+        *(
+            Output(
+                f"f1chexbert_{average}_{size}",
+                f"F1CheXbert {average}-{size}",
+                headline=average == "micro",
+            )
+            for size in _SUBSETS
+            for average in ("micro", "macro", "weighted")
+        ),
+        Output("f1chexbert_accuracy_5", "CheXbert accuracy-5", headline=False),
+    )
+
+    def statistic(self, pairs: Pairs) -> Statistic:
+        said, true = (present(labels, 1) for labels in pairs.shared(self.model.read)[:2])
+        exact = (said == true)[:, _SUBSETS[5]].all(1)
+        rows = np.column_stack([said & true, said, true, exact, np.ones(len(pairs))])
+        return Statistic(rows, _finish)
+
+
+def _finish(total: Floats) -> dict[str, Floats]:
+    values = {}
+    for size, subset in _SUBSETS.items():
+        hits, said, true = (part[..., subset] for part in np.split(total[..., :-2], 3, axis=-1))
+        each = ratio(2 * hits, said + true)
+        values[f"f1chexbert_micro_{size}"] = ratio(2 * hits.sum(-1), (said + true).sum(-1))
+        values[f"f1chexbert_macro_{size}"] = each.mean(-1)
+        values[f"f1chexbert_weighted_{size}"] = ratio((each * true).sum(-1), true.sum(-1))
+    return values | {"f1chexbert_accuracy_5": total[..., -2] / total[..., -1]}

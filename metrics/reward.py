@@ -1,0 +1,107 @@
+"""The metrics as a reward for each pair, to train against."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import numpy as np
+
+from metrics import registry
+from metrics.base.errors import InputError, unknown
+from metrics.base.files import MAX_CHARACTERS
+from metrics.clinical.labelers import load_labeler
+from metrics.clinical.labels import Labeler
+from metrics.core.pairs import Pairs, Side
+from metrics.core.prose import Tokenised
+from metrics.core.statistic import Floats
+from metrics.text.corpus_cider import CorpusCider
+from metrics.text.protocols import Protocol
+
+
+def make_reward(
+    metrics: str | Iterable[registry.MetricSpec],
+    weights: Mapping[str, float] | None = None,
+    *,
+    corpus: Sequence[str] | None = None,
+    restore_prose: bool = False,
+    protocol: str = "r2gen-full",
+    dataset: str | None = None,
+    labeler: str | Labeler = "builtin",
+    uncertain: int = 0,
+) -> Callable[[Sequence[str], Sequence[str]], Floats]:
+    """A function `reward(predictions, references)` that returns an array with a number for each
+    pair. It keeps its models between calls, and a pair's reward does not depend on its batch.
+
+    metrics: what `--metrics` takes. One whose weights cannot be had raises `Unavailable`.
+    weights: the scores to add up, as in `{"cider": 1, "bertscore_f1": 2}`. It may be left out if
+        there is one headline score. A score of which less is better counts with a minus sign.
+    corpus: the training reports, for the document frequencies of CIDEr and of BERTScore's idf.
+    restore_prose: for a model that writes `the lungs are clear .`
+    The other arguments are those of `Scorer`.
+    """
+    entries = registry.find_all(metrics)
+    factors = _factors(entries, weights)
+    entries = [e for e in entries if any(output.name in factors for output in e.metric.outputs)]
+    if uncertain not in (0, 1):
+        raise InputError(f"uncertain labels count as 0 or 1, not {uncertain!r}")
+    documents = None if corpus is None else _checked(corpus, "corpus")
+    rules = Protocol(protocol, dataset, documents)
+    for place, entry in enumerate(entries):
+        if entry.name == "cider" or getattr(entry.metric.config, "idf", False):
+            if documents is None or len(set(documents)) < 2:
+                raise InputError(f"{entry.name} needs corpus=, the training reports, as a reward")
+            if entry.name == "cider":
+                entries[place] = registry.Entry("cider", CorpusCider(rules.references(documents)))
+        entry.metric.check()
+    reader = load_labeler(labeler) if isinstance(labeler, str) else labeler
+
+    def reward(predictions: Sequence[str], references: Sequence[str]) -> Floats:
+        said, true = _checked(predictions, "predictions"), _checked(references, "references")
+        if len(said) != len(true):
+            raise InputError(f"there are {len(said)} predictions for {len(true)} references")
+        total = np.zeros(len(said))
+        if not said:
+            return total
+        said = Tokenised(said) if restore_prose else said
+        pairs = Pairs(
+            Side(said, rules.predictions(said), lambda: reader.label(said)),
+            Side(true, rules.references(true), lambda: reader.label(true)),
+            [str(row + 1) for row in range(len(said))],
+            uncertain,
+            labeler=reader.name,
+            corpus=documents,
+            recurs=False,
+        )
+        for entry in entries:
+            statistic = entry.statistic(pairs)
+            for name, values in statistic.finish(statistic.rows).items():
+                if name in factors:
+                    if not np.isfinite(values).all():
+                        raise InputError(f"{name} is undefined for a single pair; choose another")
+                    total += factors[name] * values
+        return total
+
+    return reward
+
+
+def _factors(
+    entries: Sequence[registry.Entry], weights: Mapping[str, float] | None
+) -> dict[str, float]:
+    outputs = {output.name: output for entry in entries for output in entry.metric.outputs}
+    if not weights:
+        weights = {name: 1 for name, output in outputs.items() if output.headline}
+        if len(weights) != 1:
+            raise InputError(f"say which scores make the reward, as in weights={weights}")
+    for name in weights:
+        if name not in outputs:
+            raise unknown("score", name, outputs)
+        if name in registry.RANKED_AS:
+            raise InputError(f"{name} has a pole at 0; use {registry.RANKED_AS[name]}")
+    return {name: w if outputs[name].higher_is_better else -w for name, w in weights.items()}
+
+
+def _checked(reports: Sequence[str], kind: str) -> list[str]:
+    texts = list(reports)
+    if isinstance(reports, str) or not all(isinstance(text, str) for text in texts):
+        raise InputError(f"the {kind} must be a list of strings")
+    if any(len(text) > MAX_CHARACTERS for text in texts):
+        raise InputError(f"a report in the {kind} is over the {MAX_CHARACTERS:,} character limit")
+    return texts

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import accuracy_score, f1_score
+
+from metrics import score
+from tests.metrics.learned.models import PREDICTIONS, REFERENCES, write_chexbert
+
+
+def test_both_metrics_follow_their_definitions_from_one_pass(tmp_path, encoded):
+    from transformers import BertTokenizer
+
+    bert, heads = write_chexbert(tmp_path)
+    file = tmp_path / "chexbert.pth"
+    scores = score(PREDICTIONS, REFERENCES, 0, metrics=f"sembscore:{file},f1chexbert:{file}")
+    assert sum(encoded) == len({*PREDICTIONS, *REFERENCES})
+
+    tokenizer = BertTokenizer.from_pretrained(tmp_path)
+
+    @torch.no_grad()
+    def read(texts):
+        inputs = [tokenizer(text, truncation=True, return_tensors="pt") for text in texts]
+        vectors = torch.cat([bert(**each).last_hidden_state[:, 0] for each in inputs])
+        classes = torch.stack([head(vectors).argmax(1) for head in heads], 1).numpy()
+        assert (classes == 3).any()
+        return vectors, np.isin(classes, (1, 3))
+
+    (first, said), (second, true) = read(PREDICTIONS), read(REFERENCES)
+    cosine = torch.cosine_similarity(first, second).mean().item()
+    assert scores["sembscore"].value == pytest.approx(cosine, abs=1e-5)
+    five = [1, 4, 5, 7, 9]
+    for columns in (list(range(14)), five):
+        for average in ("micro", "macro", "weighted"):
+            expected = f1_score(
+                true[:, columns], said[:, columns], average=average, zero_division=0
+            )
+            assert 0 < expected < 1
+            assert scores[f"f1chexbert_{average}_{len(columns)}"].value == pytest.approx(expected)
+    exact = accuracy_score(true[:, five], said[:, five])
+    assert scores["f1chexbert_accuracy_5"].value == pytest.approx(exact)
+
+
+def test_a_checkpoint_that_is_more_than_tensors_is_not_unpickled(tmp_path):
+    write_chexbert(tmp_path)
+    torch.save({"model_state_dict": tmp_path}, tmp_path / "chexbert.pth")
+    found = score(PREDICTIONS, REFERENCES, 0, metrics=f"sembscore:{tmp_path / 'chexbert.pth'}")
+    assert "Weights only load failed" in found["sembscore"].reason
