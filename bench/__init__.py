@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from bench.api.evaluating import evaluate
     from bench.api.results import Results, RunsFailed, read_results
     from bench.api.running import ablate, run
+    from bench.api.sweeping import sweep
     from bench.api.trained import Run, load_run
     from leaderboards.record import Record
 
@@ -22,6 +23,7 @@ __all__ = [
     "load_run",
     "read_results",
     "run",
+    "sweep",
 ]
 
 _HOMES = {
@@ -35,6 +37,7 @@ _HOMES = {
     "load_run": "bench.api.trained",
     "read_results": "bench.api.results",
     "run": "bench.api.running",
+    "sweep": "bench.api.sweeping",
 }
 
 

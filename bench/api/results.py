@@ -19,9 +19,15 @@ class Results(list[Record]):
     """A list with one `Record` for each run. Printed, it is the table that its command shows."""
 
     def __init__(
-        self, records: Iterable[Record], tables: Sequence[Table] = (), file: Path | None = None
+        self,
+        records: Iterable[Record],
+        tables: Sequence[Table] = (),
+        file: Path | None = None,
+        trials: Sequence[Record] = (),
     ) -> None:
         super().__init__(records)
+        self.trials = Results(trials) if trials else list[Record]()
+        """After a sweep, every trial's records on the validation split."""
         self._tables, self.file = tables, file
         """The Markdown file that the table was written to, if it was."""
 
@@ -61,8 +67,16 @@ class RunsFailed(RuntimeError):
 
     def __init__(self, errors: Sequence[Exception], results: Results) -> None:
         self.errors, self.results = list(errors), results
-        self.summary = f"{len(errors)} of {len(errors) + len(results)} runs failed"
+        finished = len(results.trials or results)
+        self.summary = f"{len(errors)} of {len(errors) + finished} runs failed"
         super().__init__(f"{self.summary}; the first: {errors[0]}")
+
+
+def checked(outcomes: Sequence[Record | Exception], results: Results) -> Results:
+    """`results`, or `RunsFailed` with them if any outcome is a failure."""
+    if errors := [outcome for outcome in outcomes if isinstance(outcome, Exception)]:
+        raise RunsFailed(errors, results) from errors[0]
+    return results
 
 
 def as_paths(paths: Paths) -> list[Path]:

@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from bench.ablations.spec import load_ablation, plan_ablation
-from bench.api.results import Results, RunsFailed
+from bench.api.results import Results, checked
 from bench.datasets import Dataset, DatasetReader
 from bench.evaluation import publish
-from bench.launch.options import Options, set_up
-from bench.launch.schedule import RunError, run_all
+from bench.launch.options import make_options, set_up, stops_at_validation
+from bench.launch.schedule import run_all
 from bench.progress import warn
 from bench.runs.experiment import assign_settings, configure, find_methods, parse_seeds
-from bench.runs.score import ScoringOptions
 from leaderboards.record import Record
 from leaderboards.rows import Row, make_boards
 from leaderboards.tables import ranking
@@ -43,6 +42,7 @@ def run(
     slurm: Mapping[str, Any] | None = None,
     tensorboard: bool = False,
     constant: bool = True,
+    stop_at: str = "test",
 ) -> Results:
     """Train, generate and score each method with each seed, and return the runs' records.
 
@@ -61,11 +61,13 @@ def run(
     slurm: submitit's parameters, to run on Slurm.
     tensorboard: also write each step's losses into the run folder, for TensorBoard.
     constant: add the baseline that writes one report for every study; its record comes last.
+    stop_at: "validation" returns records of the validation split, and generates nothing for the
+        test split. A later call without it goes on from the trained models.
     """
     seed_list, entries = parse_seeds(seeds), find_methods(methods)
-    changes = assign_settings(entries, settings or {})
+    changes, validating = assign_settings(entries, settings or {}), stops_at_validation(stop_at)
     setup = set_up(
-        _options(
+        make_options(
             dataset=dataset,
             data=data,
             preset=preset,
@@ -86,15 +88,15 @@ def run(
     if constant and "constant" not in changes:
         jobs.append((configure(find("constant"), setup.preset, name, {}), 0))
 
-    outcomes = run_all(setup, jobs)
+    outcomes = run_all(setup, jobs, validating)
     done = [outcome for outcome in outcomes if isinstance(outcome, Record)]
-    if not done:
-        return _checked(outcomes, Results([]))
+    if validating or not done:
+        return checked(outcomes, Results(done))
     everything, signatures = publish.write_markdown(folder), {r.signature for r in done}
     _note_other_seeds(done, everything)
     boards = [board for board in make_boards(everything) if board.signature in signatures]
     tables = [make(board) for board in boards for make in (ranking.ranking, ranking.further_scores)]
-    return _checked(outcomes, Results(done, list(filter(None, tables)), folder / "leaderboard.md"))
+    return checked(outcomes, Results(done, list(filter(None, tables)), folder / "leaderboard.md"))
 
 
 def ablate(
@@ -110,7 +112,7 @@ def ablate(
     """
     seed_list, loaded, settings = parse_seeds(seeds), load_ablation(ablation), settings or {}
     entries = [find(variant.method) for variant in loaded.rows]
-    changes, setup = assign_settings(entries, settings), set_up(_options(**options))
+    changes, setup = assign_settings(entries, settings), set_up(make_options(**options))
     runner, known = setup.runner, default_columns() | setup.runner.test.outputs
     for metric in loaded.metrics:
         if metric not in known:
@@ -125,7 +127,7 @@ def ablate(
     outcomes = run_all(setup, jobs)
     done = [(job[0], o) for job, o in zip(jobs, outcomes, strict=False) if isinstance(o, Record)]
     if not done:
-        return _checked(outcomes, Results([]))
+        return checked(outcomes, Results([]))
     rows: list[Row | str] = []
     for variant, experiment in zip(loaded.rows, planned, strict=True):
         if own := tuple(record for source, record in done if source is experiment):
@@ -138,13 +140,7 @@ def ablate(
     plan = make_plan(loaded, rows, written, conditions)
     table, file = publish.write_new_ablation(runner.out, plan, records)
     publish.write_markdown(runner.out)
-    return _checked(outcomes, Results(records, [table], file))
-
-
-def _options(data: str | Path | None = None, out: str | Path = "runs", **more: Any) -> Options:
-    scoring = {key: more.pop(key) for key in vars(ScoringOptions()) if key in more}
-    path = None if data is None else Path(data)
-    return Options(data=path, out=Path(out).expanduser(), scoring=ScoringOptions(**scoring), **more)
+    return checked(outcomes, Results(records, [table], file))
 
 
 def _note_other_seeds(done: Sequence[Record], everything: Sequence[Record]) -> None:
@@ -161,9 +157,3 @@ def _note_other_seeds(done: Sequence[Record], everything: Sequence[Record]) -> N
                 f"{record.method} also has seeds that were scored in another way, and stand in a "
                 f"table of their own; add {','.join(map(str, others))} to --seeds to rescore them"
             )
-
-
-def _checked(outcomes: Sequence[Record | RunError], results: Results) -> Results:
-    if errors := [outcome for outcome in outcomes if isinstance(outcome, RunError)]:
-        raise RunsFailed(errors, results) from errors[0]
-    return results

@@ -22,7 +22,7 @@ from bench.cli.commands.label import label
 from bench.cli.commands.leaderboard import leaderboard
 from bench.cli.commands.listing import listing
 from bench.cli.commands.probe import probe
-from bench.cli.commands.run import ablate, job, run
+from bench.cli.commands.run import ablate, job, run, sweep
 from bench.cli.commands.score import score
 from bench.progress import fail
 from metrics.base.errors import InputError
@@ -39,6 +39,7 @@ app = typer.Typer(
 )
 for command in (
     run,
+    sweep,
     ablate,
     evaluate,
     generate,

@@ -15,7 +15,7 @@ from metrics.base.errors import InputError
 
 
 def load_without_download(
-    facts: DatasetInfo, folders: Sequence[RunFolder], data: Path | None
+    facts: DatasetInfo, folders: Sequence[RunFolder], data: Path | None, option: str = "--cases"
 ) -> Dataset:
     """From `data`, or from where one of `folders` found it, or from an earlier download."""
     sources = [f.read_source() for f in folders if f.config.exists() or f.source.exists()]
@@ -27,11 +27,11 @@ def load_without_download(
     if data is None and not (path.exists() if path else _is_downloaded(facts.name)):
         moved = f", which is no longer at {path}" if path else ""
         raise InputError(
-            f"--cases needs the reports and images of {facts.name}{moved}; give --data PATH"
+            f"{option} needs the reports and images of {facts.name}{moved}; give --data PATH"
         )
     if path and path.exists() and facts.name == "iu_xray" and not _has_split(path, source):
         raise InputError(
-            f"--cases downloads nothing, and {path} has no {FILE_NAME} to give the split; "
+            f"{option} downloads nothing, and {path} has no {FILE_NAME} to give the split; "
             "give --data a folder that has one"
         )
     return source.load(path)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from bench.evaluation.slices import sliced_board
 from bench.progress import say, warn
 from bench.runs.folder import folder_name
 from leaderboards.columns import all_columns
@@ -13,9 +14,11 @@ from leaderboards.rows import Board, make_boards
 from leaderboards.search import find_records
 from leaderboards.tables import ranking
 from leaderboards.tables.plan import PATTERN, Plan, planned_table, read_plan
+from leaderboards.tables.slices import board_slice_tables
 from leaderboards.tables.table import Table
-from metrics.base.errors import unknown
+from metrics.base.errors import InputError, unknown
 from metrics.base.storage import digest, write_bytes, write_json, write_text
+from metrics.groupings import split_by
 from metrics.registry import default_columns
 
 
@@ -61,9 +64,7 @@ def rebuild(
 ) -> list[Board]:
     """Write every table, plot and page of the records under `folders`; export them to `copies`."""
     records = find_records(folders)
-    known = default_columns() | all_columns(records.values())
-    if rank_by is not None and rank_by not in known:
-        raise unknown("metric", rank_by, known)
+    _check_metric(rank_by, records.values())
     boards, plans = make_boards(records.values(), rank_by), _plans(folders, out)
     _write_boards(out, boards, records, cases, data)
     for name, path in plans.items():
@@ -72,6 +73,34 @@ def rebuild(
         _export(records, plans, copies)
         say(f"copied {len(records)} records to {copies}")
     return boards
+
+
+def write_slices(
+    folders: Sequence[Path], out: Path, by: Sequence[str], rank_by: str | None, data: Path | None
+) -> list[Table]:
+    """Write `slices.md` and `slices.json`. Of several boards, one that has no slices is skipped."""
+    records, specs = find_records(folders), split_by(by)
+    _check_metric(rank_by, records.values())
+    boards, errors = [], []
+    for board in make_boards(records.values(), rank_by):
+        try:
+            boards.append(sliced_board(board, specs, records, data))
+        except InputError as error:
+            errors.append((board.title, error))
+    if not boards:
+        raise errors[0][1]
+    for title, reason in errors:
+        warn(f"no slices of {title}: {reason}")
+    tables = [table for board in boards for table in board_slice_tables(board)]
+    write_text(out / "slices.md", "\n".join(map(formats.markdown, tables)))
+    write_json(out / "slices.json", export.slices_as_json(boards))
+    return tables
+
+
+def _check_metric(rank_by: str | None, records: Iterable[Record]) -> None:
+    known = default_columns() | all_columns(records)
+    if rank_by is not None and rank_by not in known:
+        raise unknown("metric", rank_by, known)
 
 
 def _plans(folders: Sequence[Path], out: Path) -> dict[str, Path]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from bench.progress import warn
 from bench.runs.folder import RunFolder, folder_name
+from bench.runs.per_study import write_per_study
 from leaderboards.record import DatasetInfo, Record
 from leaderboards.scored import scored_fields, with_scores_of
 from methods.interface import Prediction
@@ -56,6 +57,7 @@ def save_row(
             details=(earlier.details if earlier else {}) | details,
             **scored_fields(scorer, reports, scores, folder.read_probabilities(scorer.ids)),
         )
+        write_per_study(folder.per_study, scorer, reports, add=earlier is not None)
         write_json(
             folder.result, (with_scores_of(record, earlier) if earlier else record).as_json()
         )

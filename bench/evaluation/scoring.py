@@ -1,5 +1,6 @@
 """Predictions and references from the command line, lined up for a `Scorer`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,12 @@ def open_predictions(path: Path, reading: Reading, split: str = "test") -> tuple
     return reading.table(RunFolder(path).predictions), reading
 
 
+def _columns(table: Table) -> dict[str, list[Any]]:
+    """What a file of references can be sliced by."""
+    rows = table.without_trailing_blanks().rows
+    return {name: [row.get(name) for _, row in rows] for name in table.names}
+
+
 class Scoring:
     """The references that a request names; by default, those that `first` was made for."""
 
@@ -52,6 +59,7 @@ class Scoring:
         self._accounts: dict[Path, Account] = {}
         self._restored: list[str] = []
         self._both_sides: dict[Path, Table] = {}
+        self._columns: Mapping[str, Sequence[Any]] = {}
         name, data, references = request.dataset, request.data, request.references
         if references and (name or data):
             raise InputError("give --references or --dataset, not both")
@@ -65,14 +73,18 @@ class Scoring:
                 split_name = source.split if split_name == "test" else split_name
             else:
                 dataset = load_dataset(name, data)
-            self.scorer = dataset.scorer(split_name, **options)
+            self.scorer = dataset.scorer(
+                split_name, attributes=dataset.split(split_name).attributes, **options
+            )
             self.dataset = dataset.describe(split_name)
             split, title = dataset.split(split_name), f"the {split_name} split of {dataset.name}"
             self.references = dataset_references(title, split.reports, split.ids, split.study_ids)
             return
         self.references = rows = self._references(references, first)
         try:
-            self.scorer = Scorer(rows.texts, ids=rows.ids, studies=rows.studies, **options)
+            self.scorer = Scorer(
+                rows.texts, ids=rows.ids, studies=rows.studies, attributes=self._columns, **options
+            )
         except EmptyReferences as error:
             raise InputError(f"{rows.source.name}: {error}") from error
         self.dataset = {"name": Path(rows.source.name).name}
@@ -80,14 +92,16 @@ class Scoring:
     def _references(self, file: Path | None, predictions: Path) -> References:
         reading, split = self.request.reading, self.request.split
         if file:
-            return read_references(reading.table(file, split), reading, say)
+            table = reading.table(file, split)
+            self._columns = _columns(table)
+            return read_references(table, reading, say)
         table, reading = open_predictions(predictions, reading, split)
         if not (own := read_own_references(table, reading, say)):
             raise InputError(
                 "give --references FILE, or --dataset NAME --data PATH; "
                 f"if {predictions} holds both sides, name its references with --reference-column"
             )
-        self._both_sides[predictions] = table
+        self._both_sides[predictions], self._columns = table, _columns(table)
         return own
 
     def predictions(self, path: Path) -> list[str]:

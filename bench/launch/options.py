@@ -38,6 +38,18 @@ class Setup:
     devices: list[str]
 
 
+def make_options(data: str | Path | None = None, out: str | Path = "runs", **more: Any) -> Options:
+    scoring = {key: more.pop(key) for key in vars(ScoringOptions()) if key in more}
+    path = None if data is None else Path(data)
+    return Options(data=path, out=Path(out).expanduser(), scoring=ScoringOptions(**scoring), **more)
+
+
+def stops_at_validation(stop_at: str) -> bool:
+    if stop_at not in ("validation", "val", "test"):
+        raise unknown("stage for --stop-at", str(stop_at), ("validation", "test"))
+    return stop_at != "test"
+
+
 def set_up(options: Options) -> Setup:
     preset, slurm = options.preset, options.slurm
     if preset is not None and preset not in PRESETS:

@@ -3,8 +3,8 @@
 import errno
 import gc
 import traceback
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
@@ -26,47 +26,66 @@ class RunError(RuntimeError):
     """One run failed. What it raised, if it ran in this process, is the `__cause__`."""
 
 
-def run_all(setup: Setup, jobs: Sequence[Job]) -> list[Record | RunError]:
+Outcome = Record | RunError
+Start = Callable[[Sequence[Job], bool], list[Outcome]]
+"""Runs some jobs, only as far as validation if told so, and gives each one's outcome."""
+
+
+def run_all(setup: Setup, jobs: Sequence[Job], validating: bool = False) -> list[Outcome]:
     """Each job's record, or its failure. Equal jobs run once. Other ranks than 0 get nothing."""
+    with launched(setup, jobs, validating) as start:
+        return start(jobs, validating) if start else []
+
+
+@contextmanager
+def launched(setup: Setup, jobs: Sequence[Job], validating: bool) -> Iterator[Start | None]:
+    """Check the jobs, and give a function that runs any of them. Under torchrun the other ranks
+    follow whatever rank 0 starts, and get None once it has left the block."""
     runner = setup.runner
+
+    def start(some: Sequence[Job], validating: bool) -> list[Outcome]:
+        paths = [runner.folder(*job).path for job in some]
+        results = _run(setup, dict(zip(paths, some, strict=True)), validating)
+        return [results[path] for path in paths]
+
     with torchrun.joined(runner.runtime.device):
         if torchrun.is_follower():
             torchrun.follow(runner, {runner.folder(*job).path: job for job in jobs})
-            return []
+            yield None
+            return
         _announce(setup)
-        _check(setup, jobs)
+        _check(setup, jobs, validating)
         try:
-            results = _run(setup, {runner.folder(*job).path: job for job in jobs})
+            yield start
         except KeyboardInterrupt:
             say("interrupted; repeat the command to continue from where it stopped")
             raise
-    return [results[runner.folder(*job).path] for job in jobs]
 
 
-def _run(setup: Setup, jobs: Mapping[Path, Job]) -> dict[Path, Record | RunError]:
+def _run(setup: Setup, jobs: Mapping[Path, Job], validating: bool) -> dict[Path, Outcome]:
     runner, parameters, workers = setup.runner, setup.options.slurm, {}
-    results: dict[Path, Record | RunError] = {}
+    results: dict[Path, Outcome] = {}
     for number, (path, (experiment, seed)) in enumerate(jobs.items(), 1):
         title = f"[{number}/{len(jobs)}] {experiment.label}, seed {seed}"
-        if record := runner.finished(experiment, seed):
+        if record := runner.finished(experiment, seed, validating):
             say(f"{title}: already finished, skipping")
             results[path] = record
-        elif runner.needs_only_scoring(experiment, seed):
+        elif runner.needs_only_scoring(experiment, seed, validating):
             say(f"{title}: already finished, but not with these scores; scoring its predictions")
-            results[path] = _attempt(runner, experiment, seed)
+            results[path] = _attempt(runner, experiment, seed, validating)
         elif (parameters or len(setup.devices) > 1) and can_hand_over(setup, experiment):
-            workers[path] = make_worker(setup, experiment, seed, title)
+            workers[path] = make_worker(setup, experiment, seed, title, validating)
         else:
             say(f"{title}: {path}")
-            results[path] = _attempt(runner, experiment, seed)
+            results[path] = _attempt(runner, experiment, seed, validating)
             gc.collect()  # a model in a reference cycle would keep its memory through the next run
     if workers and parameters:
         slurm.run_on_slurm(list(workers.values()), parameters, runner.out / "logs")
     elif workers:
         local.run_locally(list(workers.values()), setup.devices)
     for path, worker in workers.items():
-        if runner.needs_only_scoring(*jobs[path]):
-            results[path] = _attempt(runner, *jobs[path])
+        if runner.needs_only_scoring(*jobs[path], validating):
+            results[path] = _attempt(runner, *jobs[path], validating)
         else:
             results[path] = RunError(f"{worker.title} failed; its log is {worker.log}")
     return results
@@ -89,14 +108,14 @@ def _announce(setup: Setup) -> None:
         warn(line)
 
 
-def _check(setup: Setup, jobs: Sequence[Job]) -> None:
+def _check(setup: Setup, jobs: Sequence[Job], validating: bool) -> None:
     """Stop now for what would stop a later run, such as weights that cannot be had."""
     runner = setup.runner
     runner.out.mkdir(parents=True, exist_ok=True)
     waiting = {
         runner.key(job[0]): job[0]
         for job in jobs
-        if not (runner.finished(*job) or runner.needs_only_scoring(*job))
+        if not (runner.finished(*job, validating) or runner.needs_only_scoring(*job, validating))
     }
     for experiment in waiting.values():
         if setup.options.slurm and not can_hand_over(setup, experiment):
@@ -111,9 +130,9 @@ def _check(setup: Setup, jobs: Sequence[Job]) -> None:
             warn(f"{experiment.label} failed its check: {one_line(error)}")
 
 
-def _attempt(runner: Runner, experiment: Experiment, seed: int) -> Record | RunError:
+def _attempt(runner: Runner, experiment: Experiment, seed: int, validating: bool) -> Outcome:
     try:
-        return runner.run(experiment, seed)
+        return runner.validate(experiment, seed) if validating else runner.run(experiment, seed)
     except (Exception, SystemExit) as error:
         if isinstance(error, InputError):
             reason = str(error)

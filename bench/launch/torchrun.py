@@ -58,5 +58,5 @@ def follow(runner: Runner, jobs: Mapping[Path, Job]) -> None:
             method.train(replace(runner.task(seed, folder), log=lambda history: None))
         else:
             method.load(folder.path)
-            for split in ("val", "test"):
+            for split in ("val",) if stage == "validate" else ("val", "test"):
                 method.generate(runner.studies[split])

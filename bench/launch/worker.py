@@ -75,7 +75,9 @@ def can_hand_over(setup: Setup, experiment: Experiment) -> bool:
     return experiment.entry.spec is not None and isinstance(setup.options.dataset, str | None)
 
 
-def make_worker(setup: Setup, experiment: Experiment, seed: int, title: str) -> Worker:
+def make_worker(
+    setup: Setup, experiment: Experiment, seed: int, title: str, validating: bool = False
+) -> Worker:
     """A metric or labeler that is only in our memory is left out, for this process to add."""
     options, scoring = setup.options, setup.options.scoring
     metrics = split_specs(scoring.metrics) if isinstance(scoring.metrics, str) else scoring.metrics
@@ -84,6 +86,7 @@ def make_worker(setup: Setup, experiment: Experiment, seed: int, title: str) -> 
         "seeds": [seed],
         "settings": experiment.overrides,
         "constant": False,
+        "stop_at": "validation" if validating else "test",
         "dataset": options.dataset,
         "data": options.data and str(options.data),
         "preset": setup.preset,
@@ -98,4 +101,4 @@ def make_worker(setup: Setup, experiment: Experiment, seed: int, title: str) -> 
     folder = setup.runner.folder(experiment, seed)
     job = options.out / "logs" / f"{folder.path.name}.json"
     write_json(job, asdict(JobFile(arguments)))
-    return Worker(title, job, folder.result)
+    return Worker(title, job, folder.validation_result if validating else folder.result)

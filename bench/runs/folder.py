@@ -49,6 +49,9 @@ class RunFolder:
         self.predictions = path / "predictions.jsonl"
         self.probabilities = path / "probabilities.jsonl"
         self.result = path / FILE_NAME
+        self.per_study = path / "per-study.csv"
+        self.validation_predictions = path / "validation-predictions.jsonl"
+        self.validation_result = path / "validation.json"
         self.error = path / "error.txt"
         self.scratch = path / "checkpoint"
         self.evaluations = path / EVALUATIONS
@@ -127,9 +130,17 @@ class RunFolder:
     def copy_training(self, other: "RunFolder") -> None:
         """Take the model that `other` trained, and nothing that it generated."""
         own = (self.config, self.predictions, self.probabilities, self.result, self.error)
+        scored = (self.per_study, self.validation_predictions, self.validation_result)
         skipped = {
             p.name
-            for p in (*own, self.state_file, self.scratch, self.evaluations, self.tensorboard)
+            for p in (
+                *own,
+                *scored,
+                self.state_file,
+                self.scratch,
+                self.evaluations,
+                self.tensorboard,
+            )
         }
 
         def ignore(folder: str, names: list[str]) -> list[str]:
@@ -143,6 +154,8 @@ class RunFolder:
         """Before training again: they were another model's."""
         self.predictions.unlink(missing_ok=True)
         self.probabilities.unlink(missing_ok=True)
+        for file in (self.per_study, self.validation_predictions, self.validation_result):
+            file.unlink(missing_ok=True)
         if self.evaluations.exists():
             shutil.rmtree(self.evaluations)
 
@@ -171,13 +184,17 @@ class RunFolder:
             )
         _write_lines(self.predictions, ({"id": i, "report": p.report} for i, p in pairs))
 
+    def write_validation_predictions(self, ids: Sequence[str], reports: Sequence[str]) -> None:
+        pairs = zip(ids, reports, strict=True)
+        _write_lines(self.validation_predictions, ({"id": i, "report": r} for i, r in pairs))
+
     def copy_predictions(self, other: "RunFolder") -> None:
         if other.probabilities.exists():
             write_text(self.probabilities, read_text(other.probabilities))
         write_text(self.predictions, read_text(other.predictions))
 
-    def read_predictions(self, ids: Sequence[str]) -> list[str]:
-        reports = read_reports(self.predictions).aligned(ids)
+    def read_predictions(self, ids: Sequence[str], file: Path | None = None) -> list[str]:
+        reports = read_reports(file or self.predictions).aligned(ids)
         return Tokenised(reports) if self.restores_prose() else reports
 
     def restores_prose(self) -> bool:

@@ -54,20 +54,25 @@ def predict(method: Method, studies: Studies) -> list[Prediction]:
     return predictions
 
 
-def predict_own_splits(experiment: Experiment, data: TrainingData, folder: RunFolder) -> None:
-    """Score the validation split, and write the test split's predictions."""
+def predict_own_splits(
+    experiment: Experiment, data: TrainingData, folder: RunFolder, test: bool = True
+) -> None:
+    """Score the validation split and, with `test`, write the test split's predictions."""
     # From the saved model, so that the scores are those of the files that are kept.
     method = load_model(experiment.entry.cls(experiment.config, data.runtime), folder)
-    call_other_ranks(method, "generate", folder)
+    call_other_ranks(method, "generate" if test else "validate", folder)
     reports = [prediction.report for prediction in predict(method, data.studies["val"])]
     scores = data.validation.score(reports, resamples=0)
     validation = Validation(
         scores.distinct_reports, scores.metrics, data.validation.shuffled(reports)
     )
-    start = time.monotonic()
-    predictions = predict(method, data.studies["test"])
-    folder.update_state(validation=validation, generate_seconds=time.monotonic() - start)
-    folder.write_predictions(data.dataset.split("test").ids, predictions)
+    folder.update_state(validation=validation)
+    folder.write_validation_predictions(data.validation.ids, reports)
+    if test:
+        start = time.monotonic()
+        predictions = predict(method, data.studies["test"])
+        folder.update_state(generate_seconds=time.monotonic() - start)
+        folder.write_predictions(data.dataset.split("test").ids, predictions)
 
 
 def call_other_ranks(method: Method, stage: str, folder: RunFolder) -> None:

@@ -1,7 +1,7 @@
 """One run: train, predict and score, each stage picked up where it was left."""
 
 from dataclasses import asdict
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from bench.datasets.dataset import Dataset
@@ -15,9 +15,11 @@ from bench.runs.rescore import rescore
 from bench.runs.score import ScoringOptions, current_record, score
 from bench.runs.stored import source_of
 from bench.runs.train import train
+from bench.runs.validate import current_validation, score_validation
 from leaderboards.record import DatasetInfo, Record, Validation
 from methods.interface import Runtime
 from metrics.base.errors import InputError
+from metrics.scorer import Scorer
 
 
 class Runner(TrainingData):
@@ -34,7 +36,13 @@ class Runner(TrainingData):
     ) -> None:
         super().__init__(dataset, path, runtime)
         self.out, self.charts = out, charts
-        self.test = (scoring or ScoringOptions()).scorer(dataset)
+        self._scoring = scoring or ScoringOptions()
+        self.test = self._scoring.scorer(dataset)
+
+    @cached_property
+    def val(self) -> Scorer:
+        """Scores validation as the user asked. Training sees `validation`, which never changes."""
+        return self._scoring.scorer(self.dataset, "val")
 
     def folder(self, experiment: Experiment, seed: int) -> RunFolder:
         parts = (experiment.entry.name, self.dataset.name, self.key(experiment), f"seed{seed}")
@@ -43,13 +51,21 @@ class Runner(TrainingData):
             return RunFolder(self.out / folder_name(*parts, "corrected"))
         return folder
 
-    def finished(self, experiment: Experiment, seed: int) -> Record | None:
+    def finished(
+        self, experiment: Experiment, seed: int, validating: bool = False
+    ) -> Record | None:
         """The run's record, if it has one with the wanted signatures and scores."""
         folder = self.folder(experiment, seed)
+        if validating:
+            return current_validation(folder, self.val)
         return current_record(folder.scored_as(self.test.signature), self.test)
 
-    def needs_only_scoring(self, experiment: Experiment, seed: int) -> bool:
+    def needs_only_scoring(
+        self, experiment: Experiment, seed: int, validating: bool = False
+    ) -> bool:
         folder = self.folder(experiment, seed)
+        if validating:
+            return folder.validation_predictions.exists()
         return folder.result.exists() and folder.predictions.exists()
 
     def run(self, experiment: Experiment, seed: int) -> Record:
@@ -69,6 +85,21 @@ class Runner(TrainingData):
                 predict_own_splits(experiment, self, folder)
             self.runtime.say("scoring")
             return score(folder, self.test, self._record(experiment, seed, folder))
+
+    def validate(self, experiment: Experiment, seed: int) -> Record:
+        """Train, and score the validation split. Nothing is generated for the test split."""
+        folder = self.folder(experiment, seed)
+        with folder.locked():
+            if record := self.finished(experiment, seed, validating=True):
+                return record
+            folder.error.unlink(missing_ok=True)
+            if not folder.validation_predictions.exists():
+                if not (folder.result.exists() or _has_model(folder)):
+                    train(experiment, self, seed, folder, self.charts)
+                predict_own_splits(experiment, self, folder, test=False)
+            dataset = DatasetInfo(**self.dataset.describe("val"))
+            make_record = partial(self._record(experiment, seed, folder), dataset=dataset)
+            return score_validation(folder, self.val, make_record)
 
     def _record(self, experiment: Experiment, seed: int, folder: RunFolder) -> partial[Record]:
         state = folder.state()

@@ -9,6 +9,7 @@ from typing import Any
 from bench.datasets.dataset import Dataset
 from bench.progress import warn
 from bench.runs.folder import RunFolder
+from bench.runs.per_study import write_per_study
 from leaderboards.record import Record
 from leaderboards.scored import lacking, predictions_digest, scored_fields, with_scores_of
 from metrics.base.errors import InputError
@@ -79,6 +80,7 @@ def score(folder: RunFolder, scorer: Scorer, make_record: Callable[..., Record])
     record = replace(record, timings=record.timings | {"score_seconds": seconds})
     if earlier := folder.record():
         record = with_scores_of(record, earlier)
+    write_per_study(folder.per_study, scorer, reports, add=earlier is not None)
     write_json(folder.result, record.as_json())
     for name, column in record.columns.items():
         if column.headline and (reason := record.metrics[name].reason):

@@ -6,6 +6,7 @@ from typing import Any
 
 from leaderboards.render.formats import spreadsheet
 from leaderboards.rows import Board, Row
+from leaderboards.tables.slices import pooled_slices
 
 
 def as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
@@ -15,6 +16,17 @@ def as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
             "signature": board.signature,
             "ranked_by": board.rank_by,
             "rows": [_row(board, row) for row in board.rows],
+        }
+        for board in boards
+    ]
+
+
+def slices_as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
+    return [
+        {
+            "dataset": asdict(board.dataset),
+            "signature": board.signature,
+            "rows": [{"name": row.label, "slices": pooled_slices(row)} for row in board.rows],
         }
         for board in boards
     ]

@@ -17,6 +17,7 @@ def leaderboard(
     cases: Annotated[
         int, options.option("Put this many studies, images and text, in the page.", "N", min=0)
     ] = 0,
+    by: options.By = None,
     data: options.Data = None,
     export: Annotated[
         Path | None, options.option("Also copy the records, which hold no report text.", "DIR")
@@ -28,6 +29,10 @@ def leaderboard(
     from leaderboards.tables import ranking
 
     out = out or (folders[0] if folders[0].is_dir() else folders[0].parent)
+    sliced = publish.write_slices(folders, out, by, rank_by, data) if by else []
     for board in publish.rebuild(folders, out, rank_by, cases, data, export):
         print(formats.plain(ranking.ranking(board)))
+    if sliced:
+        print(*map(formats.plain, sliced), sep="\n")
+        print(f"Wrote {out / 'slices.md'}, and beside it .json")
     print(f"Wrote {out / 'leaderboard.html'}, and beside it .md, .csv, .json, .tex and plots/")

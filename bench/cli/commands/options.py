@@ -74,3 +74,12 @@ IdColumn = Annotated[
     str | None, option("The column of ids, on each side that has it; join several with +.", "NAME")
 ]
 Json = Annotated[bool, option("Print JSON in place of text.", None, "--json")]
+By = Annotated[
+    list[str] | None,
+    option(
+        "Slice by normal, finding, length, seen, view or a column; age:40:65 cuts at those "
+        "numbers. Repeatable.",
+        "A,B",
+    ),
+]
+StopAt = Annotated[str, option("With validation, nothing is generated for test.", "STAGE")]

@@ -1,4 +1,4 @@
-"""`bench run` and `bench ablate`, which share their options, and the job that a worker runs."""
+"""`bench run`, `ablate` and `sweep`, which share their options, and the job that a worker runs."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -30,6 +30,7 @@ def run(
     slurm: options.Slurm = None,
     tensorboard: options.TensorBoard = False,
     constant: Annotated[bool, options.option("Add the constant-report baseline.")] = True,
+    stop_at: options.StopAt = "test",
 ) -> None:
     """Train, generate, score and rank. Repeat a command to resume it."""
     results = _shown(bench.run, _arguments(context))
@@ -63,6 +64,37 @@ def ablate(
     _shown(bench.ablate, _arguments(context))
 
 
+def sweep(
+    context: typer.Context,
+    methods: Annotated[
+        str, options.option("Each has its own winner.", "A,B", "--methods", "--method")
+    ],
+    grid: Annotated[list[str], options.option("A setting's values. Repeatable.", "KEY=A,B")],
+    rank_by: Annotated[
+        str | None, options.option("The validation score that decides. Default: cider.", "METRIC")
+    ] = None,
+    dataset: options.DatasetName = None,
+    data: options.Data = None,
+    preset: options.Preset = None,
+    seeds: options.Seeds = "0",
+    settings: options.Settings = None,
+    device: options.Devices = None,
+    out: options.Out = options.OUT,
+    metrics: options.Metrics = options.ALL_METRICS,
+    labeler: options.Labeler = "builtin",
+    protocol: options.Protocol = None,
+    uncertain: options.Uncertain = 0,
+    reference_labels: options.ReferenceLabels = None,
+    slurm: options.Slurm = None,
+    tensorboard: options.TensorBoard = False,
+    stop_at: options.StopAt = "test",
+) -> None:
+    """Try a grid of settings, rank them on validation, and test only the winner."""
+    from bench.runs.grid import parse_grid
+
+    _shown(bench.sweep, _arguments(context) | {"grid": parse_grid(grid)})
+
+
 def job(file: Path, device: options.Device = None) -> None:
     """Run a job file."""
     from bench.launch.worker import read_job
@@ -89,8 +121,10 @@ def _shown(function: "Callable[..., bench.Results]", arguments: dict[str, Any]) 
         results, failure = error.results, error.summary
     except RunError as error:  # under torchrun, where one failure stops all
         results, failure = bench.Results([]), str(error)
-    if results:
+    if results.file:
         print(f"\n{results}\nWrote {results.file}")
+    elif results:
+        print(f"\n{results}\nStopped at validation. Repeat without --stop-at to go on to test.")
     if failure:
         fail(failure)
         raise typer.Exit(1)

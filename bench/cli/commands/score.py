@@ -29,6 +29,10 @@ def score(
     match_by_order: reading.MatchByOrder = False,
     strip_markup: reading.StripMarkup = False,
     restore_prose: reading.RestoreProse = False,
+    by: options.By = None,
+    per_study: Annotated[
+        Path | None, options.option("Write each study's scores and labels.", "FILE.csv")
+    ] = None,
     as_json: options.Json = False,
     name: Annotated[str | None, options.option("Save as a leaderboard row.", "NAME")] = None,
     seed: Annotated[
@@ -39,13 +43,17 @@ def score(
     """Score anyone's predictions, with 95% intervals."""
     from bench.evaluation.saving import save_row
     from bench.evaluation.scoring import Request, Scoring
+    from bench.runs.per_study import write_per_study
     from bench.runs.score import ScoringOptions
     from leaderboards.render import formats
+    from leaderboards.tables.slices import slice_tables
     from leaderboards.tables.summary import score_tables
     from metrics.readers.reading import Reading
 
     if not (name or "").strip() and (name is not None or out or seed is not None):
         raise InputError("a saved row needs --name NAME")
+    if per_study:
+        _check_target(per_study, [predictions, references, data, reference_labels])
     sources = (references, dataset, data, split)
     scored = ScoringOptions(metrics, labeler, protocol, uncertain, reference_labels)
     how = Reading(
@@ -53,7 +61,10 @@ def score(
     )
     scoring = Scoring(Request(*sources, scored, how, restore_prose), predictions)
     reports = scoring.predictions(predictions)
-    scores = scoring.scorer.score(reports)
+    scores = scoring.scorer.score(reports, by=by or ())
+    if per_study:
+        write_per_study(per_study, scoring.scorer, reports)
+        say(f"wrote the scores of {scores.samples:,} studies to {per_study}")
     if name:
         scorer, out = scoring.scorer, out or options.OUT
         details = {"markup": "stripped"} if strip_markup else {}
@@ -69,4 +80,12 @@ def score(
     else:
         tables = score_tables(scores, scoring.dataset)
         tables[0].notes.extend(scoring.notes())
+        tables += slice_tables(scores)
         print(*map(formats.plain, tables), sep="\n", end="")
+
+
+def _check_target(target: Path, inputs: list[Path | None]) -> None:
+    if target.suffix.lower() != ".csv" or target.is_dir():
+        raise InputError(f"--per-study writes a .csv file, and {target} is not one")
+    if target.exists() and any(path and path.exists() and target.samefile(path) for path in inputs):
+        raise InputError(f"--per-study {target} would overwrite a file that is being scored")

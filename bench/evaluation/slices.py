@@ -1,0 +1,107 @@
+"""Slices of a leaderboard's rows: from their records, or else from their predictions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from bench.evaluation.local_data import load_without_download
+from bench.progress import warn
+from bench.runs.folder import RunFolder
+from bench.runs.score import check_predictions
+from leaderboards.record import Record
+from leaderboards.rows import Board, Row
+from metrics.base.errors import InputError
+from metrics.clinical.labelers import load_labeler
+from metrics.core.scores import Slice
+from metrics.core.signature import matches, parts
+from metrics.registry import DEFAULT
+from metrics.scorer import FIRST_LABELER, Scorer
+
+
+def sliced_board(
+    board: Board, by: Sequence[str], records: Mapping[Path, Record], data: Path | None
+) -> Board:
+    """The board, with the slices of `by` and no others in each record. A row that has neither them
+    nor its predictions is left out, with a warning."""
+    source, rows, left_out = _Source(board, records, data), [], []
+    for row in board.rows:
+        if all(source.can_slice(record, by) for record in row.records):
+            sliced = (replace(each, slices=source.slices(each, by)) for each in row.records)
+            rows.append(Row(row.label, tuple(sliced)))
+        else:
+            left_out.append(row.label)
+    need = "their run folders, with predictions.jsonl, and the dataset (--data PATH)"
+    if not rows:
+        raise InputError(
+            f"the records of {board.title} do not hold slices by {', '.join(by)}; "
+            f"computing them needs {need}"
+        )
+    if left_out:
+        warn(f"the slices leave out {', '.join(left_out)}: computing them needs {need}")
+    return Board(rows, board.rank_by)
+
+
+class _Source:
+    def __init__(self, board: Board, records: Mapping[Path, Record], data: Path | None) -> None:
+        self._board, self._data = board, data
+        self._folders = {
+            (record.row_key, record.seed): RunFolder(path.parent)
+            for path, record in records.items()
+            if record.signature == board.signature
+        }
+
+    def can_slice(self, record: Record, by: Sequence[str]) -> bool:
+        folder = self._folders[record.row_key, record.seed]
+        return set(by) <= {each.by for each in record.slices} or folder.predictions.exists()
+
+    def slices(self, record: Record, by: Sequence[str]) -> list[Slice]:
+        folder, rank_by = self._folders[record.row_key, record.seed], self._board.rank_by
+        found = [each for each in record.slices if each.by in by]
+        # A record keeps the headline scores alone, and the board may be ranked by another.
+        is_short = rank_by in record.metrics and not record.columns[rank_by].headline
+        if is_short and folder.predictions.exists():
+            found = []
+        if missing := [spec for spec in by if all(each.by != spec for each in found)]:
+            scorer = self._scorer
+            check_predictions(folder, scorer.ids)
+            names = [
+                name
+                for name, column in record.columns.items()
+                if (column.headline or name == rank_by)
+                and name in scorer.outputs
+                and matches(column.signature, scorer.outputs[name].signature)
+            ]
+            divided = scorer.groupings(missing)
+            found += scorer.slices(folder.read_predictions(scorer.ids), divided, names)
+        return sorted(found, key=lambda each: by.index(each.by))
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        """One with the board's signature, and those of the usual metrics that it shows."""
+        board, signed = self._board, parts(self._board.signature)
+        instead = "use `score RUN --by` with the options that scored it"
+        labelers = [load_labeler(), load_labeler(FIRST_LABELER)]
+        labeler = next((each for each in labelers if each.name == signed.get("labeler")), None)
+        if not board.dataset.split or labeler is None or "truth" in signed:
+            raise InputError(
+                f"these slices of {board.title} need the references, labeler or labels that it "
+                f"was scored with, which a record does not locate; {instead}"
+            )
+        folders = list(self._folders.values())
+        dataset = load_without_download(board.dataset, folders, self._data, "--by")
+        shown = {column.metric for column in board.columns.values()}
+        scorer = dataset.scorer(
+            board.dataset.split,
+            metrics=[name for name in DEFAULT if name in shown],
+            protocol=signed["protocol"],
+            labeler=labeler,
+            uncertain=int(signed["uncertain"]),
+            attributes=dataset.split(board.dataset.split).attributes,
+        )
+        if not matches(board.signature, scorer.signature):
+            raise InputError(
+                f"the references of {board.title} are not those that were scored; "
+                "give the data as it was with --data"
+            )
+        return scorer

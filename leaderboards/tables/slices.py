@@ -1,0 +1,143 @@
+"""Tables of slices: one system's, the differences between systems, and a leaderboard's."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from leaderboards.rows import Board, Row
+from leaderboards.tables.table import MISSING, Cell, Table, interval_text, number_cell
+from metrics.core.scores import Score, Scores, SliceDifference
+from metrics.core.slices import FEWEST_STUDIES
+
+_INTERVALS = f"Intervals are 95%; a slice of fewer than {FEWEST_STUDIES} studies has none."
+_NOTES = {
+    "normal": "A normal reference has no finding to recall, so clinical scores mean little there.",
+    "finding": "A report is in the slice of each finding that its reference has.",
+    "seen": "Seen references are in the training split word for word.",
+}
+
+
+def _notes(by: str) -> list[str]:
+    return [_INTERVALS, *([_NOTES[by]] if by in _NOTES else [])]
+
+
+def _cell(score: Score | None, style: str = ".3f") -> Cell:
+    if score is None or score.value is None:
+        return Cell(MISSING)
+    return Cell(f"{score.value:{style}} {interval_text(score.low, score.high)}", score.value)
+
+
+def slice_tables(scores: Scores) -> Iterator[Table]:
+    """For each way of slicing, the headline scores of its slices, and then the gaps."""
+    shown = {name: column.title for name, column in scores.outputs.items() if column.headline}
+    shown = shown or {name: column.title for name, column in scores.outputs.items()}
+    for by in dict.fromkeys(each.by for each in scores.slices):
+        own = [each for each in scores.slices if each.by == by]
+        rows = [
+            [
+                Cell(each.name),
+                number_cell(each.samples, ",d"),
+                *(_cell(each.metrics.get(name)) for name in shown),
+            ]
+            for each in own
+        ]
+        rows += [
+            [
+                Cell(f"{each.name} minus {other}"),
+                Cell(""),
+                *(_cell(gap.get(name), "+z.3f") for name in shown),
+            ]
+            for each in own
+            for other, gap in each.gaps.items()
+        ]
+        yield Table(f"By {by}", ["Slice", "Reports", *shown.values()], rows, _notes(by))
+
+
+def slice_difference_tables(differences: Sequence[SliceDifference]) -> Iterator[Table]:
+    columns = ["Slice", "Reports", "System", "Metric", "Baseline", "Value", "Difference", "95%"]
+    holm = f"Holm's correction covers all {len(differences)} differences on slices."
+    for by in dict.fromkeys(row.by for row in differences):
+        rows = [
+            [
+                Cell(row.slice),
+                number_cell(row.samples, ",d"),
+                Cell(row.system),
+                Cell(row.metric),
+                number_cell(row.baseline_value),
+                number_cell(row.system_value),
+                number_cell(row.difference, "+z.3f"),
+                Cell(interval_text(row.low, row.high)),
+                number_cell(row.p, ".4f"),
+                number_cell(row.p_holm, ".4f"),
+            ]
+            for row in differences
+            if row.by == by
+        ]
+        yield Table(f"By {by}", [*columns, "p", "Holm p"], rows, [*_notes(by), holm])
+
+
+def pooled_slices(row: Row) -> list[dict[str, Any]]:
+    """A row's slices as data. Over seeds, values and the ends of intervals are averaged."""
+    seeds = [{(each.by, each.name): each for each in record.slices} for record in row.records]
+    pooled = []
+    for key, first in seeds[0].items():
+        if all(key in seed for seed in seeds):
+            same = [seed[key] for seed in seeds]
+            gaps = {
+                other: _pooled([each.gaps.get(other, {}) for each in same]) for other in first.gaps
+            }
+            metrics = _pooled([each.metrics for each in same])
+            pooled.append(vars(first) | {"metrics": metrics, "gaps": gaps})
+    return pooled
+
+
+def _pooled(seeds: Sequence[dict[str, Score]]) -> dict[str, dict[str, float | None]]:
+    found: dict[str, dict[str, float | None]] = {}
+    for name in seeds[0]:
+        found[name] = {"value": None, "low": None, "high": None, "sd": None}
+        for part in ("value", "low", "high"):
+            values = [getattr(seed.get(name, Score(None)), part) for seed in seeds]
+            if None not in values:
+                found[name][part] = fmean(values)
+                if part == "value" and len(values) > 1:
+                    found[name]["sd"] = stdev(values)
+    return found
+
+
+def board_slice_tables(board: Board) -> Iterator[Table]:
+    """The metric that ranks the board, with a line for each row and slice."""
+    pooled = {row.label: pooled_slices(row) for row in board.rows}
+    metric = board.rank_by
+
+    def cells(label: str, name: str, count: Cell, scores: dict, style: str) -> list[Cell]:
+        score = scores.get(metric, {})
+        ends = Cell(interval_text(score.get("low"), score.get("high")))
+        spread = Cell("") if score.get("sd") is None else number_cell(score["sd"])
+        return [
+            Cell(name),
+            count,
+            Cell(label),
+            number_cell(score.get("value"), style),
+            spread,
+            ends,
+        ]
+
+    for by in dict.fromkeys(each["by"] for slices in pooled.values() for each in slices):
+        lines: dict[str, list[list[Cell]]] = {}
+        gaps: dict[str, list[list[Cell]]] = {}
+        for label, slices in pooled.items():
+            for each in (each for each in slices if each["by"] == by):
+                name, count = each["name"], number_cell(each["samples"], ",d")
+                lines.setdefault(name, []).append(cells(label, name, count, each["metrics"], ".3f"))
+                for other, gap in each["gaps"].items() if by != "finding" else ():
+                    title = f"{name} minus {other}"
+                    gaps.setdefault(title, []).append(cells(label, title, Cell(""), gap, "+z.3f"))
+        notes = _notes(by)
+        if any(len(row.records) > 1 for row in board.rows):
+            notes.append("Scores and the ends of intervals are means over seeds; SD is theirs.")
+        yield Table(
+            f"{board.heading(metric)} by {by}: {board.title}",
+            ["Slice", "Reports", "Method", board.heading(metric), "SD", "95%"],
+            [line for group in (*lines.values(), *gaps.values()) for line in group],
+            notes,
+        )
