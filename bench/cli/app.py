@@ -24,6 +24,7 @@ from bench.cli.commands.listing import listing
 from bench.cli.commands.probe import probe
 from bench.cli.commands.run import ablate, job, run, sweep
 from bench.cli.commands.score import score
+from bench.cli.commands.table import table
 from bench.progress import fail
 from metrics.base.errors import InputError
 
@@ -48,6 +49,7 @@ for command in (
     compare,
     label,
     leaderboard,
+    table,
     check,
     doctor,
 ):

@@ -9,23 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tabulate import tabulate
 
+from leaderboards.render.latex_text import escape
 from leaderboards.tables.table import Table
-
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # Straight after the \\ that ends a row, these two would be read as its arguments.
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "†": r"$\dagger$",
-    "↓": r"$\downarrow$",
-    "✓": r"$\bullet$",
-}
 
 
 def printable(text: str) -> str:
@@ -56,7 +41,7 @@ def plain(table: Table) -> str:
     return "\n".join([printable(table.title), grid, *notes]) + "\n"
 
 
-def _markdown_text(text: str) -> str:
+def markdown_text(text: str) -> str:
     # An underscore inside a word is never emphasis, and names stay searchable without a backslash.
     special = r"[\\`*|~$\[\]]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, r"\\\g<0>", html.escape(printable(text), quote=False))
@@ -66,15 +51,15 @@ def markdown(table: Table) -> str:
     grid = _grid(
         table,
         "pipe",
-        _markdown_text,
-        lambda text, bold: f"**{_markdown_text(text)}**" if bold else _markdown_text(text),
+        markdown_text,
+        lambda text, bold: f"**{markdown_text(text)}**" if bold else markdown_text(text),
     )
-    notes = "".join(f"\n- {_markdown_text(note)}" for note in table.notes)
-    return f"## {_markdown_text(table.title)}\n\n{grid}\n{notes}".rstrip("\n") + "\n"
+    notes = "".join(f"\n- {markdown_text(note)}" for note in table.notes)
+    return f"## {markdown_text(table.title)}\n\n{grid}\n{notes}".rstrip("\n") + "\n"
 
 
-def _latex_text(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in printable(text))
+def latex_text(text: str) -> str:
+    return escape(printable(text))
 
 
 def latex(table: Table) -> str:
@@ -82,20 +67,20 @@ def latex(table: Table) -> str:
         return " & ".join(cells) + r" \\"
 
     body = [
-        line(rf"\textbf{{{_latex_text(c.text)}}}" if c.bold else _latex_text(c.text) for c in row)
+        line(rf"\textbf{{{latex_text(c.text)}}}" if c.bold else latex_text(c.text) for c in row)
         for row in table.rows
     ]
     columns = "".join("r" if table.is_numeric(i) else "l" for i in range(len(table.columns)))
-    notes = " ".join(map(_latex_text, table.notes)).replace(r"\textbar{}", r"\textbar\allowbreak{}")
+    notes = " ".join(map(latex_text, table.notes)).replace(r"\textbar{}", r"\textbar\allowbreak{}")
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table*}",
         r"\centering",
-        rf"\caption{{{_latex_text(table.title)}}}",
+        rf"\caption{{{latex_text(table.title)}}}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
-        line(map(_latex_text, table.columns)),
+        line(map(latex_text, table.columns)),
         r"\midrule",
         *body,
         r"\bottomrule",

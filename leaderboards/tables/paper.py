@@ -1,0 +1,154 @@
+"""A paper's table: the user's rows and columns, with marks for significance and for quotation."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from leaderboards.columns import all_columns, heading
+from leaderboards.record import Record
+from leaderboards.rows import COLLAPSED_NOTE, Board, Row
+from leaderboards.tables.paper_rows import Quote, check_one_signature, measured_rows, quote
+from leaderboards.tables.paper_spec import TableSpec
+from leaderboards.tables.paper_text import paragraph
+from metrics.base.errors import InputError, repeated, unknown
+from metrics.registry import default_columns
+
+BETTER, WORSE, QUOTED, COLLAPSED = "*", "°", "‡", "†"
+_MISSING = "–"
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    spread: str = ""
+    mark: str = ""
+    bold: bool = False
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    spec: TableSpec
+    caption: str
+    headings: list[str]
+    rows: list[list[Entry]]
+    notes: list[str]
+    paragraph: str
+    signature: str
+
+
+def paper_table(spec: TableSpec, records: Iterable[Record]) -> PaperTable:
+    wanted = [row.method for row in spec.rows if row.method]
+    found = measured_rows(records, wanted, spec.board)
+    lines = _lines(spec, found)
+    board = Board([line for line in lines if isinstance(line, Row)], "")
+    quotes = [line for line in lines if isinstance(line, Quote)]
+    metrics = _metrics(spec, board)
+    reference = _reference(spec.reference, board.rows, found)
+    rows = [
+        [_name(line), *(_entry(line, metric, board, reference, spec.digits) for metric in metrics)]
+        for line in lines
+    ]
+    titles = {name: spec.headings.get(name) or heading(board.columns, name) for name in metrics}
+    untested = [
+        titles[name]
+        for name in metrics
+        if any(row.mean(name) is not None and row.resampled(name) is None for row in board.rows)
+    ]
+    notes = []
+    if any(len(row.records) > 1 for row in board.rows):
+        notes.append("Mean ± SD over seeds.")
+    if len(board.rows) > 1:
+        notes.append("Bold is the best measured score.")
+    if reference:
+        notes.append(
+            f"{BETTER} Better and {WORSE} worse than {reference.label}, by a paired 95% interval."
+        )
+        if untested:
+            notes.append(f"Not tested: {', '.join(untested)}.")
+    if any(row.collapsed for row in board.rows):
+        notes.append(COLLAPSED_NOTE)
+    if quotes:
+        sources = {q.source: [o.name for o in quotes if o.source == q.source] for q in quotes}
+        listed = "; ".join(f"{', '.join(names)} from {source}" for source, names in sources.items())
+        notes.append(f"{QUOTED} Quoted, not measured here: {listed}.")
+    # A caption of the user's own must not hide that the data is synthetic or the split unusual.
+    if spec.caption and (board.dataset.synthetic or board.dataset.standard_split is False):
+        notes.append(f"On {board.title}.")
+    return PaperTable(
+        spec,
+        spec.caption or f"Results on {board.title}.",
+        ["Method", *titles.values()],
+        rows,
+        notes,
+        paragraph(board, metrics, reference, untested, bool(quotes)),
+        board.signature,
+    )
+
+
+def _lines(spec: TableSpec, found: Sequence[Row]) -> list[Row | Quote]:
+    """In the user's order. If only quoted rows are named, every measured row follows them."""
+    measured, dataset = iter(found), found[0].first.dataset.name
+    lines: list[Row | Quote] = []
+    for asked in spec.rows:
+        if asked.method:
+            row = next(measured)
+            lines.append(replace(row, label=asked.name or row.label))
+        else:
+            lines.append(quote(asked, dataset))
+    lines += measured
+    if twice := repeated(line.label for line in lines if isinstance(line, Row)):
+        raise InputError(f"two of the rows are called {twice[0]!r}")
+    return lines
+
+
+def _metrics(spec: TableSpec, board: Board) -> list[str]:
+    known = all_columns(record for row in board.rows for record in row.records)
+    titles = {column.title.lower(): name for name, column in known.items()}
+    asked = [name if name in known else titles.get(name.lower(), name) for name in spec.columns]
+    metrics = list(dict.fromkeys(asked)) or board.headline
+    for name in (*metrics, *spec.headings):
+        if name not in known:
+            raise unknown("column", name, known)
+    for name in (name for row in spec.rows for name in row.values):
+        if name not in known | default_columns():
+            raise unknown("score in values", name, known)
+    for name in metrics:
+        check_one_signature(board.rows, name)
+    return metrics
+
+
+def _reference(name: str, rows: Sequence[Row], found: Sequence[Row]) -> Row | None:
+    """By its name in the table, or else by its label on the leaderboard."""
+    if not name:
+        return None
+    choices = {old.label: row for old, row in zip(found, rows, strict=True)}
+    choices |= {row.label: row for row in rows}
+    if name not in choices:
+        raise unknown("reference among the measured rows:", name, choices)
+    return choices[name]
+
+
+def _name(line: Row | Quote) -> Entry:
+    if isinstance(line, Quote):
+        return Entry(line.name, mark=QUOTED)
+    return Entry(line.label, mark=COLLAPSED if line.collapsed else "")
+
+
+def _entry(
+    line: Row | Quote, metric: str, board: Board, reference: Row | None, digits: int
+) -> Entry:
+    value = line.values.get(metric) if isinstance(line, Quote) else line.mean(metric)
+    if value is None:
+        return Entry(_MISSING)
+    text = f"{value:z.{digits}f}"
+    if isinstance(line, Quote):
+        return Entry(text)
+    direction, deviation = board.direction(metric), line.deviation(metric)
+    means = [mean for row in board.rows if (mean := row.mean(metric)) is not None]
+    best = max(means, key=lambda mean: direction * mean)
+    sign = direction * (line.against(reference, metric) or 0) if reference else 0
+    return Entry(
+        text,
+        "" if deviation is None else f"{deviation:.{digits}f}",
+        {1: BETTER, 0: "", -1: WORSE}[sign],
+        len(means) > 1 and text == f"{best:z.{digits}f}",
+    )

@@ -1,0 +1,91 @@
+"""The paragraph that says how a table's numbers were made. Every fact is from the records."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from leaderboards.rows import Board, Row
+from metrics.core.signature import parts
+
+_PROTOCOLS = {
+    "r2gen": "R2Gen's cleaning, with references cut to length and rare words replaced",
+    "r2gen-full": "R2Gen's cleaning, with whole references",
+    "dcl": "the cleaning in DCL's released code",
+    "coco": "the PTB tokenizer",
+    "none": "splitting at whitespace alone",
+}
+_LABELERS = {
+    "builtin": "the benchmark's rule-based labeler, which is neither CheXbert nor CheXpert's own",
+    "chexbert": "CheXbert",
+    "chexpert": "the official CheXpert labeler",
+    "command": "an outside program",
+    "csv": "a file of saved labels",
+}
+
+
+def paragraph(
+    board: Board,
+    metrics: Sequence[str],
+    reference: Row | None,
+    untested: Sequence[str],
+    has_quotes: bool,
+) -> str:
+    signed = parts(board.signature)
+    protocol, labeler = signed.get("protocol", ""), signed.get("labeler", "")
+    sentences = [
+        f"Scores are on {board.rows[0].first.samples:,} reports of {board.title}.",
+        f"Text metrics follow the {protocol} protocol ({_PROTOCOLS.get(protocol, 'unknown')}).",
+        f"Findings are labelled by {labeler} "
+        f"({_LABELERS.get(labeler.partition('-')[0], 'a plug-in')}), and uncertain findings count "
+        f"as {'present' if signed.get('uncertain') == '1' else 'absent'}.",
+    ]
+    if "truth" in signed:
+        sentences.append("The references' findings are taken from a file of labels instead.")
+    sentences += _training(board.rows)
+    replicates = (board.rows[0].resampled(name) for name in metrics)
+    count = next((len(values) for values in replicates if values is not None), 0)
+    if reference and count:
+        sentences.append(
+            f"Each row is tested against {reference.label} by a paired bootstrap with {count:,} "
+            "resamples of the studies, and of the seeds where there are several. A mark means that "
+            "the 95% percentile interval of the difference excludes zero; there is no correction "
+            "for multiple comparisons."
+        )
+        if any(len(row.records) == 1 for row in board.rows):
+            sentences.append("With one run, the test leaves out the spread between trainings.")
+        if untested:
+            sentences.append(f"Differences in {_listed(untested)} are not tested.")
+    else:
+        sentences.append("No significance test was made.")
+    if has_quotes:
+        sentences.append(
+            "Quoted figures were not measured here, may follow other protocols and labelers, and "
+            "are neither ranked nor tested."
+        )
+    return " ".join(sentences)
+
+
+def _training(rows: Sequence[Row]) -> list[str]:
+    seeds, presets, sentences = defaultdict(list), defaultdict(list), []
+    for row in rows:
+        seeds[tuple(record.seed for record in row.records)].append(row.label)
+        if row.first.preset:
+            presets[row.first.preset].append(row.label)
+        if source := row.first.trained_on:
+            sentences.append(f"{row.label} was trained on {source.source or source.name}.")
+    for own, names in seeds.items():
+        who = "every measured row" if len(seeds) == 1 else _listed(names)
+        numbers = _listed("unnumbered" if seed is None else str(seed) for seed in own)
+        if len(own) > 1:
+            how = f"the mean and standard deviation over seeds {numbers}"
+        else:
+            how = "one set of predictions" if own == (None,) else f"one run, with seed {numbers}"
+        sentences.append(f"For {who} we report {how}.")
+    for preset, names in presets.items():
+        who = "every measured row" if len(names) == len(rows) else _listed(names)
+        sentences.append(f"The {preset} preset was used for {who}.")
+    return sentences
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
