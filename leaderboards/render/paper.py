@@ -40,7 +40,7 @@ def latex(table: PaperTable) -> str:
         rf"\begin{{{kind}}}[tp]",
         r"\centering\small\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{latex_text(table.caption)}}}",
-        rf"\label{{{table.spec.label}}}",
+        rf"\label{{{table.spec.label}}}\smallskip",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * len(table.headings)}}}",
         r"\toprule",
