@@ -139,7 +139,7 @@ def _write_boards(
     ]
     for section in sections:
         drawn = figures(section.board)
-        for sheet in (out / "plots").glob(f"{section.key}-roc-[0-9].p[dn][fg]"):
+        for sheet in (out / "plots").glob(f"{section.key}-roc-[0-9]*"):
             sheet.unlink()  # there may be fewer rows now
         for name, files in drawn.items():
             for kind, content in files.items():

@@ -73,7 +73,7 @@ def _intervals(board: Board) -> Figure | None:
             if (gain := row.gain(metric)) is not None:
                 panel.plot(mean - gain, place, "x", color="0.35")
         panel.set_title(board.heading(metric))
-        panel.locator_params(axis="x", nbins=4)
+        panel.locator_params(axis="x", nbins=3)
     panels[0].set_yticks(range(len(board.rows)), [name(row) for row in board.rows])
     panels[0].set_ylim(len(board.rows) - 0.5, -0.5)
     figure.supxlabel(

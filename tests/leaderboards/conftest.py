@@ -16,7 +16,9 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=FLAGS)
+        chromium = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        yield chromium.new_context()  # one for all pages, since each costs a second
+        chromium.close()
 
 
 @pytest.fixture
@@ -24,13 +26,14 @@ def visit(browser):
     """Opens a file. No page may fail, run a user's text, or ask for anything but itself."""
     pages, faults = [], []
 
-    def open_page(path, address="", width=1280, **options):
-        page = browser.new_page(viewport={"width": width, "height": 800}, **options)
+    def open_page(path, address="", width=1280, color_scheme="light"):
+        page = browser.new_page()
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(color_scheme=color_scheme)
         own = ("data:", path.as_uri())
         page.on("pageerror", faults.append)
         page.on("console", lambda line: line.type == "error" and faults.append(line.text))
         page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
-        page.set_default_timeout(15_000)
         page.goto(path.as_uri() + address)
         pages.append(page)
         return page

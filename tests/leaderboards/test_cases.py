@@ -118,7 +118,8 @@ def test_an_address_and_back_show_the_right_study(visit, path):
     linked = visit(path, address)
     assert shown(linked) == (ODD_ID, picture(80))
     assert 0 < linked.locator(".case h5").bounding_box()["y"] < 800
-    assert "is not among" in visit(path, "#board=key&case=gone").locator(".case").inner_text()
+    linked.goto(path.as_uri() + "#board=key&case=gone")
+    linked.get_by_text("The study gone is not among").wait_for()
 
 
 @pytest.mark.slow

@@ -1,16 +1,10 @@
 """The committed results, and the figures that the docs take from them."""
 
-import re
-
 import pytest
 
 from tests.support import ROOT, results
 
 RESULTS = ROOT / "leaderboards" / "results"
-
-
-def without_pictures(path):
-    return re.sub(r"data:image/png;base64,[\w+/=]+", "", path.read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize(("name", "count"), [("leaderboard", 5), ("ablations", 12)])
@@ -19,7 +13,9 @@ def test_the_tables_are_what_the_records_render_to(bench, tmp_path, name, count)
     committed = [path for path in (RESULTS / name).iterdir() if path.is_file()]
     assert len(committed) == count
     for path in committed:
-        assert without_pictures(path) == without_pictures(tmp_path / path.name), path.name
+        # As lines, since pytest takes minutes to show how two long strings differ.
+        ours, fresh = (p.read_bytes().splitlines() for p in (path, tmp_path / path.name))
+        assert ours == fresh, path.name
 
 
 def test_the_records_hold_no_sentence():

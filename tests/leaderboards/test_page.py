@@ -123,7 +123,7 @@ def test_names_and_descriptions_stay_text(visit, path):
 
 def test_boards_with_one_row_or_no_clinical_scores(visit, tmp_path):
     bare = replace(record("good", 40), per_label={}, roc={}, history=[], slices=[])
-    opened = visit(saved(tmp_path, *make_boards([bare]), *make_boards(field())))
+    opened = visit(saved(tmp_path, *make_boards([bare], "meteor"), *make_boards(field())))
     text = opened.locator("#board0").inner_text()
     for sentence in ("needs two rows", "no clinical scores", "hold no slices", "no report or"):
         assert sentence in text
@@ -173,7 +173,16 @@ def test_both_aucs_are_named_and_every_row_has_its_own_curve(visit):
 def test_the_ranking_fits_a_laptop(visit):
     opened = visit(PAGE)
     opened.get_by_role("button", name="Show all variants").click()
-    assert named(opened, "Ranking").evaluate("box => box.scrollWidth <= box.clientWidth")
+    table = named(opened, "Ranking")
+    assert table.evaluate("box => box.scrollWidth <= box.clientWidth")
+
+    table.evaluate("box => scrollBy(0, box.getBoundingClientRect().top + 300)")
+    assert table.locator("thead th").last.bounding_box()["y"] == pytest.approx(0, abs=1)
+    table.locator(".fold").nth(1).focus()
+    opened.evaluate("scrollBy(0, document.activeElement.getBoundingClientRect().top - 60)")
+    opened.keyboard.press("Shift+Tab")
+    heading = table.locator("thead th").first.bounding_box()
+    assert opened.locator(":focus").bounding_box()["y"] >= heading["y"] + heading["height"]
 
 
 def test_a_phone_keeps_labels_and_headers(visit):

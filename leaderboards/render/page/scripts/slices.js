@@ -17,7 +17,8 @@ function sliceChart(width, title, parts, rows, estimates) {
       const [value, low, high] = estimates(row)[index];
       const data = [low, value, high].map((x) => ({ x: x ?? value, y: index + offset }));
       const label = `${row.label}, ${part.name}: ${numberText(value)} ${intervalText(low, high)}`;
-      return value === null ? [] : [{ ...lineStyle(row.slot), data, label, pointRadius: [0, 4, 0], clip: 8 }];
+      const hollow = low === null ? { backgroundColor: colour("paper") } : {};
+      return value === null ? [] : [{ ...lineStyle(row.slot), ...hollow, data, label, pointRadius: [0, 4, 0], clip: 8 }];
     });
   });
   return {
@@ -45,7 +46,7 @@ function sliceChart(width, title, parts, rows, estimates) {
 
 function sliceTable(parts, rows, estimates) {
   const heads = parts.map(({ name, samples, minus }) =>
-    minus === null ? columnHead(name, small(`${samples} reports`)) : columnHead("Gap", small(`${name} minus ${minus}`)),
+    minus === null ? columnHead(name, small(samples === 1 ? "1 report" : `${samples} reports`)) : columnHead("Gap", small(`${name} minus ${minus}`)),
   );
   function estimateCell([value, low, high], place) {
     if (value === null) return cell(numberText(value));
@@ -79,7 +80,7 @@ function showSlices(board, part, chooser) {
     fill(scores, sliceTable(parts(), rows(), estimates), notes(
       lacking.length && `These rows' records hold no slices: ${lacking.join("; ")}.`,
       about(divisions[division.selectedIndex])[1],
-      "Intervals are 95%, over studies; a very small slice has none. With several seeds, the value is their mean and the interval spans all of theirs.",
+      "Intervals are 95%, over studies; a very small slice has none, and a hollow dot. With several seeds, the value is their mean and the interval spans all of theirs.",
       parts().some(({ minus }) => minus !== null) && "A gap is bold where its interval leaves out 0.",
     ));
     plot.draw();

@@ -14,11 +14,15 @@ function table(name, heads, lines) {
   return node;
 }
 
-/** Says that a table has more columns, since phones show no scroll bar. */
+/** Marks each table as one that fits or one that scrolls sideways, which the styles treat apart. */
 const overflowHints = new ResizeObserver((entries) => {
   for (const { target } of entries) {
     if (!target.isConnected) overflowHints.unobserve(target);
-    requestAnimationFrame(() => target.classList.toggle("overflows", target.scrollWidth > target.clientWidth));
+    requestAnimationFrame(() => {
+      const overflows = target.scrollWidth > target.clientWidth;
+      target.classList.toggle("overflows", overflows);
+      target.classList.toggle("fits", !overflows);
+    });
   }
 });
 
