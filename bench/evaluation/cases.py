@@ -1,7 +1,6 @@
 """Studies for the page's case browser, from run folders and their dataset."""
 
 import io
-import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -11,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from bench.datasets.image_cache import cache_folder
+from bench.evaluation.case_scores import QUICK_METRICS, study_scores
 from bench.evaluation.local_data import load_without_download
 from bench.progress import Progress
 from bench.runs.folder import RunFolder
@@ -18,15 +18,13 @@ from bench.runs.score import check_predictions
 from leaderboards.record import Record
 from leaderboards.render.page.cases import Case, Cases, Reading, Report
 from leaderboards.rows import Board
+from leaderboards.tables.ranking import ranked_metrics
 from methods.interface import Runtime
 from metrics.base.errors import InputError
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, present
-from metrics.core.signature import matches, parts, text_fingerprint
+from metrics.core.signature import parts, text_fingerprint
 from metrics.scorer import FIRST_LABELER, Scorer
-
-_METRICS = ("bleu", "rouge", "cider")
-"""Those that take no time, and need no program, model or user's file."""
 
 
 def make_cases(
@@ -38,35 +36,36 @@ def make_cases(
         raise InputError(f"--cases needs a dataset's predictions, and {board.title} has none here")
     dataset = load_without_download(board.dataset, list(folders.values()), data)
     split, signed = dataset.split(split_name), parts(board.signature)
-    scorer = dataset.scorer(split_name, protocol=signed["protocol"], metrics=_METRICS)
+    scorer = dataset.scorer(split_name, protocol=signed["protocol"], metrics=QUICK_METRICS)
     _check_references(board, scorer)
-    rows = np.linspace(0, len(split.ids) - 1, min(count, len(split.ids))).round().astype(int)
+    places = np.linspace(0, len(split.ids) - 1, min(count, len(split.ids))).round().astype(int)
     labeler = _labeler(signed["labeler"])
     read = reader(labeler, int(signed["uncertain"]))
-    metrics = [
-        name
-        for name, column in board.columns.items()
-        if (column.headline or name == board.rank_by)
-        and name in scorer.outputs
-        and matches(column.signature, scorer.outputs[name].signature)
-    ]
-    readings = []
-    for folder in folders.values():
+    texts, scores = [], []
+    for row in (row for row in board.rows if row.label in folders):
+        folder = folders[row.label]
         check_predictions(folder, split.ids)
-        texts = folder.read_predictions(split.ids)
-        scores = _study_scores(scorer, texts, metrics)
-        readings.append([Reading(read(texts[row]), scores[row]) for row in rows])
+        texts.append(folder.read_predictions(split.ids))
+        scores.append(study_scores(board, row, folder, scorer, texts[-1]))
+    metrics = [name for name in ranked_metrics(board) if any(name in own for own in scores)]
+
+    def readings(place: int) -> list[Reading]:
+        return [
+            Reading(read(reports[place]), [own[m][place] if m in own else None for m in metrics])
+            for reports, own in zip(texts, scores, strict=True)
+        ]
+
     images = split.images(Runtime(cache=cache_folder(), progress=Progress()))
     studies = [
         Case(
-            split.ids[row],
-            list(dict.fromkeys(map(_jpeg, images.images([row])[0]))),  # a lone view is repeated
-            read(split.reports[row]),
-            [each[place] for each in readings],
+            split.ids[place],
+            list(dict.fromkeys(map(_jpeg, images.images([place])[0]))),  # a lone view is repeated
+            read(split.reports[place]),
+            readings(place),
         )
-        for place, row in enumerate(rows)
+        for place in places
     ]
-    notes = _notes(board, list(folders), len(studies), labeler, metrics)
+    notes = _notes(board, list(folders), len(studies), labeler)
     return Cases(list(folders), metrics, studies, notes)
 
 
@@ -119,25 +118,7 @@ def _labeler(name: str) -> Labeler:
     return first if first.name == name else load_labeler()
 
 
-def _study_scores(scorer: Scorer, texts: list[str], names: list[str]) -> list[list[float | None]]:
-    """From the whole split's statistics, since CIDEr weighs words by all of the references."""
-    values = {
-        name: column
-        for statistic in scorer.statistics(texts).values()
-        for name, column in statistic.finish(statistic.rows).items()
-    }
-    columns = [
-        values[name].tolist() if name in values else [math.nan] * len(texts) for name in names
-    ]
-    return [
-        [column[row] if math.isfinite(column[row]) else None for column in columns]
-        for row in range(len(texts))
-    ]
-
-
-def _notes(
-    board: Board, shown: Sequence[str], count: int, labeler: Labeler, metrics: Sequence[str]
-) -> list[str]:
+def _notes(board: Board, shown: Sequence[str], count: int, labeler: Labeler) -> list[str]:
     signed = parts(board.signature)
     notes = [
         f"{count:,} of the {board.rows[0].first.samples:,} studies, evenly spaced, with each row's "
@@ -148,12 +129,7 @@ def _notes(
         notes.append(f"The tables were scored with {signed['labeler']}, whose labels may differ.")
     if "truth" in signed:
         notes.append("The tables take the true labels from a file, and the cases from the text.")
-    if metrics:
-        titles = ", ".join(map(board.heading, metrics))
-        notes.append(
-            f"Each study has {titles}, under the protocol {signed['protocol']}. "
-            "For the other metrics of each study, use score --per-study."
-        )
+    notes.append(f"A study's scores follow the protocol {signed['protocol']}.")
     if absent := [row.label for row in board.rows if row.label not in shown]:
         notes.append(f"Left out, since their predictions are not here: {'; '.join(absent)}.")
     return notes

@@ -21,7 +21,7 @@ from leaderboards.search import find_records
 from methods import Prediction
 from metrics import InputError
 from metrics.clinical.labelers import load_labeler
-from tests.leaderboards.records import AWKWARD, DATASET, record, write
+from tests.leaderboards.records import AWKWARD, DATASET, METRICS, record, write
 from tests.support import SMALL, write_annotation
 
 read = reader(load_labeler(), 0)
@@ -151,19 +151,26 @@ def test_cases_follow_the_boards_protocol_and_labeler(bench, tmp_path, labeler, 
     reports = ["Possible pneumonia.", "Tiny apical ptx.", *split.reports[:1:-1]]
     (tmp_path / "mine.txt").write_text("\n".join(reports))
     options = ("--labeler", labeler, "--uncertain", uncertain, "--protocol", "dcl")
-    metrics = ("--metrics", "rouge,cider,ce")
+    metrics = ("--metrics", f"rouge,cider,ce,{METRICS[-1]}")
     bench("score", "mine.txt", "--dataset", "phantom", "--name", "mine", *options, *metrics)
     records = find_records([tmp_path / "runs"])
     (board,) = make_boards(records.values())
 
     cases = make_cases(board, records, None, 100)
     assert [case.id for case in cases.studies] == split.ids
-    assert cases.metrics == ["rouge_l", "cider"]
+    assert cases.metrics == ["rouge_l", "cider", "length_error"]
     for place, metric in enumerate(cases.metrics):
         total = sum(case.readings[0].scores[place] for case in cases.studies)
         assert total / len(split.ids) == pytest.approx(board.rows[0].mean(metric))
     assert cases.studies[0].readings[0].report.findings == ("Pneumonia",) * uncertain
     assert f"Findings are read by the labeler {load_labeler(labeler).name}." in cases.notes
+
+    (file,) = tmp_path.glob("runs/*/per-study.csv")
+    file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
+    with pytest.raises(InputError, match="not as scoring wrote it"):
+        make_cases(board, records, None, 1)
+    file.unlink()
+    assert make_cases(board, records, None, 1).metrics == ["rouge_l", "cider"]
 
 
 @pytest.mark.slow
