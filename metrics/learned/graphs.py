@@ -76,6 +76,8 @@ class SavedGraphs:
                     ) from error
                 if self._known.setdefault(text, graph) != graph:
                     raise InputError(f"{path}: annotation {number} differs from one of that text")
+                if any(_unspaced(node.entity[0]) not in text for node in graph):
+                    raise InputError(f"{path}: annotation {number} has an entity not in its text")
                 if any(("::" in node.entity[1]) != (model != "radgraph") for node in graph):
                     raise InputError(
                         f"{path}: the labels of annotation {number} are not those of the model "

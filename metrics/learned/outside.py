@@ -34,6 +34,16 @@ def as_number(cell: Any) -> float | None:
     return float(text) if _NUMBER.fullmatch(text) and math.isfinite(float(text)) else None
 
 
+def check_one_decimal_mark(cells: Sequence[Any], file: str) -> None:
+    """Beside decimal commas, 1.500 may well mean fifteen hundred."""
+    texts = [cell.strip() for cell in cells if isinstance(cell, str)]
+    dotted = [
+        text for text in texts if "." in text and _THOUSANDS.fullmatch(text.replace(".", ","))
+    ]
+    if dotted and any("," in text for text in texts):
+        raise InputError(f"{file} has decimal commas, so {dotted[0]} is unclear; use only one mark")
+
+
 def numbers(cells: Sequence[Any], places: Sequence[str], name: str) -> list[float]:
     """One score's cells. `places` begin the message for a cell that is no number."""
     values = []

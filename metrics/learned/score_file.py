@@ -14,7 +14,13 @@ from metrics.base.storage import digest
 from metrics.core.metric import Metric, Unavailable
 from metrics.core.pairs import Pairs
 from metrics.core.statistic import Statistic, means_of
-from metrics.learned.outside import as_number, numbers, outputs_for, split_names
+from metrics.learned.outside import (
+    as_number,
+    check_one_decimal_mark,
+    numbers,
+    outputs_for,
+    split_names,
+)
 from metrics.readers.keys import SPELLINGS
 from metrics.readers.names import IDS, KNOWN, OWN, names_an_id, names_an_index
 from metrics.readers.rows import read_rows
@@ -67,6 +73,7 @@ class ScoreFile(Metric):
         names = _score_columns(table, wanted, [*keys, *_REPORTS])
         places = [place for place, _ in rows]
         columns = [numbers([row.get(name) for _, row in rows], places, name) for name in names]
+        check_one_decimal_mark([row.get(name) for _, row in rows for name in names], config.file)
         self._values = list(zip(*columns, strict=True))
         self.outputs = outputs_for(names, config.lower)
         self.source = digest(self._ids, self._reports, self._values, config.lower)

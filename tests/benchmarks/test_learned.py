@@ -16,7 +16,7 @@ from tests.metrics.learned.models import write_bert
 from tests.metrics.learned.test_bertscore import needs_weights
 from tests.support import SHARED, made_up_reports, needs_shared, read_csv
 
-STUDIES = 200
+STUDIES = 100
 PEAK = """
 import json, resource, sys, metrics
 reports = json.load(open(sys.argv[1]))

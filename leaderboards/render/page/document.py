@@ -43,7 +43,7 @@ def page(sections: Sequence[Section], descriptions: Mapping[str, str]) -> str:
         data=[board_data(section.board, section.key, section.cases) for section in sections],
         scores=scores,
         glossary=glossary,
-        quoted=ranking.quoted,
+        quoted=(ranking.quoted, ranking.quoted_rexrank),
         styles="\n".join(_text(f"styles/{name}.css") for name in _STYLES),
         scripts="\n".join(_text(f"scripts/{name}.js") for name in _SCRIPTS),
         library=_text("vendor/chart.umd.min.js"),

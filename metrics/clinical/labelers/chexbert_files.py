@@ -17,4 +17,4 @@ def tokenizer_folder(checkpoint: Path) -> Path:
     """A vocab.txt beside the checkpoint saves the download on a machine with no network."""
     if (checkpoint.parent / "vocab.txt").is_file():
         return checkpoint.parent
-    return hub.model_folder(_TOKENIZER, with_weights=False)
+    return hub.hub_file(_TOKENIZER, "vocab.txt").parent

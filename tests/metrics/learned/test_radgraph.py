@@ -95,6 +95,7 @@ def test_saved_annotations_are_found_by_their_text(tmp_path):
     [
         ([{"text": "x"}], "annotation 1 is not in RadGraph's form"),
         ([annotation("x", ("x", "OBS-DP", [["modify", "7"]]))], "not in RadGraph's form"),
+        ([annotation("x", ("X", "OBS-DP", []))], "an entity not in its text"),
         ([TRUE, SAID | {"text": TRUE["text"]}], "annotation 2 differs"),
         ([annotation("x", ("x", "Observation::uncertain", []))], "model=radgraph-xl"),
     ],
