@@ -14,7 +14,7 @@ from methods.interface import Runtime, Task
 from metrics import load_labeler
 from metrics.base.errors import one_line
 from metrics.clinical.labels import present
-from metrics.scorer import FIRST_LABELER
+from metrics.references import FIRST_LABELER
 
 _STUDIES_WITHOUT_BATCHES = 40
 

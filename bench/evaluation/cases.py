@@ -24,7 +24,8 @@ from metrics.base.errors import InputError
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, present
 from metrics.core.signature import parts, text_fingerprint
-from metrics.scorer import FIRST_LABELER, Scorer
+from metrics.references import FIRST_LABELER
+from metrics.scorer import Scorer
 
 
 def make_cases(

@@ -20,8 +20,9 @@ from metrics.readers.references import (
     read_references,
 )
 from metrics.readers.table import Table
+from metrics.references import EmptyReferences
 from metrics.registry import DEFAULT
-from metrics.scorer import EmptyReferences, Scorer
+from metrics.scorer import Scorer
 
 
 @dataclass(frozen=True)

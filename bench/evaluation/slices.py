@@ -15,8 +15,9 @@ from metrics.base.errors import InputError
 from metrics.clinical.labelers import load_labeler
 from metrics.core.scores import Slice
 from metrics.core.signature import matches, parts
+from metrics.references import FIRST_LABELER
 from metrics.registry import DEFAULT
-from metrics.scorer import FIRST_LABELER, Scorer
+from metrics.scorer import Scorer
 
 
 def sliced_board(

@@ -16,7 +16,7 @@ from bench.runs.folder import RunFolder
 from methods.interface import Runtime, Studies, Task
 from metrics.base.storage import cached_array, digest
 from metrics.clinical.labels import LABELS, present
-from metrics.scorer import FIRST_LABELER
+from metrics.references import FIRST_LABELER
 
 
 def images_digest(studies: Studies) -> str:

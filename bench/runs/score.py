@@ -17,8 +17,9 @@ from metrics.base.storage import write_json
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labeler
 from metrics.core.signature import parts
+from metrics.references import FIRST_LABELER
 from metrics.registry import DEFAULT, MetricSpec, split_specs
-from metrics.scorer import FIRST_LABELER, Scorer
+from metrics.scorer import Scorer
 
 
 @dataclass(frozen=True)

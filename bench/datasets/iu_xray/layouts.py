@@ -18,7 +18,7 @@ from bench.datasets.tables import read_columns
 from metrics.base.errors import InputError, first_few, one_line
 from metrics.base.settings import Config, setting
 from metrics.base.storage import digest
-from metrics.scorer import fingerprint
+from metrics.core.signature import fingerprint
 from metrics.text.protocols import IU_XRAY
 
 _FINGERPRINTS = {

@@ -78,7 +78,7 @@ def test_a_new_scorer_rescores_old_seeds_and_keeps_their_records(bench, tmp_path
     command = ("run", "--methods", "random", *FAST[:-1])
     bench(*command)
     before = results(tmp_path)
-    monkeypatch.setattr("metrics.scorer.VERSION", 99)
+    monkeypatch.setattr("metrics.references.VERSION", 99)
     assert "add 0 to --seeds" in bench(*command, "--seeds", "1").err
     shown = bench(*command, "--seeds", "0,1").out
     assert all(word in shown for word in ("version:99", "constant", "±"))

@@ -1,0 +1,177 @@
+"""References, prepared once: their tokens, labels, signature and slices."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from metrics import groupings
+from metrics.base.errors import InputError, first_few
+from metrics.base.files import MAX_CHARACTERS
+from metrics.clinical.labelers import load_labeler
+from metrics.clinical.labels import LABELS, Labeler, Labels, present
+from metrics.clinical.recognition import check_readable
+from metrics.clinical.reference_labels import read_label_file
+from metrics.core.metric import Unavailable
+from metrics.core.pairs import Pairs, Side
+from metrics.core.prose import Tokenised
+from metrics.core.signature import fingerprint, text_fingerprint
+from metrics.core.slices import Grouping, Mask
+from metrics.text.protocols import Protocol
+
+_log = logging.getLogger(__name__)
+
+By = str | Iterable[str]
+"""What `--by` takes: normal, finding, length, seen, or a key of `attributes`."""
+VERSION = 1
+"""Raised whenever a change to the protocols or the resampling moves any score."""
+FIRST_LABELER = "builtin:chexpert"
+"""The default of the first release. Its signatures stay as that release wrote them."""
+
+
+class EmptyReferences(InputError):
+    """Apart from other bad input, so that a caller can name the file."""
+
+
+class ReferenceSet:
+    """The part of a `Scorer` that knows no metric. Its arguments are described there."""
+
+    def __init__(
+        self,
+        references: Sequence[str],
+        *,
+        ids: Sequence[str] | None,
+        studies: Sequence[str] | None,
+        protocol: str | None,
+        dataset: str | None,
+        training: Sequence[str] | None,
+        labeler: str | Labeler,
+        uncertain: int,
+        reference_labels: str | Path | None,
+        attributes: Mapping[str, Sequence[Any]] | None,
+    ) -> None:
+        if uncertain not in (0, 1):
+            raise InputError(f"uncertain labels count as 0 or 1, not {uncertain!r}")
+        if not len(references):
+            raise InputError("there are no references to score against")
+        self.ids = [str(row + 1) for row in range(len(references))] if ids is None else list(ids)
+        if studies is not None and len(studies) != len(self.ids):
+            raise InputError(f"{len(studies)} studies were given for {len(self.ids)} references")
+        self.raw = self._checked(references, "reference")
+        self.studies = np.unique(self.ids if studies is None else studies, return_inverse=True)[1]
+        default = "r2gen-full" if training is None else "r2gen"
+        self.protocol = Protocol(protocol or default, dataset, training)
+        self.references = self.protocol.references(self.raw)
+        if empty := [i for i, text in zip(self.ids, self.references, strict=True) if not text]:
+            raise EmptyReferences(f"empty references: {len(empty)}, with id {first_few(empty)}")
+        self._study_ids = ids if studies is None else studies
+        self._truth = None
+        if reference_labels is not None:
+            self._truth = read_label_file(reference_labels).truth(self.ids, self._study_ids)
+        self.labeler = load_labeler(labeler) if isinstance(labeler, str) else labeler
+        self.uncertain = uncertain
+        self._true = Side(self.raw, self.references, self._reference_labels)
+        self.attributes, self._training = dict(attributes or {}), training
+        self._latest: Side | None = None
+
+    @cached_property
+    def signature(self) -> str:
+        """What all of the metrics share. Each has a signature of its own too, in `outputs`."""
+        tokens = fingerprint(f"{i}\t{t}" for i, t in zip(self.ids, self.references, strict=True))
+        signature = (
+            f"split:{fingerprint(self.ids)[:12]}|references:{tokens[:12]}"
+            f"|protocol:{self.protocol.name}|labeler:{self.labeler.name}"
+            f"|uncertain:{self.uncertain}|version:{VERSION}"
+        )
+        if self._truth is not None:
+            signature += f"|truth:{self._truth.digest(self.ids)}"
+        if self.labeler.name == load_labeler(FIRST_LABELER).name:
+            return signature
+        return signature + self._text
+
+    @cached_property
+    def _text(self) -> str:
+        """Labels come from the raw references, which differ where a protocol hides rare words."""
+        return f"|text:{text_fingerprint(self.ids, self.raw)}"
+
+    @property
+    def labels(self) -> Labels:
+        """The references' labels, from their whole text whatever the protocol cuts."""
+        return self._true.labels
+
+    @cached_property
+    def seen(self) -> Mask | None:
+        """Which references are among the training reports word for word; None without those."""
+        if self._training is None:
+            return None
+        known = set(self.protocol.rules.tokenise(self._training))
+        return np.array([text in known for text in self.protocol.rules.tokenise(self.raw)])
+
+    def findings(self, predictions: Sequence[str] | None = None) -> dict[str, Mask]:
+        """Which references, or else which of `predictions`, have each label that is scored."""
+        labels = self.labels if predictions is None else self._prepare(predictions).labels
+        found = zip(LABELS, present(labels, self.uncertain).T, strict=True)
+        return {k: v for k, v in found if self._truth is None or k in self._truth.covered}
+
+    def groupings(self, by: By) -> list[Grouping]:
+        """The slices that each name in `by` stands for."""
+        return [self._grouping(spec) for spec in groupings.split_by(by)]
+
+    def _grouping(self, spec: str) -> Grouping:
+        name, _, edges = spec.partition(":")
+        if name not in groupings.BUILT_IN:
+            cells = groupings.find_column(name, self.attributes)
+            if len(cells) != len(self.ids):
+                raise InputError(f"{name} has {len(cells)} values for {len(self.ids)} references")
+            return groupings.by_column(spec, cells)
+        if name in self.attributes:
+            _log.warning(f"{name} is a built-in slice; for your column, use --by column.{name}")
+        if name == "length":
+            return groupings.by_length(spec, self.raw)
+        if edges:
+            raise InputError(f"--by {name} has no ranges, so leave out :{edges}")
+        if name == "seen":
+            if self.seen is None:
+                raise InputError("--by seen needs a dataset that has training reports")
+            return groupings.by_seen(self.seen)
+        if self._truth is None:
+            try:
+                check_readable(self._pairs(self._true), truth_from_file=False)
+            except Unavailable as error:
+                raise InputError(f"--by {name} is {error}") from error
+        true = self.findings()
+        return groupings.by_normal(true) if name == "normal" else groupings.by_finding(true)
+
+    def _reference_labels(self) -> Labels:
+        return self.labeler.label(self.raw) if self._truth is None else self._truth.labels
+
+    def _checked(self, reports: Sequence[str], kind: str) -> list[str]:
+        if isinstance(reports, str):
+            raise InputError(f"{kind}s must be a list of strings, not one string")
+        if len(reports) != len(self.ids):
+            raise InputError(f"there are {len(reports)} {kind}s for {len(self.ids)} references")
+        for name, report in zip(self.ids, reports, strict=True):
+            if not isinstance(report, str):
+                raise InputError(f"{kind} {name} is {type(report).__name__}, not text")
+            if len(report) > MAX_CHARACTERS:
+                raise InputError(f"{kind} {name} is over the {MAX_CHARACTERS:,} character limit")
+        return Tokenised(reports) if isinstance(reports, Tokenised) else list(reports)
+
+    def _prepare(self, predictions: Sequence[str]) -> Side:
+        """The latest system is kept: a record scores, shuffles and plots the same reports."""
+        raw, labeler = self._checked(predictions, "prediction"), self.labeler
+        if (
+            self._latest is None
+            or self._latest.raw != raw
+            or type(self._latest.raw) is not type(raw)
+        ):
+            self._latest = Side(raw, self.protocol.predictions(raw), lambda: labeler.label(raw))
+        return self._latest
+
+    def _pairs(self, predicted: Side) -> Pairs:
+        covered = None if self._truth is None else self._truth.covered
+        facts = (self._study_ids, self.labeler.name, covered)
+        return Pairs(predicted, self._true, self.ids, self.uncertain, *facts)
