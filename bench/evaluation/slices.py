@@ -13,7 +13,7 @@ from leaderboards.record import Record
 from leaderboards.rows import Board, Row
 from metrics.base.errors import InputError
 from metrics.clinical.labelers import load_labeler
-from metrics.core.scores import Slice
+from metrics.core.scores import Score, Slice
 from metrics.core.signature import matches, parts
 from metrics.references import FIRST_LABELER
 from metrics.registry import DEFAULT
@@ -40,7 +40,25 @@ def sliced_board(
         )
     if left_out:
         warn(f"the slices leave out {', '.join(left_out)}: computing them needs {need}")
-    return Board(rows, board.rank_by)
+    metric = board.rank_by
+    if lacking := [
+        row.label
+        for row in rows
+        if row.mean(metric) is not None
+        and any(metric not in each.metrics for record in row.records for each in record.slices)
+    ]:
+        warn(f"the slices of {', '.join(lacking)} have no {metric}; `score RUN --by` gives it")
+    return Board(rows, metric)
+
+
+def _shown(one: Slice, record: Record) -> Slice:
+    """Without the scores that the board has moved aside, as another version of their metric."""
+
+    def kept(scores: dict[str, Score]) -> dict[str, Score]:
+        return {name: score for name, score in scores.items() if name in record.metrics}
+
+    gaps = {other: kept(gap) for other, gap in one.gaps.items()}
+    return replace(one, metrics=kept(one.metrics), gaps=gaps)
 
 
 class _Source:
@@ -58,10 +76,10 @@ class _Source:
 
     def slices(self, record: Record, by: Sequence[str]) -> list[Slice]:
         folder, rank_by = self._folders[record.row_key, record.seed], self._board.rank_by
-        found = [each for each in record.slices if each.by in by]
+        found = [_shown(each, record) for each in record.slices if each.by in by]
         # A record keeps the headline scores alone, and the board may be ranked by another.
         is_short = rank_by in record.metrics and not record.columns[rank_by].headline
-        if is_short and folder.predictions.exists():
+        if is_short and record.columns[rank_by].metric in DEFAULT and folder.predictions.exists():
             found = []
         if missing := [spec for spec in by if all(each.by != spec for each in found)]:
             scorer = self._scorer

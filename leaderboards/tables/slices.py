@@ -5,10 +5,11 @@ from statistics import fmean, stdev
 from typing import Any
 
 from leaderboards.rows import Board, Row
-from leaderboards.tables.table import MISSING, Cell, Table, interval_text, number_cell
+from leaderboards.tables.table import Cell, Table, interval_text, number_cell
 from metrics.core.scores import Score, Scores, SliceDifference
 from metrics.core.slices import FEWEST_STUDIES
 
+_SIDE_BY_SIDE = 4  # scores, so that a table fits a terminal
 _INTERVALS = f"Intervals are 95%; a slice of fewer than {FEWEST_STUDIES} studies has none."
 _NOTES = {
     "normal": "A normal reference has no finding to recall, so clinical scores mean little there.",
@@ -21,36 +22,33 @@ def _notes(by: str) -> list[str]:
     return [_INTERVALS, *([_NOTES[by]] if by in _NOTES else [])]
 
 
-def _cell(score: Score | None, style: str = ".3f") -> Cell:
-    if score is None or score.value is None:
-        return Cell(MISSING)
-    return Cell(f"{score.value:{style}} {interval_text(score.low, score.high)}", score.value)
+def _lines(name: str, count: Cell, scores: Sequence[Score], style: str) -> list[list[Cell]]:
+    """The values, with their intervals under them."""
+    values = [Cell(name), count, *(number_cell(score.value, style) for score in scores)]
+    intervals = [Cell(interval_text(score.low, score.high)) for score in scores]
+    if any(cell.text for cell in intervals):
+        return [values, [Cell(""), Cell(""), *intervals]]
+    return [values]
 
 
 def slice_tables(scores: Scores) -> Iterator[Table]:
     """For each way of slicing, the headline scores of its slices, and then the gaps."""
-    shown = {name: column.title for name, column in scores.outputs.items() if column.headline}
-    shown = shown or {name: column.title for name, column in scores.outputs.items()}
+    known = [name for name, score in scores.metrics.items() if score.value is not None]
+    shown = [name for name in known if scores.outputs[name].headline] or known
     for by in dict.fromkeys(each.by for each in scores.slices):
         own = [each for each in scores.slices if each.by == by]
-        rows = [
-            [
-                Cell(each.name),
-                number_cell(each.samples, ",d"),
-                *(_cell(each.metrics.get(name)) for name in shown),
-            ]
-            for each in own
-        ]
-        rows += [
-            [
-                Cell(f"{each.name} minus {other}"),
-                Cell(""),
-                *(_cell(gap.get(name), "+z.3f") for name in shown),
-            ]
-            for each in own
-            for other, gap in each.gaps.items()
-        ]
-        yield Table(f"By {by}", ["Slice", "Reports", *shown.values()], rows, _notes(by))
+        for start in range(0, len(shown), _SIDE_BY_SIDE):
+            names, rows = shown[start : start + _SIDE_BY_SIDE], []
+            for each in own:
+                count = number_cell(each.samples, ",d")
+                rows += _lines(each.name, count, [each[name] for name in names], ".3f")
+            for each in own:
+                for other, gap in each.gaps.items():
+                    title = f"{each.name} minus {other}"
+                    rows += _lines(title, Cell(""), [gap[name] for name in names], "+z.3f")
+            columns = ["Slice", "Reports", *(scores.outputs[name].title for name in names)]
+            is_last = start + _SIDE_BY_SIDE >= len(shown)
+            yield Table(f"By {by}", columns, rows, _notes(by) if is_last else [])
 
 
 def slice_difference_tables(differences: Sequence[SliceDifference]) -> Iterator[Table]:
