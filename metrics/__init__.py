@@ -7,7 +7,7 @@ from metrics.clinical.labels import LABELS, Labeler
 from metrics.core.metric import Metric, Output, Unavailable
 from metrics.core.pairs import Pairs
 from metrics.core.prose import restore_prose
-from metrics.core.scores import Difference, Score, Scores
+from metrics.core.scores import Difference, Score, Scores, Slice, SliceDifference
 from metrics.core.statistic import Statistic, mean_of
 from metrics.reward import make_reward
 from metrics.scorer import Scorer, score
@@ -24,6 +24,8 @@ __all__ = [
     "Score",
     "Scorer",
     "Scores",
+    "Slice",
+    "SliceDifference",
     "Statistic",
     "Unavailable",
     "load_labeler",

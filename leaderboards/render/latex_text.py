@@ -6,7 +6,15 @@ import unicodedata
 
 _log = logging.getLogger(__name__)
 
-_MATH = {"±": "pm", "†": "dagger", "‡": "ddagger", "↓": "downarrow", "↑": "uparrow", "✓": "bullet"}
+_MATH = {
+    "±": "pm",
+    "§": "S",
+    "†": "dagger",
+    "‡": "ddagger",
+    "↓": "downarrow",
+    "↑": "uparrow",
+    "✓": "bullet",
+}
 _MATH |= {"→": "rightarrow", "←": "leftarrow", "×": "times", "≤": "leq", "≥": "geq", "·": "cdot"}
 _MATH |= {"≈": "approx", "≠": "neq", "∞": "infty", "µ": "mu", "λ": "lambda", "Λ": "Lambda"}
 _MATH |= {

@@ -5,7 +5,7 @@ from leaderboards.render.formats import latex_text, markdown_text
 from leaderboards.tables.paper import BETTER, COLLAPSED, QUOTED, WORSE, Entry, PaperTable
 from leaderboards.tables.table import Cell, Table
 
-_MARKS = {BETTER: "*", WORSE: r"\circ", QUOTED: r"\ddagger", COLLAPSED: r"\dagger"}
+_MARKS = {BETTER: "*", WORSE: r"\circ", QUOTED: r"\S", COLLAPSED: r"\dagger"}
 _ORIGIN = "Written by `bench table`, which replaces this file."
 _COLUMN_CHARACTERS = 52
 """About as many as fit one column of a two-column page, in the small size."""

@@ -12,7 +12,7 @@ from leaderboards.tables.paper_text import paragraph
 from metrics.base.errors import InputError, repeated, unknown
 from metrics.registry import default_columns
 
-BETTER, WORSE, QUOTED, COLLAPSED = "*", "°", "‡", "†"
+BETTER, WORSE, QUOTED, COLLAPSED = "*", "°", "§", "†"
 _MISSING = "–"
 
 
@@ -56,6 +56,9 @@ def paper_table(spec: TableSpec, records: Iterable[Record]) -> PaperTable:
     notes = []
     if any(len(row.records) > 1 for row in board.rows):
         notes.append("Mean ± SD over seeds.")
+    deviations = [row.deviation(name) for row in board.rows for name in metrics]
+    if any(each is not None and not round(each, spec.digits) for each in deviations):
+        notes.append("An SD that rounds to zero is left out; such a score still varies by study.")
     if len(board.rows) > 1:
         notes.append("Bold is the best measured score.")
     if reference:
@@ -148,7 +151,7 @@ def _entry(
     sign = direction * (line.against(reference, metric) or 0) if reference else 0
     return Entry(
         text,
-        "" if deviation is None else f"{deviation:.{digits}f}",
+        f"{deviation:.{digits}f}" if deviation and round(deviation, digits) else "",
         {1: BETTER, 0: "", -1: WORSE}[sign],
         len(means) > 1 and text == f"{best:z.{digits}f}",
     )

@@ -26,7 +26,7 @@ def test_marks_follow_the_paired_test_and_the_direction_of_each_score():
     table = paper_table(spec, field())
     assert [row[0].text for row in table.rows] == ["Ours", "Base", "constant", "Theirs"]
     marks = [[entry.mark for entry in row] for row in table.rows]
-    assert marks == [["", "*", "*", ""], [""] * 4, ["", "°", "°", ""], ["‡", "", "", ""]]
+    assert marks == [["", "*", "*", ""], [""] * 4, ["", "°", "°", ""], ["§", "", "", ""]]
     assert [row[1].bold for row in table.rows] == [True, False, False, False]
     mean = (record("good", 40).value("cider") + record("good", 50, seed=1).value("cider")) / 2
     assert table.rows[0][1].text == f"{mean:.3f}"
@@ -54,7 +54,7 @@ def test_the_documented_file_works_on_the_committed_records(bench, tmp_path):
     (tmp_path / "main.toml").write_text(blocks("docs/paper-table.md", "toml")[0])
     bench("table", "main.toml", COMMITTED)
     lines = (tmp_path / "main.md").read_text(encoding="utf-8").splitlines()
-    assert "0.586" in next(line for line in lines if line.startswith("| DCL‡"))
+    assert "0.586" in next(line for line in lines if line.startswith("| DCL§"))
 
 
 @pytest.mark.parametrize(
