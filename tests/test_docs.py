@@ -1,6 +1,8 @@
 import re
 from importlib import import_module
 
+import pytest
+
 from bench.ablations.spec import load_ablation
 from tests.support import ROOT
 
@@ -38,6 +40,7 @@ def test_the_study_example_loads(tmp_path):
     assert [row.set for row in rows] == [{"epochs": 3, "decoder_layers": n} for n in (1, 3)]
 
 
+@pytest.mark.slow
 def test_the_api_example_runs(small_phantom, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("logging.basicConfig", lambda **options: None)

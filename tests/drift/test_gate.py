@@ -14,6 +14,8 @@ from methods.neural.network import Network
 from metrics.text import java, rouge
 from tests.support import results
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 

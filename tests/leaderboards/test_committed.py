@@ -7,6 +7,7 @@ from tests.support import ROOT, results
 RESULTS = ROOT / "leaderboards" / "results"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "count"), [("leaderboard", 5), ("ablations", 12)])
 def test_the_tables_are_what_the_records_render_to(bench, tmp_path, name, count):
     bench("leaderboard", RESULTS / name / "records", "--out", tmp_path)

@@ -28,6 +28,7 @@ def test_copies_count_once_despite_a_last_digit_or_a_missing_score(tmp_path, cha
     assert found.value("cider") == pytest.approx(whole.value("cider"))
 
 
+@pytest.mark.slow
 def test_one_seed_trained_on_two_machines_is_two_rows(bench, tmp_path):
     write([record("a", 5), record("a", 6, seed=1), record("b", 9)], tmp_path / "published")
     write([replace(record("a", 30), timings={"train_seconds": 9}), record("b", 9)], tmp_path / "my")

@@ -161,6 +161,7 @@ def test_names_stay_text_in_latex():
     assert r"a\_b \_c\_ 5\% x\textbar{}y \$z\$ \& {[}q]\{r\}\#" in text
 
 
+@pytest.mark.slow
 def test_the_command_writes_every_form_and_an_export_rebuilds_them(bench, tmp_path):
     bench("leaderboard", write(field(), tmp_path / "runs"), "--export", "shared")
     rows = read_csv(tmp_path / "runs" / "leaderboard.csv")

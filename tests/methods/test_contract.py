@@ -10,6 +10,8 @@ from methods import Studies
 from methods.registry import available, find
 from tests.support import EXAMPLES, ROOT, make_method
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=[*available(), *EXAMPLES], ids=lambda s: s.split(":")[-1])
 def trained(request, runner, tmp_path_factory):

@@ -36,6 +36,7 @@ def runs(tmp_path):
     return shutil.copytree(STORED / "runs", tmp_path / "runs")
 
 
+@pytest.mark.slow
 def test_finished_runs_are_kept_and_an_unfinished_one_resumes(bench, runs):
     said = bench(*COMMAND).err
     assert said.count("already finished") == 2
@@ -48,11 +49,13 @@ def test_a_model_writes_what_it_wrote(bench, runs):
         assert bench("generate", folder, f"{row['id']}.png").out.strip() == row["report"]
 
 
+@pytest.mark.slow
 def test_records_and_baselines_open(bench, runs):
     assert "dcl" in bench("leaderboard", runs).out
     assert "No drift" in bench("check", runs, "--baseline", STORED / "baseline.json").out
 
 
+@pytest.mark.slow
 def test_the_releases_plug_ins_keep_their_runs_and_still_train(bench, tmp_path):
     write_data(tmp_path)
     runs = shutil.copytree(STORED / "plug-ins" / "runs", tmp_path / "runs")
@@ -68,6 +71,7 @@ def test_the_releases_plug_ins_keep_their_runs_and_still_train(bench, tmp_path):
         assert [each.report for each in written] == list(run.predictions.values())
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_record_and_its_labeler(bench, runs):
     folder = next(runs.glob("dcl-*"))
     stored = (folder / "result.json").read_bytes()

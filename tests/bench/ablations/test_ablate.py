@@ -13,6 +13,7 @@ pytestmark = pytest.mark.usefixtures("small_phantom")
 QUICK = ("--set", "epochs=1", "--set", "max_length=8")
 
 
+@pytest.mark.slow
 def test_all_six_studies_run_and_share_their_rows(bench, tmp_path):
     assert len(built_in_ablations()) == 6
     printed = {name: bench("ablate", name, *QUICK).out for name in built_in_ablations()}
@@ -27,6 +28,7 @@ def test_all_six_studies_run_and_share_their_rows(bench, tmp_path):
     assert "already finished" in bench("run", "--methods", "dcl_base", "--no-constant", *QUICK).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", built_in_ablations())
 def test_every_row_is_a_real_switch(name, task, models):
     study = load_ablation(name)
@@ -63,6 +65,7 @@ rows = [{ name = "one", set = { candidates = 1 } }, { name = "drawn", method = "
 """
 
 
+@pytest.mark.slow
 def test_a_users_study(bench, tmp_path):
     (tmp_path / "mine.toml").write_text("\ufeff" + STUDY, encoding="utf-8", newline="\r\n")
     assert asdict(load_ablation("mine.toml").rows[0])["set"] == {"candidates": 1}

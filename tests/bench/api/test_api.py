@@ -34,6 +34,7 @@ def from_notebook(cell):
     return space["Mine"]
 
 
+@pytest.mark.slow
 def test_a_run_returns_typed_records_and_prints_nothing(capsys, caplog):
     with caplog.at_level(logging.INFO, "bench"):
         results = bench.run(["random"], seeds=[0, 1], settings={}, out="mine", **FAST)
@@ -51,6 +52,7 @@ def test_a_run_returns_typed_records_and_prints_nothing(capsys, caplog):
     assert frame.loc[("random", 0), "cider"] == cider.value
 
 
+@pytest.mark.slow
 def test_a_class_from_a_notebook_is_reused_until_it_is_edited(tmp_path):
     def score(cell):
         (record,) = bench.run([from_notebook(cell)], constant=False, **FAST | {"device": "cpu,cpu"})
@@ -100,6 +102,7 @@ def test_a_loaded_run_generates_what_it_predicted(tmp_path):
     assert [each.report for each in written] == [run.predictions[name] for name in ids]
 
 
+@pytest.mark.slow
 def test_a_users_metric_reaches_the_tables_and_the_drift_gate(bench, tmp_path):
     (tmp_path / "length.py").write_text((ROOT / "docs/examples/length.py").read_text())
     command = ("run", "--methods", "random", "--metrics", "bleu,length.py:LengthError")

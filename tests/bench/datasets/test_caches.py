@@ -72,6 +72,7 @@ def test_a_damaged_array_is_rebuilt_once(either_size, cached, tmp_path, caplog, 
         assert caplog.text.count("being rebuilt") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", DAMAGE)
 @pytest.mark.parametrize("suffix", [".u8", ".sums", ".key"])
 def test_damaged_images_are_rebuilt_once(either_size, tmp_path, caplog, suffix, kind):

@@ -192,6 +192,7 @@ def test_every_bad_image_of_every_split_is_named_before_training(bench, refused,
     assert not list(tmp_path.glob("runs/*"))
 
 
+@pytest.mark.slow
 def test_leaks_between_splits_are_reported(bench, data):
     assert "no study or image is in two splits" in bench("data", "check", "--data", data).out
     shutil.copy(data / "images/phantom-train-0002/0.png", data / "images/phantom-test-0001/1.png")

@@ -122,6 +122,7 @@ def test_the_images_unverified_checksum_only_warns(server, tmp_path, monkeypatch
     assert (sha256 in caplog.text) != matches
 
 
+@pytest.mark.slow
 def test_a_run_fetches_what_it_needs_and_scoring_no_images(bench, server, tmp_path):
     (tmp_path / "mine.txt").write_text("a\nb\n")
     bench("score", "mine.txt", "--dataset", "iu_xray", "--metrics", "bleu")
@@ -151,6 +152,7 @@ def test_each_layout_gives_the_same_studies(server, tmp_path, layout):
     assert server.asked == ["annotation.json"]
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("files", ["NLMCXR_reports.tgz", "indiana_*.csv"])
 def test_the_real_sources_give_the_standard_split_and_text(tmp_path, files):
@@ -164,6 +166,7 @@ def test_the_real_sources_give_the_standard_split_and_text(tmp_path, files):
         assert (ours.ids, ours.reports) == (theirs.ids, theirs.reports)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_check_on_the_real_data(bench):
     shown = bench("data", "check", "--data", IU).out

@@ -62,6 +62,7 @@ def test_the_split_is_seeded_patient_disjoint_and_free_of_the_order(load):
     assert patients(CSV, spec="custom:seed=1") != found
 
 
+@pytest.mark.slow
 def test_views_vary_and_a_run_works(load, bench):
     split = load(CSV).splits["train"]
     shades = split.images(Runtime()).images(slice(None))[:, :, 0, 0].tolist()

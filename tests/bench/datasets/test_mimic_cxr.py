@@ -141,6 +141,7 @@ def test_a_changed_or_cut_table_is_named(tree, text, message):
         load_dataset(None, tree)
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_options(bench, tree, tmp_path):
     bench("run", "--methods", "constant", "--dataset", "mimic_cxr:unit=study", "--data", tree)
     assert "unit=study (NOT the standard split)" in (tmp_path / "runs/leaderboard.md").read_text()

@@ -35,6 +35,7 @@ def test_the_example_declares_its_rules_and_attributes(folders):
     assert set(dataset.scorer("test").references) <= {"case odd <unk> .", "case even <unk> ."}
 
 
+@pytest.mark.slow
 def test_a_run_stores_only_the_name_and_never_loads_code(bench, refused, folders, tmp_path):
     bench("run", "--methods", "constant", "--dataset", EXAMPLE, "--data", folders)
     run = next(tmp_path.glob("runs/constant-StudyFolders-*"))

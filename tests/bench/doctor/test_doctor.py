@@ -85,6 +85,7 @@ def test_fetching_leaves_weights_that_load_offline(doctor, models, tmp_path, mon
     assert doctor(*ABSENT, status=1)["kb_base weights"]["status"] == "failed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["encoder=/no/such/folder", "triplets=absent.json"])
 def test_a_missing_file_is_not_taken_for_a_download(doctor, setting):
     checks = doctor("--methods", "dcl", "--preset", "lite", "--set", setting, status=1)

@@ -9,6 +9,8 @@ from bench.cli import main
 from metrics import score
 from tests.support import EXAMPLES, results, write_annotation
 
+pytestmark = pytest.mark.slow
+
 FAST = ("--metrics", "bleu,cider,ce")
 REPORTS = ["Marked cardiomegaly.", "No effusion is found.", "A nodule in the left lung."] * 2
 

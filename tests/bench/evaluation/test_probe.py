@@ -72,6 +72,7 @@ def test_each_method_declares_its_components(method, names, task):
         assert prober.swapped(name, np.arange(6)).likelihoods == pytest.approx(likelihoods)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "changes"), [("constant", False), ("random", True)])
 def test_a_method_without_a_network_has_its_image_probed(bench, tmp_path, method, changes):
     found = probed(bench, tmp_path, method)

@@ -53,6 +53,7 @@ def test_a_tokenised_file_scores_the_same_against_its_references_or_the_dataset(
         assert one["metrics"][name]["value"] == other["metrics"][name]["value"]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_phantom")
 def test_a_run_folder_rescores_to_its_record(bench, tmp_path):
     bench("run", "--methods", "random", "--no-constant")
@@ -129,6 +130,7 @@ def test_rexrank_s_file_gives_its_findings_as_references(bench, tmp_path):
     assert scored(bench, "a.json", "--references", file)["metrics"]["rouge_l"]["value"] == 1
 
 
+@pytest.mark.slow
 def test_compare(bench):
     command = ("compare", "weak.txt", "same.csv", "weak.txt", "--references", "refs.csv", *FAST)
     rows = json.loads(bench(*command, "--json").out)["differences"]

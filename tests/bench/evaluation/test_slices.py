@@ -97,6 +97,7 @@ def test_a_bad_slice_is_named(by, message):
         sliced(by, sex=SEX, age=AGE)
 
 
+@pytest.mark.slow
 def test_the_commands_slice_by_a_files_columns(bench, refused, files):
     found = json.loads(bench("score", *FILE, "--by", "sex", "--by", "normal", "--json").out)
     assert [each["samples"] for each in found["slices"][:3]] == [20, 37, 3]
@@ -144,6 +145,7 @@ def test_a_saved_row_keeps_built_in_slices_alone_and_every_column(bench, files, 
     assert {"cider", "rouge_l"} <= set(read_csv(folder / "per-study.csv")[0])
 
 
+@pytest.mark.slow
 def test_a_leaderboard_computes_the_slices_that_records_lack(bench, refused, tmp_path):
     annotation = write_annotation(tmp_path / "data") / "annotation.json"
     content = json.loads(annotation.read_text())

@@ -41,6 +41,7 @@ def data(tmp_path):
     return ["--data", str(write_annotation(tmp_path / "data", (21, 5, 7)))]
 
 
+@pytest.mark.slow
 def test_two_ranks_share_one_run(bench, data, tmp_path):
     (tmp_path / "witness.py").write_text(WITNESS)
     command = ["run", "--methods", "witness.py:Graph,random,witness.py:Memory", *data, *QUICK]
@@ -67,6 +68,7 @@ def test_two_ranks_share_one_run(bench, data, tmp_path):
     assert {path: path.read_text() for path in shared} == shared
 
 
+@pytest.mark.slow
 def test_a_grid_runs_on_several_devices_and_survives_a_failure(bench, data, tmp_path):
     (tmp_path / "bad.py").write_text(
         "from methods.models.baselines import Random\n"
@@ -79,6 +81,7 @@ def test_a_grid_runs_on_several_devices_and_survives_a_failure(bench, data, tmp_
     assert "already finished" in bench(*command, "cpu", status=1).err
 
 
+@pytest.mark.slow
 def test_a_pre_empted_job_asks_for_the_same_command(tmp_path):
     (file := tmp_path / "job.json").write_text(
         '{"format_version": 1, "arguments": {"methods": "x"}}'

@@ -8,6 +8,8 @@ from bench.cli import main
 from metrics import LABELS
 from tests.support import EXAMPLES, write_annotation
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):

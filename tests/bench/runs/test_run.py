@@ -30,6 +30,7 @@ def plug_in(folder, train="pass", generate="[Prediction('no edema .')] * len(stu
     return "mine.py:Mine"
 
 
+@pytest.mark.slow
 def test_a_run_leaves_a_whole_folder_and_is_not_repeated(bench, tmp_path):
     command = ("run", "--methods", "dcl,kb_align", "--seeds", "0,1", *QUICK[:-1])
     first = bench(*command)
@@ -62,6 +63,7 @@ def test_a_run_leaves_a_whole_folder_and_is_not_repeated(bench, tmp_path):
     assert results(tmp_path) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_run_resumes_to_the_same_predictions(bench, tmp_path, sent):
     data = write_annotation(tmp_path / "data")
@@ -79,6 +81,7 @@ def test_a_killed_run_resumes_to_the_same_predictions(bench, tmp_path, sent):
         assert killed.read_bytes() == whole.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_run_that_only_decodes_differently_is_not_trained_again(bench, tmp_path):
     command = ("run", "--methods", "kb_base", *QUICK)
     bench(*command)
@@ -91,6 +94,7 @@ def test_a_run_that_only_decodes_differently_is_not_trained_again(bench, tmp_pat
     assert next(tmp_path.glob("alone/*/predictions.jsonl")).read_text() in texts
 
 
+@pytest.mark.slow
 def test_changed_settings_data_or_code_get_a_new_folder(bench, tmp_path):
     data = write_annotation(tmp_path / "data")
 
@@ -110,6 +114,7 @@ def test_changed_settings_data_or_code_get_a_new_folder(bench, tmp_path):
     assert count(plug_in(tmp_path, train="return None")) == 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "message"),
     [
@@ -135,6 +140,7 @@ def test_an_interruption_says_how_to_continue(bench, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_failure_in_scoring_costs_neither_training_nor_decoding(bench, tmp_path, monkeypatch):
     command = ("run", "--methods", "kb_base", *QUICK)
     with monkeypatch.context() as patch:
@@ -168,6 +174,7 @@ def test_two_processes_cannot_write_one_run(bench, tmp_path):
         assert "another process" in bench(*command, status=1).err
 
 
+@pytest.mark.slow
 def test_settings_go_to_the_methods_that_have_them(bench, tmp_path):
     settings = ("--set", "Pooled.epochs=2", "--set", "bins=3", *QUICK)
     bench("run", "--methods", ",".join([*EXAMPLES, "kb_base"]), *settings)
@@ -224,6 +231,7 @@ def test_mistakes_are_refused_before_any_work(refused, tmp_path, arguments, mess
     assert not list(tmp_path.glob("runs/*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["metrics.py", "methods.py", "leaderboards/__init__.py"])
 def test_a_file_that_hides_our_package_is_named(tmp_path, name):
     (tmp_path / name).parent.mkdir(exist_ok=True)

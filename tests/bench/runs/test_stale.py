@@ -39,6 +39,7 @@ def scores(folder):
     return [record["metrics"] for record in results(folder)]
 
 
+@pytest.mark.slow
 def test_a_new_version_of_a_method_is_trained_and_shown_apart(bench, monkeypatch):
     bench("run", "--methods", "random", *FAST)
     monkeypatch.setattr(find("random").cls, "version", 2)
@@ -50,6 +51,7 @@ def test_a_new_version_of_a_method_is_trained_and_shown_apart(bench, monkeypatch
     assert rows == {"random (version 1)": "1", "random (version 2)": "2"}
 
 
+@pytest.mark.slow
 def test_a_run_that_lost_its_negatives_on_several_ranks_is_not_reused(bench, tmp_path):
     command = ("run", "--methods", "kb_align", "--set", "epochs=1", "--set", "max_length=6", *FAST)
     bench(*command)
@@ -62,6 +64,7 @@ def test_a_run_that_lost_its_negatives_on_several_ranks_is_not_reused(bench, tmp
     assert "already finished" in bench(*command).err
 
 
+@pytest.mark.slow
 def test_a_file_that_a_plug_in_imports_counts(bench, refused, tmp_path):
     (tmp_path / "mine.py").write_text(PLUG_IN)
     (tmp_path / "my_wording.py").write_text("REPORT = 'no edema .'")
@@ -74,6 +77,7 @@ def test_a_file_that_a_plug_in_imports_counts(bench, refused, tmp_path):
     assert "two versions" in refused("check", "runs", "--baseline", "b.json")
 
 
+@pytest.mark.slow
 def test_a_new_scorer_rescores_old_seeds_and_keeps_their_records(bench, tmp_path, monkeypatch):
     command = ("run", "--methods", "random", *FAST[:-1])
     bench(*command)
@@ -85,6 +89,7 @@ def test_a_new_scorer_rescores_old_seeds_and_keeps_their_records(bench, tmp_path
     assert all(record in results(tmp_path) for record in before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [zero_half, lambda path: path.unlink()])
 def test_a_damaged_model_is_named_and_never_used(bench, refused, run, tmp_path, damage):
     bench(*GUIDED, "--set", "sensitivity=3", "--out", "clean")
@@ -94,6 +99,7 @@ def test_a_damaged_model_is_named_and_never_used(bench, refused, run, tmp_path, 
     assert scores(tmp_path / "clean")[0] in scores(tmp_path / "runs")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [
@@ -111,12 +117,14 @@ def test_a_run_without_a_record_is_made_whole_again(bench, run, tmp_path, damage
     assert scores(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_one_runs_damage_does_not_stop_another(bench, run):
     run.state_file.write_text('{"train')
     assert "state.json" in bench(*GUIDED, "--set", "ridge=3").err
     bench(*GUIDED, "--metrics", "rouge")
 
 
+@pytest.mark.slow
 def test_edited_predictions_are_not_scored_as_the_models(bench, run, tmp_path):
     original = run.predictions.read_text()
     run.predictions.write_text(original.replace(" .", " indeed ."))
@@ -127,6 +135,7 @@ def test_edited_predictions_are_not_scored_as_the_models(bench, run, tmp_path):
     assert run.predictions.read_text() == original
 
 
+@pytest.mark.slow
 def test_a_rescored_run_keeps_its_role_and_its_probabilities(bench, run, tmp_path):
     bench("run", "--methods", "constant", *FAST)
     for folder in tmp_path.glob("runs/*-seed0"):
@@ -140,6 +149,7 @@ def test_a_rescored_run_keeps_its_role_and_its_probabilities(bench, run, tmp_pat
     assert "every constant row" in bench("leaderboard", "new").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", [((), ("--seed", "0")), (("--seed", "3"), ())])
 def test_one_file_with_and_without_a_seed_is_one_seed(bench, run, tmp_path, seeds):
     for seed in seeds:
@@ -149,6 +159,7 @@ def test_one_file_with_and_without_a_seed_is_one_seed(bench, run, tmp_path, seed
     assert "same predictions as seed" in again.err
 
 
+@pytest.mark.slow
 def test_a_stored_score_outlives_its_program(bench, run, tmp_path, monkeypatch):
     command = ("score", run.path, "--name", "A", "--out", "rows", "--metrics", "bleu,meteor")
     bench(*command)
@@ -170,6 +181,7 @@ def test_cases_are_not_shown_beside_edited_references(bench, refused, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_no_ablation_table_replaces_another(bench, tmp_path):
     (tmp_path / "a.toml").write_text('rows = [{ name = "one", method = "constant" }]')
     for _ in range(2):

@@ -53,6 +53,7 @@ def calls(folder):
     return found
 
 
+@pytest.mark.slow
 def test_only_the_winner_meets_the_test_split(bench, tmp_path):
     out = bench(*SWEEP, "--seeds", "0,1").out
     assert "The winner is words=25" in out
@@ -65,6 +66,7 @@ def test_only_the_winner_meets_the_test_split(bench, tmp_path):
     assert calls(tmp_path) == []
 
 
+@pytest.mark.slow
 def test_the_lowest_mean_wins_where_lower_is_better():
     found = api.sweep("cut.py:Cut", {"words": [2, 25, 6]}, metrics=[LENGTH], seeds=[0, 1])
     (metric,) = found[0].metrics
@@ -76,6 +78,7 @@ def test_the_lowest_mean_wins_where_lower_is_better():
     assert [r.config["words"] for r in found] == [min(totals, key=totals.get)] * 2
 
 
+@pytest.mark.slow
 def test_a_failed_trial_holds_back_the_test_until_it_is_made_good(bench, tmp_path):
     (tmp_path / "broken-25").touch()
     assert "until these have finished: words=25" in bench(*SWEEP, status=1).out

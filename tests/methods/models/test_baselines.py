@@ -23,6 +23,7 @@ def test_random_draws_training_reports_by_seed(fresh_task, task):
     assert set(drawn[0]) <= set(task.reports)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_constant_report_on_iu_xray(runner, tmp_path):
     real = Runner(load_dataset("iu_xray", IU), IU, tmp_path, Runtime())

@@ -31,6 +31,7 @@ def test_cached_steps_equal_one_full_pass(decoder, memory):
     torch.testing.assert_close(stepped, decoder(tokens, memory))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("beams", "shortest", "penalty"), [(1, 0, 0), (3, 0, 0), (3, 2, 1), (4, 0, 1.3)]
 )

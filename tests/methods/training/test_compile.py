@@ -16,6 +16,7 @@ def forget_graphs():
     torch.compiler.reset()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["dcl", "kb_align", "r2gen"])
 def test_a_step_is_one_graph_and_equals_the_eager_one(task, name):
     outcomes = []

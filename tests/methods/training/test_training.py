@@ -19,6 +19,7 @@ def same_weights(one, other):
     return all(torch.equal(a[name], b[name]) for name in a)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["dcl", "kb_align"])
 @pytest.mark.parametrize(("seconds", "resumed_at"), [(600, 3), (0, 5)])
 def test_a_resumed_run_equals_an_unbroken_one(fresh_task, monkeypatch, name, seconds, resumed_at):
@@ -43,6 +44,7 @@ def test_a_resumed_run_equals_an_unbroken_one(fresh_task, monkeypatch, name, sec
     assert histories[-1] == [pytest.approx(entry) for entry in histories[0]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_the_step_that_it_came_in(fresh_task, request, sent):
     previous = signal.signal(sent, signal.default_int_handler)
@@ -64,6 +66,7 @@ def test_a_signal_saves_the_step_that_it_came_in(fresh_task, request, sent):
     assert same_weights(resumed, whole)
 
 
+@pytest.mark.slow
 def test_dying_in_the_middle_of_any_write_loses_nothing(fresh_task, monkeypatch):
     settings = NOISY | {"epochs": 2}
     whole = make_method("kb_align", **settings)

@@ -33,6 +33,7 @@ def seen_by_backbone(encoder, images):
     return seen[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -70,6 +70,7 @@ def test_word_pieces_join_up_again(models):
     assert Vocabulary(vocabulary.tokens).decode(row[1 : length - 1]) == f"{report} <unk>"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["dcl", "kb_align"])
 @pytest.mark.parametrize("preset", ["lite", "paper"])
 def test_the_larger_presets_train_and_reload(models, task, tmp_path, name, preset):

@@ -34,6 +34,7 @@ def subset(each, rows):
     return [Statistic(statistic.rows[rows], statistic.finish) for statistic in each]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows_per_study", [1, 4])
 def test_intervals_cover_the_truth_95_times_in_100(population, rows_per_study):
     random = np.random.default_rng(0)
@@ -49,6 +50,7 @@ def test_intervals_cover_the_truth_95_times_in_100(population, rows_per_study):
     assert all(0.9 <= count / TRIALS <= 0.985 for count in covered.values()), covered
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows_per_study", [1, 4])
 def test_p_values_are_uniform_when_the_systems_are_equally_good(population, rows_per_study):
     random = np.random.default_rng(1)

@@ -19,6 +19,7 @@ from tests.support import read_csv, results
 RUN = ("run", "--methods=random", "--dataset=phantom", "--seeds=0")
 
 
+@pytest.mark.slow
 def test_a_runs_reports_are_scored_as_prose_and_nothing_else_moves(
     bench, refused, bert, tmp_path, small_phantom
 ):

@@ -69,6 +69,7 @@ def test_bad_files_are_refused(tmp_path, text, message):
         scorer(tmp_path, text).score(FIRST)
 
 
+@pytest.mark.slow
 def test_exported_reports_are_scored_elsewhere_and_added_to_a_run(bench, tmp_path, small_phantom):
     run = ("run", "--methods=random", "--dataset=phantom", "--seeds=0")
     bench(*run, "--metrics=bleu")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metrics import InputError, Scorer, score
+from metrics.base.files import MAX_CHARACTERS
 from metrics.readers.reports import read_reports
-from metrics.scorer import MAX_CHARACTERS
 from tests.metrics.oracle import coco_scores
 from tests.support import SHARED, needs_java, needs_shared
 
