@@ -5,6 +5,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from leaderboards.rows import Board, Row
+from leaderboards.tables.summary import difference_cells
 from leaderboards.tables.table import Cell, Table, interval_text, number_cell
 from metrics.core.scores import Score, Scores, SliceDifference
 from metrics.core.slices import FEWEST_STUDIES
@@ -59,14 +60,7 @@ def slice_difference_tables(differences: Sequence[SliceDifference]) -> Iterator[
             [
                 Cell(row.slice),
                 number_cell(row.samples, ",d"),
-                Cell(row.system),
-                Cell(row.metric),
-                number_cell(row.baseline_value),
-                number_cell(row.system_value),
-                number_cell(row.difference, "+z.3f"),
-                Cell(interval_text(row.low, row.high)),
-                number_cell(row.p, ".4f"),
-                number_cell(row.p_holm, ".4f"),
+                *difference_cells(row),
             ]
             for row in differences
             if row.by == by

@@ -41,22 +41,23 @@ def score_tables(scores: Scores, dataset: Mapping[str, Any]) -> list[Table]:
     return tables
 
 
+def difference_cells(row: Difference) -> list[Cell]:
+    return [
+        Cell(row.system),
+        Cell(row.metric),
+        number_cell(row.baseline_value),
+        number_cell(row.system_value),
+        number_cell(row.difference, "+z.3f"),
+        Cell(interval_text(row.low, row.high)),
+        number_cell(row.p, ".4f"),
+        number_cell(row.p_holm, ".4f"),
+    ]
+
+
 def difference_table(
     baseline: str, differences: Sequence[Difference], signature: str, dataset: Mapping[str, Any]
 ) -> Table:
-    rows = [
-        [
-            Cell(row.system),
-            Cell(row.metric),
-            number_cell(row.baseline_value),
-            number_cell(row.system_value),
-            number_cell(row.difference, "+z.3f"),
-            Cell(interval_text(row.low, row.high)),
-            number_cell(row.p, ".4f"),
-            number_cell(row.p_holm, ".4f"),
-        ]
-        for row in differences
-    ]
+    rows = [difference_cells(row) for row in differences]
     columns = ["System", "Metric", "Baseline", "Value", "Difference", "95%", "p", "Holm p"]
     notes = [
         f"p is from a paired permutation test; Holm's correction covers all {len(rows)} rows.",
