@@ -74,12 +74,14 @@ def _with_origins(records: dict[Path, Record]) -> dict[Path, Record]:
     for record in records.values():
         runs[record.signature, record.row_key, record.seed].append(record)
     repeated = {
-        first.experiment
+        (first.signature, first.experiment)
         for first, *others in runs.values()
         for other in others
         if first.timings != other.timings and not _agree(first, other)
     }
-    places = {file: _place(file) for file, r in records.items() if r.experiment in repeated}
+    places = {
+        file: _place(file) for file, r in records.items() if (r.signature, r.experiment) in repeated
+    }
     if len(set(places.values())) < 2:
         return records
     shared = Path(commonpath([place.parent for place in places.values()]))

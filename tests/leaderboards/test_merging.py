@@ -39,6 +39,15 @@ def test_one_seed_trained_on_two_machines_is_two_rows(bench, tmp_path):
         assert rows == {"a (in my)": 1, "b": 1, "a (in published)": 2}
 
 
+def test_only_the_table_that_holds_both_trainings_names_their_folders(tmp_path):
+    mine = replace(record("a", 30), timings={"train_seconds": 9})
+    write([mine, record("a", 30, protocol="dcl")], tmp_path / "my")
+    write([record("a", 5)], tmp_path / "published")
+    boards = make_boards(find_records([tmp_path]).values())
+    labels = sorted([row.label for row in board.rows] for board in boards)
+    assert labels == [["a"], ["a (in my)", "a (in published)"]]
+
+
 def test_a_column_never_mixes_two_versions_of_a_metric():
     def resigned(original):
         column = replace(original.outputs["length_error"], signature="metric:other")
