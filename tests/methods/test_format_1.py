@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from methods import Studies
+from methods.vision.backbones import load_backbone
 from metrics import InputError
 from tests.support import EXAMPLES, make_method
 
@@ -25,8 +26,16 @@ def studies():
     return Studies(np.array(pixels, np.uint8), np.arange(len(pixels))[:, None])
 
 
+def has_the_stored_names():
+    return (
+        "layers.0.attention.q_proj.weight" in load_backbone(str(STORED / "vit"), False).state_dict()
+    )
+
+
 def loaded(name, folder):
     run = RUNS[name]
+    if run["settings"]["encoder"] == "vit" and not has_the_stored_names():
+        pytest.skip("this transformers names a ViT's weights otherwise than the one that saved it")
     settings = run["settings"] | {"encoder": STORED / run["settings"]["encoder"]}
     method = make_method(EXAMPLES[1] if run["method"] == "Pooled" else run["method"], **settings)
     method.load(folder)
