@@ -13,6 +13,8 @@ def text_fingerprint(ids: Iterable[str], reports: Iterable[str]) -> str:
     """Of reports by id. Line breaks count, but not how they are written, nor other spacing."""
 
     def spaced(report: str) -> str:
+        if report.isprintable() and "  " not in report:  # most reports, and far quicker
+            return report.strip()
         lines = (" ".join(line.split()) for line in report.splitlines())
         return "\t".join(lines).strip()
 
