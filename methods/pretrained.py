@@ -11,6 +11,7 @@ from typing import Any
 
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_json
+from metrics.base.hub import cached_file
 from metrics.base.pretrained import NO_CODE, quiet_transformers
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
@@ -83,14 +84,7 @@ def model_file(name: str, file: str) -> Path | None:
 
 def cached_weights(name: str) -> Path | None:
     """A hub model's single file of weights, if the cache has it."""
-    return next(filter(None, (_cached(name, file) for file in _WEIGHTS)), None)
-
-
-def _cached(name: str, file: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    found = try_to_load_from_cache(name, file)
-    return Path(found) if isinstance(found, str) else None
+    return next(filter(None, (cached_file(name, file) for file in _WEIGHTS)), None)
 
 
 def _snapshot(name: str) -> Path | None:
@@ -99,7 +93,7 @@ def _snapshot(name: str) -> Path | None:
         return Path(name)
     if Path(name).is_absolute() or name.startswith(".") or name.count("/") > 1:
         raise FileNotFoundError("there is no such folder")
-    config = _cached(name, "config.json")
+    config = cached_file(name, "config.json")
     return config.parent if config else None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from metrics.base.hub import cached_file
 from metrics.base.settings import Config
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
@@ -36,13 +37,11 @@ def is_downloaded(name: str) -> bool:
 
 def _cached_file(name: str, files: Sequence[str]) -> Path | None:
     """The first of a model's `files` in the cache. Its folder is named by the commit."""
-    from huggingface_hub import try_to_load_from_cache
-
     # A malformed name or an unreadable cache is for loading to report.
     with suppress(OSError, RuntimeError, ValueError):
         for file in files:
-            if isinstance(path := try_to_load_from_cache(_repository(name), file), str):
-                return Path(path)
+            if path := cached_file(_repository(name), file):
+                return path
     return None
 
 

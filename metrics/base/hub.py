@@ -1,4 +1,4 @@
-"""Where a metric's weights are. What the hub's cache holds is used without asking the network."""
+"""Where pretrained weights are. What the hub's cache holds is used without asking the network."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,24 +11,30 @@ _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 _VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
 
 
-def hub_file(repository: str, name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def cached_file(repository: str, name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
 
-    cached = try_to_load_from_cache(repository, name)
-    return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name))
+    found = try_to_load_from_cache(repository, name)
+    return Path(found) if isinstance(found, str) else None
+
+
+def hub_file(repository: str, name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return cached_file(repository, name) or Path(hf_hub_download(repository, name))
 
 
 def model_folder(name: str, with_weights: bool = True) -> Path:
     """The folder that `name` is, or that of a hub model, which is downloaded if need be."""
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import snapshot_download
 
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     if folder.is_absolute() or name.startswith(".") or name.count("/") > 1:
         raise FileNotFoundError("there is no such folder")
     revision = None
-    if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
-        folder = Path(config).parent
+    if config := cached_file(name, "config.json"):
+        folder = config.parent
         if _first(folder, _VOCABULARIES) and (weight_files(folder) or not with_weights):
             return folder
         revision = folder.name
