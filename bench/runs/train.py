@@ -85,7 +85,8 @@ def _trained_alike(
     for path in sorted(set(folder.path.parent.glob(pattern)) - {folder.path}):
         other = RunFolder(path)
         try:
-            is_alike = other.state().trained and other.state().training == training
+            state = other.state()
+            is_alike = state.trained and state.training == training
             if is_alike and not other.is_outdated(asdict(experiment.config)):
                 load_model(experiment.entry.cls(experiment.config, data.runtime), other)
                 return other
