@@ -68,7 +68,7 @@ class Task:
     labels: NDArray[np.bool_]
     """(studies, 14) in the order of `metrics.LABELS`; uncertain counts as absent."""
     validation: Studies
-    """The validation split's images; its reports are reached only through `score`."""
+    """The validation split's images."""
     score: Callable[[Sequence[str]], Mapping[str, float]]
     """Scores one report per validation study: `bleu_4`, `cider`, `ce_f1_macro`, …; no METEOR."""
     seed: int
@@ -79,6 +79,10 @@ class Task:
     """Takes the training history so far, one mapping per epoch."""
     log_step: Callable[[int, Mapping[str, float]], None] | None = None
     """Takes an optimiser step's number, from 1, with its losses and `learning_rate`."""
+    validation_reports: Sequence[str] | None = None
+    """Cleaned as `reports` are. They are for a validation loss or a threshold, not for training."""
+    patients: Sequence[str] | None = None
+    """Each training study's patient, where the dataset names them."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,12 @@ class Sample(NamedTuple):
     patient: str | None = None
     attributes: Mapping[str, str] = _NO_ATTRIBUTES
     """Anything else that is known, such as sex, age, site or view."""
+    positions: Sequence[str] = ()
+    """Each image's view position as the dataset writes it, such as PA or Lateral; "" if unknown."""
+    indication: str = ""
+    """Why the study was ordered: text that was written before its images were read."""
+    date: str = ""
+    """Puts one patient's studies in order when it is sorted as text, as an ISO date does."""
 
 
 def attributes_of(row: Mapping[str, Any], keys: Iterable[str]) -> Mapping[str, str]:

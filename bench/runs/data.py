@@ -100,4 +100,6 @@ class TrainingData:
             seed=seed,
             scratch=folder.scratch,
             log=log,
+            validation_reports=self.dataset.text.tokenise(self.dataset.split("val").reports),
+            patients=self.rows.patients,
         )
