@@ -18,6 +18,7 @@ from metrics.registry import default_columns
 
 FORMAT_VERSION = 1
 FILE_NAME = "result.json"
+_STORED_IF_SET = ("reason", "folds", "fold", "fold_runs")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class DatasetInfo:
     standard_split: bool | None = None
     """None where no standard is known."""
     options: dict[str, Any] = field(default_factory=dict)
+    folds: int | None = None
+    """In a cross-validation, how many folds all of the studies were divided into."""
+    fold: int | None = None
+    """Which one of them, from 1; None for the pooled predictions of all."""
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self, dict_factory=_stored_fields)
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,15 @@ class Validation:
     distinct_reports: int = 0
     metrics: dict[str, Score] = field(default_factory=dict)
     shuffled: dict[str, Score] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FoldRun:
+    """One of the runs whose predictions a cross-validated record pools."""
+
+    folder: str
+    """Relative to the folder that holds the record's."""
+    distinct_reports: int
 
 
 @dataclass(frozen=True)
@@ -91,6 +108,7 @@ class Record:
     dataset: DatasetInfo
     trained_on: TrainedOn | None = None
     """Only where the model was trained on another dataset than `dataset`."""
+    fold_runs: list[FoldRun] = field(default_factory=list)
     split_fingerprint: str
     predictions_digest: str | None = None
     prose_restored: bool = False
@@ -156,6 +174,11 @@ class Record:
         """Equal for the records that may be pooled as seeds, given one signature."""
         return self.experiment, self.origin, self.is_outdated
 
+    @property
+    def distinct_by_model(self) -> list[int]:
+        """How many different reports each model wrote: one model, or one for each fold."""
+        return [run.distinct_reports for run in self.fold_runs] or [self.distinct_reports]
+
     def value(self, metric: str) -> float | None:
         return _value(self.metrics.get(metric))
 
@@ -181,7 +204,7 @@ def _value(score: Score | None) -> float | None:
 
 
 def _stored_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {k: v for k, v in fields if k != "origin" and not (k == "reason" and v is None)}
+    return {k: v for k, v in fields if k != "origin" and (v or k not in _STORED_IF_SET)}
 
 
 def pack(replicates: Floats) -> str:

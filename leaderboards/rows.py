@@ -82,7 +82,7 @@ class Row:
         mean, gain = self.mean(metric), self.gain(metric)
         if mean is None or gain is None:
             return None, None
-        if self.distinct_reports == 1 and abs(gain) < 1e-12:
+        if all(max(r.distinct_by_model) == 1 for r in self.records) and abs(gain) < 1e-12:
             return 0.0, 0.0
         if (gains := self._pooled([_gains(r, metric) for r in self.records])) is not None:
             return interval(gains)
@@ -118,8 +118,9 @@ class Row:
 
     @property
     def collapsed(self) -> bool:
-        fewest = min(record.distinct_reports for record in self.records)
-        return fewest <= min(COLLAPSED, self.first.samples // 2) and not self.is_constant
+        fewest = min(count for record in self.records for count in record.distinct_by_model)
+        samples = self.first.samples // len(self.first.distinct_by_model)
+        return fewest <= min(COLLAPSED, samples // 2) and not self.is_constant
 
     @property
     def is_constant(self) -> bool:
@@ -194,13 +195,31 @@ class Board:
 
 
 def dataset_title(dataset: DatasetInfo) -> str:
-    parts = [dataset.name, *([f"{dataset.split} split"] if dataset.split else [])]
+    parts = [dataset.name]
+    if dataset.fold:
+        parts.append(f"fold {dataset.fold} of {dataset.folds}")
+    elif dataset.folds:
+        parts.append(f"{dataset.folds}-fold cross-validation")
+    elif dataset.split:
+        parts.append(f"{dataset.split} split")
     title = ", ".join([*parts, *(f"{key}={value}" for key, value in dataset.options.items())])
     if dataset.synthetic:
         title += " (SYNTHETIC data)"
     if dataset.standard_split is False:
         title += " (NOT the standard split)"
     return title
+
+
+def folds_notes(dataset: DatasetInfo) -> list[str]:
+    """What a table says of cross-validated rows; nothing for others."""
+    if not dataset.folds:
+        return []
+    return [
+        f"Cross-validated: each row pools the predictions of {dataset.folds} models, each for the "
+        "studies that it did not train on. The folds contain the test split, so these scores must "
+        "not choose settings, and are not comparable with scores on that split. Intervals resample "
+        "whole patients where they are known, and hold each seed's models fixed."
+    ]
 
 
 def label(record: Record, with_preset: bool = False, with_version: bool = False) -> str:
@@ -215,6 +234,8 @@ def label(record: Record, with_preset: bool = False, with_version: bool = False)
     if source := record.trained_on:
         is_own = source.name == "custom" and source.source
         parts.append(f"trained on {source.source if is_own else source.name}")
+        if source.fold:
+            parts.append(f"fold {source.fold} of {source.folds}")
     if record.is_outdated:
         parts.append(outdated.LABEL)
     if record.origin:

@@ -7,6 +7,7 @@ from typing import Any
 from leaderboards.record import FirstLabeler, Record, pack
 from metrics.base.errors import InputError
 from metrics.base.storage import digest
+from metrics.core.folds import BY_FOLD
 from metrics.core.prose import as_prose
 from metrics.core.scores import Score, Scores, Slice
 from metrics.core.signature import fingerprint, matches
@@ -58,6 +59,8 @@ def _stored_slices(scorer: Scorer, reports: list[str], scores: Scores) -> list[S
         if scores.per_label or by not in ("normal", "finding"):  # nothing is labelled just for this
             with suppress(InputError):
                 divided += scorer.groupings(by)
+    if scorer.folds:
+        divided += scorer.groupings(BY_FOLD)
     names = [name for name, column in scores.outputs.items() if column.headline]
 
     def short(found: dict[str, Score]) -> dict[str, Score]:
@@ -72,7 +75,7 @@ def _stored_slices(scorer: Scorer, reports: list[str], scores: Scores) -> list[S
         replace(
             each,
             metrics=short(each.metrics),
-            gaps={} if each.by == "finding" else {k: short(v) for k, v in each.gaps.items()},
+            gaps={k: short(v) for k, v in each.gaps.items() if each.by not in ("finding", BY_FOLD)},
         )
         for each in scorer.slices(reports, divided, names)
     ]

@@ -19,7 +19,8 @@ Skip = Callable[[InputError], None]
 
 
 def find_records(paths: Iterable[Path], skip: Skip | None = None) -> dict[Path, Record]:
-    """Every record at or under `paths`. Copies of one run count once.
+    """Every record at or under `paths`. Copies of one run count once, and the single folds of a
+    cross-validation are left out, since their pooled record stands for them.
 
     An unreadable or contradictory record is an error, unless there is a `skip` to tell.
     """
@@ -34,11 +35,19 @@ def find_records(paths: Iterable[Path], skip: Skip | None = None) -> dict[Path, 
         files = [path] if path.is_file() else sorted(path.rglob(FILE_NAME))
         if not files:
             raise InputError(f"there is no {FILE_NAME} under {path}")
+        own = {}
         for file in files:
             try:
-                records[file] = read_record(file)
+                own[file] = read_record(file)
             except InputError as error:
                 fail(error)
+        whole = {file: record for file, record in own.items() if not record.dataset.fold}
+        if own and not whole and skip is None:
+            raise InputError(
+                f"{path} holds only single folds, which are not ranked; name the folder with their "
+                "pooled record, which `run --folds` writes when all of them have finished"
+            )
+        records |= whole
 
     found: dict[tuple[object, ...], tuple[Path, Record]] = {}
     for file, record in _with_origins(records).items():

@@ -15,6 +15,7 @@ from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, Labels, present
 from metrics.clinical.recognition import check_readable
 from metrics.clinical.reference_labels import read_label_file
+from metrics.core.folds import BY_FOLD, Folds
 from metrics.core.metric import Unavailable
 from metrics.core.pairs import Pairs, Side
 from metrics.core.prose import Tokenised
@@ -47,7 +48,7 @@ class ReferenceSet:
         studies: Sequence[str] | None,
         protocol: str | None,
         dataset: str | None,
-        training: Sequence[str] | None,
+        training: Sequence[str] | Folds | None,
         labeler: str | Labeler,
         uncertain: int,
         reference_labels: str | Path | None,
@@ -61,10 +62,20 @@ class ReferenceSet:
         if studies is not None and len(studies) != len(self.ids):
             raise InputError(f"{len(studies)} studies were given for {len(self.ids)} references")
         self.raw = self._checked(references, "reference")
-        self.studies = np.unique(self.ids if studies is None else studies, return_inverse=True)[1]
+        self.folds = training if isinstance(training, Folds) else None
+        together = (self.folds and self.folds.patients) or (
+            self.ids if studies is None else studies
+        )
+        self.studies = np.unique(together, return_inverse=True)[1]
         default = "r2gen-full" if training is None else "r2gen"
-        self.protocol = Protocol(protocol or default, dataset, training)
-        self.references = self.protocol.references(self.raw)
+        self._models = _models(training, len(self.ids))
+        self.references = [""] * len(self.ids)
+        for rows, reports in self._models:
+            # The protocols of two folds differ in the references' vocabulary alone.
+            self.protocol = Protocol(protocol or default, dataset, reports)
+            texts = self.protocol.references([self.raw[row] for row in rows])
+            for row, text in zip(rows, texts, strict=True):
+                self.references[row] = text
         if empty := [i for i, text in zip(self.ids, self.references, strict=True) if not text]:
             raise EmptyReferences(f"empty references: {len(empty)}, with id {first_few(empty)}")
         self._study_ids = ids if studies is None else studies
@@ -74,7 +85,7 @@ class ReferenceSet:
         self.labeler = load_labeler(labeler) if isinstance(labeler, str) else labeler
         self.uncertain = uncertain
         self._true = Side(self.raw, self.references, self._reference_labels)
-        self.attributes, self._training = dict(attributes or {}), training
+        self.attributes = dict(attributes or {})
         self._latest: Side | None = None
 
     @cached_property
@@ -86,6 +97,8 @@ class ReferenceSet:
             f"|protocol:{self.protocol.name}|labeler:{self.labeler.name}"
             f"|uncertain:{self.uncertain}|version:{VERSION}"
         )
+        if self.folds is not None:
+            signature += f"|folds:{self.folds.signature(self.ids)}"
         if self._truth is not None:
             signature += f"|truth:{self._truth.digest(self.ids)}"
         if self.labeler.name == load_labeler(FIRST_LABELER).name:
@@ -105,10 +118,13 @@ class ReferenceSet:
     @cached_property
     def seen(self) -> Mask | None:
         """Which references are among the training reports word for word; None without those."""
-        if self._training is None:
-            return None
-        known = set(self.protocol.rules.tokenise(self._training))
-        return np.array([text in known for text in self.protocol.rules.tokenise(self.raw)])
+        tokenise, seen = self.protocol.rules.tokenise, np.zeros(len(self.ids), np.bool_)
+        for rows, reports in self._models:
+            if reports is None:
+                return None
+            known = set(tokenise(reports))
+            seen[rows] = [text in known for text in tokenise([self.raw[row] for row in rows])]
+        return seen
 
     def findings(self, predictions: Sequence[str] | None = None) -> dict[str, Mask]:
         """Which references, or else which of `predictions`, have each label that is scored."""
@@ -121,6 +137,8 @@ class ReferenceSet:
         return [self._grouping(spec) for spec in groupings.split_by(by)]
 
     def _grouping(self, spec: str) -> Grouping:
+        if spec == BY_FOLD and self.folds is not None:
+            return self.folds.grouping()
         name, _, edges = spec.partition(":")
         if name not in groupings.BUILT_IN:
             cells = groupings.find_column(name, self.attributes)
@@ -175,3 +193,13 @@ class ReferenceSet:
         covered = None if self._truth is None else self._truth.covered
         facts = (self._study_ids, self.labeler.name, covered)
         return Pairs(predicted, self._true, self.ids, self.uncertain, *facts)
+
+
+def _models(
+    training: Sequence[str] | Folds | None, count: int
+) -> list[tuple[list[int], Sequence[str] | None]]:
+    """For each model that predicts, its rows and the reports that it was trained on."""
+    if isinstance(training, Folds):
+        rows = [own.tolist() for own in training.rows]
+        return list(zip(rows, training.training, strict=True))
+    return [(list(range(count)), training)]

@@ -16,6 +16,7 @@ from metrics.clinical.labels import LABELS, Labeler
 from metrics.clinical.metric import FileLabels
 from metrics.core import resampling
 from metrics.core.comparison import slice_differences, with_holm
+from metrics.core.folds import Folds
 from metrics.core.metric import Unavailable
 from metrics.core.pairs import Side
 from metrics.core.scores import Column, Difference, Score, Scores, Slice, SliceDifference
@@ -50,7 +51,7 @@ class Scorer(ReferenceSet):
         studies: Sequence[str] | None = None,
         protocol: str | None = None,
         dataset: str | None = None,
-        training: Sequence[str] | None = None,
+        training: Sequence[str] | Folds | None = None,
         metrics: str | Iterable[MetricSpec] = registry.DEFAULT,
         labeler: str | Labeler = "builtin",
         uncertain: int = 0,
@@ -163,8 +164,9 @@ class Scorer(ReferenceSet):
         scores: dict[str, Score] = {}
         values: dict[str, list[float]] = {}
         entries, shuffle = self.metrics, 0
+        wrong_studies = self.folds.wrong_studies if self.folds else resampling.wrong_studies
         while entries := [entry for entry in entries if shuffle < entry.metric.shuffles]:
-            moved = predicted.take(resampling.wrong_studies(self.studies, shuffle))
+            moved = predicted.take(wrong_studies(self.studies, shuffle))
             results, working = self._statistics(moved, entries), []
             for entry, result in zip(entries, results, strict=True):
                 if isinstance(result, str):
@@ -180,10 +182,13 @@ class Scorer(ReferenceSet):
     def roc(self, predictions: Sequence[str], probabilities: Floats | None) -> dict[str, Any]:
         """ROC curves from (samples, 14) `probabilities` if given, else from the reports' labels."""
         source = "reports" if probabilities is None else "probabilities"
+        folds = None
         if probabilities is None:
             probabilities = efficacy.ordinal(self._prepare(predictions).labels)
+        elif self.folds:  # two models' probabilities are not on one scale
+            folds = self.folds.rows
         covered = LABELS if self._truth is None else self._truth.covered
-        curves = efficacy.roc_curves(probabilities, self.labels, self.uncertain, covered)
+        curves = efficacy.roc_curves(probabilities, self.labels, self.uncertain, covered, folds)
         return {"source": source, "curves": curves}
 
     def compare(

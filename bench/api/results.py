@@ -53,6 +53,7 @@ def _flat(record: Record) -> dict[str, Any]:
         "preset": record.preset,
         "dataset": record.dataset.name,
         "split": record.dataset.split,
+        "folds": record.dataset.folds,
         "trained_on": trained_on and (trained_on.source or trained_on.name),
         "experiment": record.experiment,
         "signature": record.signature,

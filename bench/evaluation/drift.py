@@ -62,7 +62,9 @@ def _name(record: Record) -> str:
     dataset = record.dataset.name
     if record.trained_on:  # two hospitals' manifests are both called custom
         dataset += f" #{record.split_fingerprint[:6]}"
-    if record.preset and record.dataset.split not in (None, "test"):
+    if record.dataset.folds:
+        dataset += f" {record.dataset.folds} folds"
+    elif record.preset and record.dataset.split not in (None, "test"):
         dataset += f" {record.dataset.split}"
     return f"{dataset}: {label(replace(record, origin=None), with_preset=True)}"
 

@@ -1,7 +1,6 @@
 """Boards as data, at full precision."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from leaderboards.render.formats import spreadsheet
@@ -12,7 +11,7 @@ from leaderboards.tables.slices import pooled_slices
 def as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
     return [
         {
-            "dataset": asdict(board.dataset),
+            "dataset": board.dataset.as_json(),
             "signature": board.signature,
             "ranked_by": board.rank_by,
             "rows": [_row(board, row) for row in board.rows],
@@ -24,7 +23,7 @@ def as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
 def slices_as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
     return [
         {
-            "dataset": asdict(board.dataset),
+            "dataset": board.dataset.as_json(),
             "signature": board.signature,
             "rows": [{"name": row.label, "slices": pooled_slices(row)} for row in board.rows],
         }

@@ -6,7 +6,7 @@ from typing import Any
 
 from leaderboards.columns import all_columns, heading
 from leaderboards.published import SOURCES, published
-from leaderboards.rows import COLLAPSED_NOTE, Row, dataset_title
+from leaderboards.rows import COLLAPSED_NOTE, Row, dataset_title, folds_notes
 from leaderboards.tables.table import Cell, Table, number_cell, score_cell
 
 
@@ -49,7 +49,9 @@ def ablation_table(
     record = done[0].first
     reference = next((r for v, r in pairs if v.reference and isinstance(r, Row)), None)
     quotes = [
-        published(ablation.paper, ablation.table, record.dataset.name, v.published)
+        {}  # the papers' figures are for the test split
+        if record.dataset.folds
+        else published(ablation.paper, ablation.table, record.dataset.name, v.published)
         for v, _ in pairs
     ]
     quoted = {metric for values in quotes for metric in values}
@@ -79,7 +81,7 @@ def ablation_table(
         cells.append(number_cell(row.distinct_reports if row else None, ".0f"))
         rows.append(cells)
 
-    notes = [f"Mean ± SD over seeds, at preset {record.preset}."]
+    notes = [f"Mean ± SD over seeds, at preset {record.preset}.", *folds_notes(record.dataset)]
     if settings:
         notes.append(f"With {', '.join(f'{key}={value}' for key, value in settings.items())}.")
     if reference is not None:

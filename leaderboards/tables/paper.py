@@ -72,9 +72,11 @@ def paper_table(spec: TableSpec, records: Iterable[Record]) -> PaperTable:
     if quotes:
         sources = {q.source: [o.name for o in quotes if o.source == q.source] for q in quotes}
         listed = "; ".join(f"{', '.join(names)} from {source}" for source, names in sources.items())
-        notes.append(f"{QUOTED} Quoted, not measured here: {listed}.")
+        how = "not measured or cross-validated" if board.dataset.folds else "not measured"
+        notes.append(f"{QUOTED} Quoted, {how} here: {listed}.")
     # A caption of the user's own must not hide that the data is synthetic or the split unusual.
-    if spec.caption and (board.dataset.synthetic or board.dataset.standard_split is False):
+    dataset = board.dataset
+    if spec.caption and (dataset.synthetic or dataset.standard_split is False or dataset.folds):
         notes.append(f"On {board.title}.")
     return PaperTable(
         spec,

@@ -40,6 +40,14 @@ def paragraph(
     ]
     if "truth" in signed:
         sentences.append("The references' findings are taken from a file of labels instead.")
+    if folds := board.dataset.folds:
+        sentences.append(
+            f"All of the dataset's studies were divided into {folds} folds, with each patient in "
+            "one fold where patients are known. Each fold was predicted by a model that was "
+            "trained and validated on the others, and a run's predictions were pooled and scored "
+            "once. Resamples keep a known patient's studies together. "
+            "The scores are not comparable with those on the dataset's test split."
+        )
     sentences += _training(board.rows)
     replicates = (board.rows[0].resampled(name) for name in metrics)
     count = next((len(values) for values in replicates if values is not None), 0)

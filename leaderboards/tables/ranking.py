@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from leaderboards.columns import MARK
 from leaderboards.published import REXRANK, REXRANK_TITLES, SOURCES, published, rexrank_rows
-from leaderboards.rows import COLLAPSED_NOTE, Board, Interval, Row
+from leaderboards.rows import COLLAPSED_NOTE, Board, Interval, Row, folds_notes
 from leaderboards.tables.table import (
     MISSING,
     NO_INTERVAL,
@@ -89,6 +89,8 @@ def further_metrics(board: Board) -> list[str]:
 
 
 def quoted(board: Board) -> Table | None:
+    if board.dataset.folds:  # the papers' figures are for the test split
+        return None
     dataset = board.dataset.name
     rows = [
         [
@@ -106,7 +108,8 @@ def quoted(board: Board) -> Table | None:
 
 def quoted_rexrank(board: Board) -> Table | None:
     """Only beside scores of its kind."""
-    if board.dataset.name != "iu_xray" or not set(REXRANK_TITLES) & set(board.columns):
+    is_its_split = board.dataset.name == "iu_xray" and not board.dataset.folds
+    if not is_its_split or not set(REXRANK_TITLES) & set(board.columns):
         return None
     rows = [
         [Cell(f"{model} (quoted)"), *(number_cell(values[name]) for name in REXRANK_TITLES)]
@@ -183,7 +186,7 @@ def _untested(board: Board) -> list[str]:
 def board_notes(board: Board) -> list[str]:
     """What holds for the board's rows however they are shown. The signature is last."""
     records = [record for row in board.rows for record in row.records]
-    notes = []
+    notes = folds_notes(board.dataset)
     if any(row.collapsed for row in board.rows):
         notes.append(COLLAPSED_NOTE)
     if any(board.direction(name) < 0 for name in board.columns):

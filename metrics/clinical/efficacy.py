@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from metrics.clinical.labels import FIVE_LABELS, LABELS, POSITIVE, UNCERTAIN, Labels, present
 from metrics.core.statistic import Floats, Statistic, ratio
@@ -12,6 +13,7 @@ from metrics.core.statistic import Floats, Statistic, ratio
 _SUBSETS = {"ce": LABELS, "ce5": FIVE_LABELS}
 _CELLS = 4 * len(LABELS)
 _RATES = ("precision", "recall", "f1")
+_POINTS = 50
 
 
 def clinical(
@@ -97,25 +99,50 @@ def ordinal(labels: Labels) -> Floats:
 
 
 def roc_curves(
-    scores: Floats, reference: Labels, uncertain: int, covered: Sequence[str] = LABELS
+    scores: Floats,
+    reference: Labels,
+    uncertain: int,
+    covered: Sequence[str] = LABELS,
+    folds: Sequence[NDArray[np.int64]] | None = None,
 ) -> dict[str, dict[str, Any]]:
     """Curves for the `covered` labels that have both classes, and `micro` for all cells pooled.
 
-    The area is exact; a long curve is thinned to about 50 points for storage.
+    The area is exact; a long curve is thinned to about 50 points for storage. With each of the
+    `folds`' rows, a score is compared only with those of its own fold.
     """
-    from sklearn.metrics import auc, roc_curve
-
     places = [LABELS.index(label) for label in covered]
     true, scores = present(reference, uncertain)[:, places], scores[:, places]
-    columns = {label: (true[:, i], scores[:, i]) for i, label in enumerate(covered)}
+    columns = {label: [i] for i, label in enumerate(covered)} | {"micro": list(range(len(places)))}
     curves = {}
-    for label, (truth, score) in (columns | {"micro": (true.ravel(), scores.ravel())}).items():
-        if truth.any() and not truth.all():
-            x, y, _ = roc_curve(truth, score)
-            kept = np.unique(np.linspace(0, len(x) - 1, 50).round().astype(int))
+    for label, own in columns.items():
+        parts = [
+            (true[rows][:, own].ravel(), scores[rows][:, own].ravel())
+            for rows in folds or [np.arange(len(true))]
+        ]
+        if parts := [(truth, score) for truth, score in parts if truth.any() and not truth.all()]:
+            area, x, y = _curve(*parts[0]) if len(parts) == 1 else _mean_curve(parts)
+            kept = np.unique(np.linspace(0, len(x) - 1, _POINTS).round().astype(int))
             curves[label] = {
-                "auc": float(auc(x, y)),
+                "auc": area,
                 "fpr": x[kept].round(4).tolist(),
                 "tpr": y[kept].round(4).tolist(),
             }
     return curves
+
+
+def _curve(truth: NDArray[np.bool_], score: Floats) -> tuple[float, Floats, Floats]:
+    """The area, and the false and true positive rates."""
+    from sklearn.metrics import auc, roc_curve
+
+    x, y, _ = roc_curve(truth, score)
+    return float(auc(x, y)), x, y
+
+
+def _mean_curve(parts: Sequence[tuple[NDArray[np.bool_], Floats]]) -> tuple[float, Floats, Floats]:
+    """Each part counts by its pairs of a positive and a negative, so the area is still the share
+    of such pairs that are in the right order."""
+    pairs = [truth.sum() * (~truth).sum() for truth, _ in parts]
+    curves, grid = [_curve(*part) for part in parts], np.linspace(0, 1, _POINTS - 1)
+    heights = np.average([np.interp(grid, x, y) for _, x, y in curves], axis=0, weights=pairs)
+    area = np.average([area for area, _, _ in curves], weights=pairs)
+    return float(area), np.append(0.0, grid), np.append(0.0, heights)
