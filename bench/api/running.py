@@ -51,7 +51,7 @@ def run(
 
     methods: names, `FILE.py:CLASS`, or `Method` classes. A class runs in this process.
     dataset, data: the dataset's name and its path; either may be enough. The default is phantom.
-    preset: tiny, lite or paper. The default depends on the dataset and the device.
+    preset: one that `python -m bench list` shows. The default depends on the data and the device.
     seeds: one run for each.
     settings: such as {"epochs": 5, "dcl.retrieved": 2}; a plain key goes to all that have it.
     device: cpu, cuda or cuda:1; with several, divided by commas, or `all`, runs go side by side.

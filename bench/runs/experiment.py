@@ -34,10 +34,19 @@ Job = tuple[Experiment, int]
 """An experiment and a seed: one run."""
 
 
+class NoSuchPreset(InputError):
+    """A plug-in that looks its presets up by name may be older than one of them."""
+
+
 def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any]) -> Experiment:
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
-    values = entry.cls.preset(preset, dataset)
+    try:
+        values = entry.cls.preset(preset, dataset)
+    except KeyError as error:
+        if error.args != (preset,):
+            raise
+        raise NoSuchPreset(f"{entry.name} has no preset {preset}; choose another") from error
     try:
         plain = asdict(entry.cls.Config.parse(values))
         config = entry.cls.Config.parse({**values, **changes})

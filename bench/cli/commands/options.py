@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from methods.interface import PRESETS
+
 
 def option(text: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, **more)
@@ -24,7 +26,7 @@ Data = Annotated[Path | None, option("The dataset's folder, or your own manifest
 Preset = Annotated[
     str | None,
     option(
-        "tiny, lite or paper. Default: tiny on phantom, else paper on a GPU, else lite.", "NAME"
+        f"{', '.join(PRESETS)}. Default: tiny on phantom, else paper on a GPU, else lite.", "NAME"
     ),
 ]
 Seeds = Annotated[str, option("One run per seed.", "0,1,2")]

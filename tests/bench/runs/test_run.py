@@ -259,3 +259,13 @@ def test_list_shows_each_presets_settings(bench):
     rows = {line.split()[0]: line.split()[1:4] for line in bench("list", "dcl").out.splitlines()}
     assert rows["encoder"] == ["builtin", "facebook/dinov2-small", "google/vit-base-patch16-224"]
     assert "65536" in bench("list", "dcl", "--dataset", "mimic_cxr").out
+
+
+def test_a_plug_in_may_lack_a_preset(bench, refused, small_phantom, tmp_path):
+    (tmp_path / "old.py").write_text(
+        "from methods.models.baselines import Constant\n"
+        "class Old(Constant):\n @classmethod\n"
+        " def preset(cls, preset, dataset): return {'tiny': {}, 'paper': {}}[preset]"
+    )
+    assert bench("list", "old.py:Old").out.split()[:4] == ["Setting", "tiny", "paper", "Meaning"]
+    assert "no preset lite" in refused("run", "--methods", "old.py:Old", "--preset", "lite")
