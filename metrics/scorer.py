@@ -27,8 +27,9 @@ from metrics.registry import Entry, MetricSpec
 
 _log = logging.getLogger(__name__)
 
-_NOT_COMPARED_UNASKED = "ce13_f1_micro"
-"""One more row would move every corrected p-value that users have from `compare` already."""
+CORRECTED_APART = "ce13_f1_micro"
+"""By default a family of its own in Holm's correction. In the others' family, it would move every
+corrected p-value that users have from `compare` already."""
 
 
 class Scorer(ReferenceSet):
@@ -200,8 +201,8 @@ class Scorer(ReferenceSet):
     ) -> list[Difference]:
         """Each system against the baseline, on those of `names` that can be computed.
 
-        By default these are the headline outputs other than findings F1. Holm's correction covers
-        every row returned.
+        Holm's correction covers every row returned. Without `names` they are the headline outputs,
+        and the rows of findings F1 are corrected apart from the others.
         """
         return self.compare_slices(baseline, systems, (), names, resamples)[0]
 
@@ -215,9 +216,9 @@ class Scorer(ReferenceSet):
     ) -> tuple[list[Difference], list[SliceDifference]]:
         """What `compare` gives, and the same on each slice of `by`. The slices are a family of
         their own in Holm's correction, so that asking for them moves no p-value of the whole."""
+        apart = CORRECTED_APART if names is None else None
         if names is None:
-            headline = (name for name, column in self.outputs.items() if column.headline)
-            names = [name for name in headline if name != _NOT_COMPARED_UNASKED]
+            names = [name for name, column in self.outputs.items() if column.headline]
         divided, ours = self.groupings(by), self.statistics(baseline)
         before = self._bootstrap(list(ours.values()), resamples)
         found: list[Difference] = []
@@ -235,7 +236,7 @@ class Scorer(ReferenceSet):
                         values = (a[name], b[name], gap)
                         found.append(Difference(system, name, *values, low, high, p[name], 1.0))
             sliced += slice_differences(system, pairs, self.studies, divided, names, resamples)
-        return with_holm(found), with_holm(sliced)
+        return with_holm(found, apart), with_holm(sliced, apart)
 
     def _statistics(self, predicted: Side, entries: Sequence[Entry]) -> list[Statistic | str]:
         """Each metric's statistic, or the reason why it has none."""

@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from leaderboards.rows import Board, Row
-from leaderboards.tables.summary import difference_cells
+from leaderboards.tables.summary import difference_cells, holm_note
 from leaderboards.tables.table import Cell, Table, interval_text, number_cell
 from metrics.core.scores import Score, Scores, SliceDifference
 from metrics.core.slices import FEWEST_STUDIES
@@ -54,7 +54,7 @@ def slice_tables(scores: Scores) -> Iterator[Table]:
 
 def slice_difference_tables(differences: Sequence[SliceDifference]) -> Iterator[Table]:
     columns = ["Slice", "Reports", "System", "Metric", "Baseline", "Value", "Difference", "95%"]
-    holm = f"Holm's correction covers all {len(differences)} differences on slices."
+    holm = holm_note(differences, "differences on slices")
     for by in dict.fromkeys(row.by for row in differences):
         rows = [
             [
@@ -69,7 +69,7 @@ def slice_difference_tables(differences: Sequence[SliceDifference]) -> Iterator[
 
 
 def pooled_slices(row: Row) -> list[dict[str, Any]]:
-    """A row's slices as data. Over seeds, values and the ends of intervals are averaged."""
+    """A row's slices as data, over its seeds."""
     seeds = [{(each.by, each.name): each for each in record.slices} for record in row.records]
     pooled = []
     for key, first in seeds[0].items():
@@ -84,16 +84,24 @@ def pooled_slices(row: Row) -> list[dict[str, Any]]:
 
 
 def _pooled(seeds: Sequence[dict[str, Score]]) -> dict[str, dict[str, float | None]]:
-    found: dict[str, dict[str, float | None]] = {}
-    for name in seeds[0]:
-        found[name] = {"value": None, "low": None, "high": None, "sd": None}
-        for part in ("value", "low", "high"):
-            values = [getattr(seed.get(name, Score(None)), part) for seed in seeds]
-            if None not in values:
-                found[name][part] = fmean(values)
-                if part == "value" and len(values) > 1:
-                    found[name]["sd"] = stdev(values)
-    return found
+    return {name: over_seeds([seed.get(name, Score(None)) for seed in seeds]) for name in seeds[0]}
+
+
+def over_seeds(scores: Sequence[Score]) -> dict[str, float | None]:
+    """The mean and SD of one score on one slice. Slices hold no resamples to pool, so the interval
+    is the cautious one that spans the intervals of all of the seeds."""
+
+    def known(part: str) -> list[float]:
+        found = [getattr(score, part) for score in scores]
+        return [] if None in found else found
+
+    values = known("value")
+    return {
+        "value": fmean(values) if values else None,
+        "low": min(known("low"), default=None),
+        "high": max(known("high"), default=None),
+        "sd": stdev(values) if len(values) > 1 else None,
+    }
 
 
 def board_slice_tables(board: Board) -> Iterator[Table]:
@@ -126,7 +134,9 @@ def board_slice_tables(board: Board) -> Iterator[Table]:
                     gaps.setdefault(title, []).append(cells(label, title, Cell(""), gap, "+z.3f"))
         notes = _notes(by)
         if any(len(row.records) > 1 for row in board.rows):
-            notes.append("Scores and the ends of intervals are means over seeds; SD is theirs.")
+            notes.append(
+                "Scores are means over seeds, with their SD; an interval spans every seed's."
+            )
         yield Table(
             f"{board.heading(metric)} by {by}: {board.title}",
             ["Slice", "Reports", "Method", board.heading(metric), "SD", "95%"],

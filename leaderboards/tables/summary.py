@@ -7,6 +7,7 @@ from leaderboards.record import DatasetInfo
 from leaderboards.rows import dataset_title
 from leaderboards.tables.table import Cell, Table, interval_text, number_cell
 from metrics.core.scores import Difference, Scores
+from metrics.scorer import CORRECTED_APART
 
 _RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "roc_auc": "ROC-AUC"}
 
@@ -54,13 +55,23 @@ def difference_cells(row: Difference) -> list[Cell]:
     ]
 
 
+def holm_note(differences: Sequence[Difference], kind: str) -> str:
+    apart = sum(row.metric == CORRECTED_APART for row in differences)
+    if apart in (0, len(differences)):
+        return f"Holm's correction covers all {len(differences)} {kind}."
+    return (
+        f"Holm's correction covers two families of {kind}, each by itself: the {apart} of "
+        f"{CORRECTED_APART} (F1 findings), and the other {len(differences) - apart}."
+    )
+
+
 def difference_table(
     baseline: str, differences: Sequence[Difference], signature: str, dataset: Mapping[str, Any]
 ) -> Table:
     rows = [difference_cells(row) for row in differences]
     columns = ["System", "Metric", "Baseline", "Value", "Difference", "95%", "p", "Holm p"]
     notes = [
-        f"p is from a paired permutation test; Holm's correction covers all {len(rows)} rows.",
+        f"p is from a paired permutation test. {holm_note(differences, 'rows')}",
         f"Signature: {signature}",
     ]
     return Table(

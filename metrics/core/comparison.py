@@ -42,7 +42,10 @@ def slice_differences(
                 yield SliceDifference(system, metric, *values, *tested, by, name, int(mask.sum()))
 
 
-def with_holm(differences: Sequence[D]) -> list[D]:
-    """The differences, corrected as one family."""
-    adjusted = resampling.holm([row.p for row in differences])
-    return [replace(row, p_holm=p) for row, p in zip(differences, adjusted, strict=True)]
+def with_holm(differences: Sequence[D], apart: str | None = None) -> list[D]:
+    """The differences, corrected as one family; those of the metric `apart` are a second."""
+    p = np.array([row.p for row in differences])
+    is_apart = np.array([row.metric == apart for row in differences], np.bool_)
+    for family in (is_apart, ~is_apart):
+        p[family] = resampling.holm(p[family].tolist())
+    return [replace(row, p_holm=each) for row, each in zip(differences, p.tolist(), strict=True)]

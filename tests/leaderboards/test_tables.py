@@ -10,10 +10,12 @@ from markdown_it import MarkdownIt
 from bench.ablations.spec import load_ablation
 from leaderboards.record import read_record
 from leaderboards.render import formats
+from leaderboards.render.page import slices as page_slices
 from leaderboards.rows import Row, make_boards
 from leaderboards.search import find_records
 from leaderboards.tables import ranking
 from leaderboards.tables.ablation import ablation_table
+from leaderboards.tables.slices import board_slice_tables
 from metrics import InputError
 from tests.leaderboards.records import (
     AWKWARD,
@@ -216,3 +218,12 @@ def test_a_bad_record_is_named(tmp_path, change, message):
 def test_one_run_with_two_scores_is_refused(tmp_path):
     with pytest.raises(InputError, match="same run with different scores"):
         find_records([write([record("a", 5), record("a", 6)], tmp_path)])
+
+
+def test_a_slice_has_one_interval_in_the_tables_and_on_the_page():
+    (board,) = make_boards([record("good", 40), record("good", 50, seed=1)])
+    one, two = (each.slices[1]["cider"] for each in board.rows[0].records)
+    part = page_slices.divisions(board)["normal"][1]
+    _, *ends = page_slices.estimate(board.rows[0], part, "cider")
+    assert ends == [min(one.low, two.low), max(one.high, two.high)] and one.low != two.low
+    assert next(board_slice_tables(board)).rows[1][-1].text == "[{:.3f}, {:.3f}]".format(*ends)

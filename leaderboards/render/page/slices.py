@@ -1,12 +1,11 @@
 """The records' slices, pooled over each row's seeds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
 from leaderboards.record import Record
 from leaderboards.rows import Board, Row
+from leaderboards.tables.slices import over_seeds
 from metrics.core.scores import Score
 
 Estimate = tuple[float | None, float | None, float | None]
@@ -33,14 +32,8 @@ def divisions(board: Board) -> dict[str, list[Part]]:
 
 
 def estimate(row: Row, part: Part, metric: str) -> Estimate:
-    """The mean over seeds. Slices hold no resamples to pool, so the interval is the cautious one
-    that spans the intervals of all of the seeds."""
-    scores = [_score(record, part, metric) for record in row.records]
-    values = _all([score.value for score in scores])
-    lows, highs = _all([score.low for score in scores]), _all([score.high for score in scores])
-    if not values:
-        return None, None, None
-    return (fmean(values), min(lows), max(highs)) if lows and highs else (fmean(values), None, None)
+    pooled = over_seeds([_score(record, part, metric) for record in row.records])
+    return pooled["value"], pooled["low"], pooled["high"]
 
 
 def _score(record: Record, part: Part, metric: str) -> Score:
@@ -49,9 +42,3 @@ def _score(record: Record, part: Part, metric: str) -> Score:
             scores = each.metrics if part.minus is None else each.gaps.get(part.minus, {})
             return scores.get(metric, Score(None))
     return Score(None)
-
-
-def _all(values: Sequence[float | None]) -> list[float]:
-    """Empty if any is missing."""
-    known = [value for value in values if value is not None]
-    return known if len(known) == len(values) else []

@@ -72,10 +72,12 @@ def test_compare_finds_a_real_gain_and_none_between_twins():
         weak, {"twin": weak, "better": references[:40] + weak[40:]}, resamples=999
     )
     twins = [row for row in rows if row.system == "twin"]
-    assert [(r.difference, r.low, r.high, r.p, r.p_holm) for r in twins] == [(0, 0, 0, 1, 1)] * 4
+    assert [(r.difference, r.low, r.high, r.p, r.p_holm) for r in twins] == [(0, 0, 0, 1, 1)] * 5
     gain = next(row for row in rows if (row.system, row.metric) == ("better", "bleu_4"))
     assert 0 < gain.low < gain.difference < gain.high
     assert (gain.p, gain.p_holm) == pytest.approx((0.001, 0.008))
+    found = next(row for row in rows if (row.system, row.metric) == ("better", "ce13_f1_micro"))
+    assert (found.p, found.p_holm) == pytest.approx((0.001, 0.002))
 
 
 def test_holm():
