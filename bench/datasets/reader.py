@@ -97,12 +97,10 @@ class DatasetReader(ABC):
         checked = make_splits(splits, str(origin or self.name), images, max_views)
         return Dataset(self.name, checked, text=self.text, drawn_split=is_drawn)
 
-    def refuse_options(self, file: Path) -> None:
-        """For a reader whose options are all about another layout than R2Gen's, as in `file`."""
-        if changed := changed_options(self.options):
-            raise InputError(
-                f"{next(iter(changed))} does not apply to R2Gen's layout, as in {file}"
-            )
+    def refuse_options(self, file: Path, *keys: str) -> None:
+        """For options that are about another layout than R2Gen's, as in `file`; by default all."""
+        if changed := [key for key in changed_options(self.options) if key in keys or not keys]:
+            raise InputError(f"{changed[0]} does not apply to R2Gen's layout, as in {file}")
 
 
 def changed_options(options: Config) -> dict[str, Any]:

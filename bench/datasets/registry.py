@@ -1,6 +1,7 @@
 """The built-in datasets and the plug-ins, by name or by what is at a path."""
 
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
@@ -86,9 +87,12 @@ def load_dataset(
     if not isinstance(dataset, Dataset):
         raise InputError(f"{name}.load must return what self.dataset(...) gives")
     places = tuple(item.name for item in fields(settings) if item.metadata.get("file"))
-    return replace(
-        dataset, name=name, text=cls.text, options=changed_options(settings), places=places
-    )
+    # A run stores its options, and may be opened again from another folder.
+    changed = {
+        key: _anchored(value) if key in places else value
+        for key, value in changed_options(settings).items()
+    }
+    return replace(dataset, name=name, text=cls.text, options=changed, places=places)
 
 
 def load_stored_dataset(
@@ -105,6 +109,11 @@ def load_stored_dataset(
             "name its code with --dataset FILE.py:CLASS, and its files with --data"
         )
     return load_dataset(name, path, options, unsplit_is_test=unsplit_is_test)
+
+
+def _anchored(place: Any) -> Any:
+    path = os.path.expanduser(str(place))  # noqa: PTH111 (a plug-in's may be any text)
+    return str(Path(path).resolve()) if os.path.exists(path) else place  # noqa: PTH110
 
 
 def _installed() -> list[str]:

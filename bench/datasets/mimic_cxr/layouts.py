@@ -86,7 +86,7 @@ def _read_physionet(
     root: Path, table: Path, options: MimicOptions
 ) -> tuple[dict[str, list[Sample]], bool]:
     """The samples by split, and whether the table has the official counts."""
-    rows = read_columns(table, ["dicom_id", "study_id", "subject_id", "split"])
+    rows = list(read_columns(table, ["dicom_id", "study_id", "subject_id", "split"]))
     sizes = Counter(row[3] for row in rows)
     if odd := sizes.keys() - _OFFICIAL_SIZES:
         raise InputError(f"{table}: {unknown('split', min(odd), _OFFICIAL_SIZES)}")
@@ -179,7 +179,7 @@ def _reports(root: Path, beside: Path, options: MimicOptions) -> Iterator[Callab
 
 
 def _labels(path: Path, studies: list[str]) -> np.ndarray:
-    rows = read_columns(path, ["study_id", *LABELS])
+    rows = list(read_columns(path, ["study_id", *LABELS]))
     spellings = {cell for _, *cells in rows for cell in cells}
     positive = {cell for cell in spellings if label_value(cell, f"{path}: a label") == POSITIVE}
     known = {study: [cell in positive for cell in cells] for study, *cells in rows}
