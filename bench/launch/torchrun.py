@@ -37,13 +37,10 @@ def joined(device: str) -> Iterator[None]:
 
     if on_gpu := device.startswith("cuda"):
         torch.cuda.set_device(device)
-    torch.distributed.init_process_group(
-        "cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=_PATIENCE
-    )
-    yield
-    if distributed.rank() == 0:
-        distributed.from_first(lambda: None)  # the end, for `follow`
-    torch.distributed.destroy_process_group()
+    with distributed.process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", _PATIENCE):
+        yield
+        if distributed.rank() == 0:
+            distributed.from_first(lambda: None)  # the end, for `follow`
 
 
 def follow(runner: Runner, jobs: Mapping[Path, Job]) -> None:

@@ -1,6 +1,10 @@
 """One run on several processes under torchrun. In a single process, each of these does nothing."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,6 +14,21 @@ from torch import Tensor
 from torch import distributed as dist
 
 T = TypeVar("T")
+
+
+@contextmanager
+def process_group(backend: str, timeout: timedelta | None = None) -> Iterator[None]:
+    """Join the other ranks, and afterwards stop the group's threads.
+
+    They stop only when nothing refers to the group. One that is still freeing a tensor while
+    Python exits aborts the process, so that a finished run would look like a failed one.
+    """
+    # Its default arguments would keep whichever group existed when it was first imported.
+    import_module("torch.distributed.nn.functional")
+    dist.init_process_group(backend, timeout=timeout)
+    yield
+    gc.collect()  # DistributedDataParallel refers to itself, and to the group
+    dist.destroy_process_group()
 
 
 def count() -> int:

@@ -17,10 +17,18 @@ from tests.support import results, write_annotation
 QUICK = ["--preset", "tiny", "--set", "max_length=12", "--set", "epochs=2", "--no-constant"]
 # Each rank writes down its own copy of the network. 21 studies leave the last batch uneven.
 WITNESS = """
-import os
+import atexit, os
+from pathlib import Path
 from safetensors.torch import save_file
 from methods.models.dcl.method import DCL
 from methods.models.kb_align.method import KBAlign
+
+def note_threads():
+    names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    Path(f"threads-{os.environ['RANK']}").write_text("".join(names))
+
+if "RANK" in os.environ:
+    atexit.register(note_threads)
 
 class Witness:
     def build(self, encoder):
@@ -51,6 +59,8 @@ def test_two_ranks_share_one_run(bench, data, tmp_path):
     out = subprocess.check_output([*launcher, *command], cwd=tmp_path, text=True, timeout=300)
     assert out.count("Wrote") == 1
     assert [(r["samples"], r["hardware"]["processes"]) for r in results(tmp_path)] == [(7, 2)] * 3
+    for rank in (0, 1):  # a thread that outlives Python aborts the process, now and then
+        assert "gloo" not in (tmp_path / f"threads-{rank}").read_text()
 
     states = {}
     for name in ("Graph", "Memory"):

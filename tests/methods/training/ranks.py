@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 from methods import Runtime, Studies, Task
+from methods.training import distributed
 from methods.training.loop import Trainer
 from tests.support import make_method
 
@@ -54,7 +55,6 @@ def one_step(name, size, accumulate):
 
 
 if __name__ == "__main__":
-    torch.distributed.init_process_group("gloo")
-    for number, case in enumerate(CASES):
-        save_file(one_step(*case), Path(sys.argv[1], f"{number}-{torch.distributed.get_rank()}"))
-    torch.distributed.destroy_process_group()
+    with distributed.process_group("gloo"):
+        for number, case in enumerate(CASES):
+            save_file(one_step(*case), Path(sys.argv[1], f"{number}-{distributed.rank()}"))
