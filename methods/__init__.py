@@ -1,6 +1,16 @@
 """Report generators. This much imports without torch; `methods.toolkit` has the neural parts."""
 
-from methods.interface import Method, Prediction, Runtime, Studies, Task
+from methods.interface import Context, Method, Prediction, Prior, Runtime, Studies, Task
 from metrics.base.settings import Config, setting
 
-__all__ = ["Config", "Method", "Prediction", "Runtime", "Studies", "Task", "setting"]
+__all__ = [
+    "Config",
+    "Context",
+    "Method",
+    "Prediction",
+    "Prior",
+    "Runtime",
+    "Studies",
+    "Task",
+    "setting",
+]

@@ -1,43 +1,104 @@
 """What a method is given and what it gives back. Imports without torch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
+from metrics.base.errors import InputError, unknown
 from metrics.base.settings import Config
 
-PRESETS = ("tiny", "lite", "paper")
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
+PRESETS = ("tiny", "lite", "paper")
+INPUTS = ("pixels", "originals", "indication", "prior")
+PIXELS = frozenset({"pixels"})
+
+Rows = Sequence[int] | NDArray[np.int64] | slice
 ConfigT = TypeVar("ConfigT", bound=Config, default=Any)
+
+
+class Original(Protocol):
+    """One image at its own size."""
+
+    @property
+    def checksum(self) -> int:
+        """64 bits of a digest of its content."""
+
+    def open(self) -> "Image":
+        """Decode it, as 8-bit grey."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prior:
+    """The patient's latest study that is strictly earlier than the one in hand."""
+
+    report: str
+    positions: tuple[str, ...] = ()
+    original_views: tuple[Original, ...] = ()
+    """These and `positions` are there if the method also asks for `originals`."""
+    number: int = 1
+    """Its place among the patient's known studies, from 1."""
+
+    def originals(self) -> list["Image"]:
+        """Its views, as `Studies.originals` gives them."""
+        return [view.open() for view in self.original_views]
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What was known of a study before it was read. What a method does not ask for is empty."""
+
+    positions: tuple[str, ...] = ()
+    """One for each of its originals, as the dataset writes it, such as PA; "" if unknown."""
+    indication: str = ""
+    prior: Prior | None = None
 
 
 @dataclass(frozen=True)
 class Studies:
-    """Images, and nothing else: no reference or label can reach `generate` through this."""
+    """What a method asks for in `Method.inputs`, and never a study's own report or labels."""
 
     pixels: NDArray[np.uint8]
-    """(images, side, side), grey; usually mapped from disk."""
+    """(images, side, side), grey; usually mapped from disk. Empty unless they are asked for."""
     views: NDArray[np.int64]
     """(studies, views): each study's rows of `pixels`."""
     key: str | None = None
     """Digest of `pixels`. With one, frozen features are cached on disk."""
+    context: Sequence[Context] | None = None
+    """One for each study, if the method asks for anything but pixels."""
+    original_views: Sequence[Sequence[Original]] | None = None
+    """What `originals` opens."""
 
     def __len__(self) -> int:
         return len(self.views)
 
-    def images(self, rows: Sequence[int] | NDArray[np.int64] | slice) -> NDArray[np.uint8]:
+    def images(self, rows: Rows) -> NDArray[np.uint8]:
         """(len(rows), views, side, side)."""
+        if not len(self.pixels):
+            raise InputError('a method that reads `images` must have "pixels" in its `inputs`')
         return np.asarray(self.pixels[self.views[rows]])
 
-    def take(self, rows: Sequence[int] | NDArray[np.int64] | slice) -> "Studies":
+    def originals(self, row: int) -> list["Image"]:
+        """One study's views as grey PIL images, at their own size and with none repeated."""
+        if self.original_views is None:
+            raise InputError("a method that reads `originals` must have them in its `inputs`")
+        return [view.open() for view in self.original_views[row]]
+
+    def take(self, rows: Rows) -> "Studies":
         """The studies at `rows`, sharing these pixels."""
-        return Studies(self.pixels, self.views[rows], self.key)
+        context, originals = self.context, self.original_views
+        if context is not None:
+            context = [context[row] for row in np.arange(len(self))[rows]]
+        if originals is not None:
+            originals = [originals[row] for row in np.arange(len(self))[rows]]
+        return Studies(self.pixels, self.views[rows], self.key, context, originals)
 
 
 @dataclass(frozen=True)
@@ -49,7 +110,8 @@ class Prediction:
     probabilities: Mapping[str, float] | None = None
     """Per CheXpert label, where the method has them."""
     evidence: Mapping[str, Any] | None = None
-    """What the report was built from, as JSON values; shown by `generate --explain`."""
+    """What the report was built from, as JSON values; shown by `generate --explain`. Text under
+    `raw_answer` is also kept in the run folder."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +119,7 @@ class Task:
     """Everything that `train` may learn from."""
 
     studies: Studies
-    """The training split's images. The next five fields have a row for each of these studies."""
+    """The training split's inputs. The next five fields have a row for each of these studies."""
     ids: Sequence[str]
     study_ids: Sequence[str]
     """Equal for rows that are images of one study; the same as `ids` on IU-Xray."""
@@ -68,7 +130,7 @@ class Task:
     labels: NDArray[np.bool_]
     """(studies, 14) in the order of `metrics.LABELS`; uncertain counts as absent."""
     validation: Studies
-    """The validation split's images."""
+    """The validation split's inputs."""
     score: Callable[[Sequence[str]], Mapping[str, float]]
     """Scores one report per validation study: `bleu_4`, `cider`, `ce_f1_macro`, …; no METEOR."""
     seed: int
@@ -112,6 +174,8 @@ class Method(ABC, Generic[ConfigT]):
     """Raise it when a change to the code changes results, so that old runs are not reused."""
     distributed: ClassVar[bool] = False
     """Whether `train` and `generate` must be called on every rank under torchrun."""
+    inputs: ClassVar[Set[str]] = PIXELS
+    """What it is given of each study: a set of `pixels`, `originals`, `indication` and `prior`."""
 
     def __init__(self, config: ConfigT, runtime: Runtime | None = None) -> None:
         self.config = config
@@ -126,6 +190,23 @@ class Method(ABC, Generic[ConfigT]):
     def version_for(cls, config: ConfigT) -> int:
         """The `version` of a run with these settings; a correction may touch only some."""
         return cls.version
+
+    @classmethod
+    def inputs_for(cls, config: ConfigT) -> frozenset[str]:
+        """The `inputs` of a run with these settings. Override it where a setting decides them."""
+        asked: object = cls.inputs
+        if isinstance(asked, list | tuple) and any(name in asked for name in INPUTS):
+            asked = set(asked)
+        if not isinstance(asked, Set):  # an older plug-in may use the attribute for something else
+            return PIXELS
+        if odd := sorted(map(str, asked - set(INPUTS))):
+            raise unknown("input", odd[0], INPUTS)
+        return frozenset(asked)
+
+    def studies_per_call(self) -> int | None:
+        """For a slow method, the most studies to give `generate` at once. Each call's reports are
+        kept, so an interrupted run goes on from there. None gives it a whole split."""
+        return None
 
     def check(self) -> None:
         """Raise `InputError` for what would stop training later, such as unavailable weights."""

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from bench.datasets import load_dataset
+from bench.datasets.inputs import given
 from bench.evaluation.probe import Probe, probe
 from bench.launch.options import talking_runtime
 from bench.runs import machine
@@ -22,5 +23,5 @@ def probe_run(
     if record and fingerprint(loaded.split("test").ids) != record.split_fingerprint:
         raise InputError(f"{run} was trained on other data than this; `evaluate` tests it on that")
     runtime = talking_runtime(machine.choose_device(device))
-    studies = loaded.split("val").images(runtime, config.image_version)
+    studies = given(loaded, "val", config.inputs, runtime, config.image_version)
     return probe(load_method(folder, method, runtime), loaded, studies)

@@ -1,6 +1,7 @@
 """A stored run: its record, its predictions, and its model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,14 @@ import numpy as np
 
 from bench.datasets.image_cache import in_memory
 from bench.datasets.images import read_image
+from bench.datasets.inputs import without_pixels
+from bench.datasets.originals import original_of_file
 from bench.progress import say
 from bench.runs import machine
 from bench.runs.folder import RunFolder
 from bench.runs.predict import load_method, predict
 from leaderboards.record import Record
-from methods.interface import Method, Prediction, Runtime
+from methods.interface import PIXELS, Context, Method, Prediction, Prior, Runtime, Studies
 from metrics.base.errors import InputError
 from metrics.readers.reports import read_reports
 
@@ -56,26 +59,73 @@ class Run:
         runtime = Runtime(machine.choose_device(self._device))
         return load_method(self._folder, self._plug_in, runtime)
 
-    def generate(self, studies: Sequence[Image | Sequence[Image]]) -> list[Prediction]:
+    @property
+    def inputs(self) -> frozenset[str]:
+        """What the model is given of each study: pixels, originals, indication or prior."""
+        return frozenset(self._config.inputs)
+
+    def generate(
+        self,
+        studies: Sequence[Image | Sequence[Image]],
+        *,
+        indications: Sequence[str] | None = None,
+        prior_reports: Sequence[str] | None = None,
+    ) -> list[Prediction]:
         """A prediction for each study, which is an image file or a list of its views' files.
 
-        A study with fewer views than the model takes has them repeated. This is for research, and
-        not for patient care.
+        A model that takes a fixed number of views has them repeated where a study has fewer.
+        `indications` and `prior_reports` have a text for each study, for a model that reads them.
+        This is for research, and not for patient care.
         """
-        config, views = self._config, self.views
         if isinstance(studies, str | Path) or not studies:
             raise InputError("generate takes a list of studies, each a file or a list of files")
         files = [[study] if isinstance(study, str | Path) else list(study) for study in studies]
-        if wrong := [len(study) for study in files if not 0 < len(study) <= views]:
-            raise InputError(f"this model takes {views} views of each study; {wrong[0]} were given")
-        if any(len(study) < views for study in files):
-            say(f"note: this model takes {views} views of a study, so the images are repeated")
-        read = partial(read_image, side=config.image_side, version=config.image_version)
-        pixels = [[read(study[view % len(study)]) for view in range(views)] for study in files]
-        predictions = predict(self.model, in_memory(np.array(pixels)))
-        if config.synthetic:
+        if wrong := [len(study) for study in files if not 0 < len(study) <= self.views]:
+            raise InputError(
+                f"this model takes {self.views} views of each study; {wrong[0]} were given"
+            )
+        texts = zip(
+            self._texts("indication", indications, len(files)),
+            self._texts("prior", prior_reports, len(files)),
+            strict=True,
+        )
+        given = self._images(files)
+        if self.inputs != PIXELS:
+            views = given.original_views or [()] * len(files)
+            context = [
+                Context(("",) * len(own), indication, Prior(prior) if prior else None)
+                for own, (indication, prior) in zip(views, texts, strict=True)
+            ]
+            given = replace(given, context=context)
+        predictions = predict(self.model, given)
+        if self._config.synthetic:
             say("note: this model was trained on synthetic pictures")
         return predictions
+
+    def _texts(self, kind: str, texts: Sequence[str] | None, count: int) -> Sequence[str]:
+        if texts is None:
+            if kind in self.inputs:
+                say(f"note: this model reads a study's {kind}, and none was given")
+            return [""] * count
+        if kind not in self.inputs:
+            raise InputError(f"this model does not read a study's {kind}")
+        if isinstance(texts, str) or len(texts) != count:
+            raise InputError(f"give one {kind} for each of the {count} studies")
+        return texts
+
+    def _images(self, files: Sequence[Sequence[Image]]) -> Studies:
+        views, version = self.views, self._config.image_version
+        studies = without_pixels(len(files), views)
+        if "pixels" in self.inputs:
+            if any(len(study) < views for study in files):
+                say(f"note: this model takes {views} views of a study, so the images are repeated")
+            read = partial(read_image, side=self._config.image_side, version=version)
+            pixels = [[read(study[view % len(study)]) for view in range(views)] for study in files]
+            studies = in_memory(np.array(pixels))
+        if "originals" in self.inputs:
+            originals = [[original_of_file(file, version) for file in study] for study in files]
+            studies = replace(studies, original_views=originals)
+        return studies
 
 
 def load_run(

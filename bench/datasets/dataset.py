@@ -1,14 +1,16 @@
 """A dataset as the harness sees it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets.image_cache import BadImages
 from bench.datasets.images import IMAGE_VERSION
+from bench.datasets.sources import Images, joined, taken
 from methods.interface import Runtime, Studies
 from metrics.base.errors import InputError, unknown
 from metrics.scorer import Scorer
@@ -16,10 +18,7 @@ from metrics.text.protocols import TextRules
 
 SPLITS = ("train", "val", "test")
 
-
-class Images(Protocol):
-    def __call__(self, runtime: Runtime, version: int = IMAGE_VERSION) -> Studies:
-        """`version` is that of the decoding, for a model that learnt on an older one."""
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,55 @@ class Split:
     patients: list[str] | None = None
     attributes: dict[str, list[str]] = field(default_factory=dict)
     """Further columns, such as sex, age or view; "" where a row has none. No identity has them."""
+    positions: list[Sequence[str]] | None = None
+    indications: list[str] | None = None
+    dates: list[str] | None = None
+    """These three are as in `Sample`, and None where no row has one."""
+
+    def take(self, rows: Sequence[int] | NDArray[np.int64]) -> "Split":
+        """The rows at these positions, in this order. No image is decoded again."""
+        places = np.asarray(rows, np.int64)
+
+        def some(column: Sequence[T]) -> list[T]:
+            return [column[row] for row in places.tolist()]
+
+        return Split(
+            ids=some(self.ids),
+            study_ids=some(self.study_ids),
+            reports=some(self.reports),
+            images=taken(self.images, len(self.ids), places),
+            patients=self.patients and some(self.patients),
+            attributes={key: some(column) for key, column in self.attributes.items()},
+            positions=self.positions and some(self.positions),
+            indications=self.indications and some(self.indications),
+            dates=self.dates and some(self.dates),
+        )
+
+
+def join(splits: Sequence[Split]) -> Split:
+    """Splits of one dataset, one after another. Join once and then `take` from the result, so that
+    the parts share one cache of images and of features."""
+
+    def chained(columns: Sequence[Sequence[T] | None], blank: T) -> list[T]:
+        pairs = zip(splits, columns, strict=True)
+        return [value for split, column in pairs for value in column or [blank] * len(split.ids)]
+
+    def if_any(columns: Sequence[Sequence[T] | None], blank: T) -> list[T] | None:
+        return chained(columns, blank) if any(columns) else None
+
+    patients = chained([split.patients for split in splits], "")
+    keys = dict.fromkeys(key for split in splits for key in split.attributes)
+    return Split(
+        ids=chained([split.ids for split in splits], ""),
+        study_ids=chained([split.study_ids for split in splits], ""),
+        reports=chained([split.reports for split in splits], ""),
+        images=joined([taken(s.images, len(s.ids), np.arange(len(s.ids))) for s in splits]),
+        patients=patients if all(patients) else None,
+        attributes={key: chained([s.attributes.get(key) for s in splits], "") for key in keys},
+        positions=if_any([split.positions for split in splits], ()),
+        indications=if_any([split.indications for split in splits], ""),
+        dates=if_any([split.dates for split in splits], ""),
+    )
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,17 @@ def read_image(
     path: Path | str, side: int = SIDE, version: int = IMAGE_VERSION
 ) -> NDArray[np.uint8]:
     """A grey side × side picture; the aspect ratio is not kept."""
+    return np.asarray(
+        _read_grey(path, side, version).resize((side, side), Image.Resampling.BILINEAR)
+    )
+
+
+def read_original(path: Path | str, version: int = IMAGE_VERSION) -> Image.Image:
+    """The picture in 8-bit grey, at its own size."""
+    return _read_grey(path, None, version)
+
+
+def _read_grey(path: Path | str, side: int | None, version: int) -> Image.Image:
     if version not in range(1, IMAGE_VERSION + 1):
         raise InputError(f"this release has no image decoding of version {version!r}; upgrade it")
     try:
@@ -32,7 +43,7 @@ def read_image(
                 image = read_dicom(Path(path), version)
             else:
                 image = _read_picture(file, side, version)
-            return np.asarray(image.convert("L").resize((side, side), Image.Resampling.BILINEAR))
+            return image.convert("L")
     except Image.UnidentifiedImageError as error:
         raise InputError(
             f"cannot read the image {path}: not DICOM, nor a known kind of PNG, JPEG or TIFF"
@@ -42,9 +53,10 @@ def read_image(
         raise InputError(f"cannot read the image {path}: {reason}") from error
 
 
-def _read_picture(file: IO[bytes], side: int, version: int) -> Image.Image:
+def _read_picture(file: IO[bytes], side: int | None, version: int) -> Image.Image:
     opened = Image.open(file)
-    opened.draft(None, (2 * side, 2 * side))  # a large JPEG decodes at reduced size
+    if side is not None:
+        opened.draft(None, (2 * side, 2 * side))  # a large JPEG decodes at reduced size
     is_16_bit_colour = opened.mode.startswith("RGB") and ";16" in str(opened.tile[:1])
     is_inverted = getattr(opened, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO
     image = ImageOps.exif_transpose(opened)

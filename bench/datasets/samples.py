@@ -2,21 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from bench.datasets.dataset import SPLITS, Split
-from bench.datasets.image_cache import load_studies
-from bench.datasets.images import IMAGE_VERSION
-from methods.interface import Runtime, Studies
+from bench.datasets.sources import Files
 from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import MAX_CHARACTERS
 from metrics.base.storage import digest
 
 _SHARES = {"train": 7, "val": 1, "test": 2}
 _NO_ATTRIBUTES: Mapping[str, str] = MappingProxyType({})
+
+T = TypeVar("T")
 
 
 class Sample(NamedTuple):
@@ -87,22 +86,24 @@ def make_splits(
     views = min(views, max_views or views)
     keys = dict.fromkeys(key for sample in every for key in sample.attributes)
 
-    def images(
-        rows: list[Sequence[str | Path]], runtime: Runtime, version: int = IMAGE_VERSION
-    ) -> Studies:
-        return load_studies(root() if callable(root) else root, rows, views, runtime, version)
-
     def split(rows: Sequence[Sample]) -> Split:
         return Split(
             ids=[row.id for row in rows],
             study_ids=[str(row.study or row.id) for row in rows],
             reports=[row.report for row in rows],
-            images=partial(images, [row.images[:views] for row in rows]),
+            images=Files(root, [row.images[:views] for row in rows], views),
             patients=[str(row.patient) for row in rows] if all(r.patient for r in rows) else None,
             attributes={key: [str(row.attributes.get(key, "")) for row in rows] for key in keys},
+            positions=_if_any([row.positions[:views] for row in rows]),
+            indications=_if_any([row.indication for row in rows]),
+            dates=_if_any([row.date for row in rows]),
         )
 
     return {name: split(samples[name]) for name in names}
+
+
+def _if_any(column: list[T]) -> list[T] | None:
+    return column if any(column) else None
 
 
 def _check(samples: Sequence[Sample], origin: str) -> None:
@@ -120,6 +121,10 @@ def _check(samples: Sequence[Sample], origin: str) -> None:
     refuse(
         "images that are not a list of paths",
         [s.id for s in samples if not isinstance(s.images, (list, tuple))],
+    )
+    refuse(
+        "an indication or date that is not text",
+        [s.id for s in samples if not (isinstance(s.indication, str) and isinstance(s.date, str))],
     )
     refuse(
         f"a report over the {MAX_CHARACTERS:,} character limit",

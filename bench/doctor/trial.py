@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from bench.datasets.dataset import Split
+from bench.datasets.inputs import given
 from bench.datasets.phantom.studies import phantom
 from bench.doctor.check import Check
 from bench.runs.experiment import Experiment
@@ -46,7 +48,9 @@ def _train_and_generate(experiment: Experiment, runtime: Runtime, folder: Path) 
     if hasattr(config, "epochs"):
         config = replace(config, **{"epochs": min(config.epochs, 1)})
     # One batch of the real size, so that a card with too little memory fails here.
-    task = _task(getattr(config, "batch_size", _STUDIES_WITHOUT_BATCHES), runtime, folder)
+    task = _task(
+        getattr(config, "batch_size", _STUDIES_WITHOUT_BATCHES), experiment.inputs, runtime, folder
+    )
     (folder / "model").mkdir()
     method = experiment.entry.cls(config, runtime)
     method.train(task)
@@ -57,9 +61,10 @@ def _train_and_generate(experiment: Experiment, runtime: Runtime, folder: Path) 
     return prediction.report
 
 
-def _task(size: int, runtime: Runtime, scratch: Path) -> Task:
+def _task(size: int, inputs: frozenset[str], runtime: Runtime, scratch: Path) -> Task:
     # Fewer studies would have no word frequent enough for a vocabulary.
     dataset = phantom((max(size, 8), 2, 1))
+    dataset = replace(dataset, splits={k: _with_context(v) for k, v in dataset.splits.items()})
     rows = dataset.splits["train"]
     scorer = dataset.scorer("val", metrics=("bleu", "rouge", "cider", "ce"))
 
@@ -68,15 +73,27 @@ def _task(size: int, runtime: Runtime, scratch: Path) -> Task:
         return {name: each.value for name, each in scores.items() if each.value is not None}
 
     return Task(
-        studies=rows.images(runtime),
+        studies=given(dataset, "train", inputs, runtime),
         ids=rows.ids,
         study_ids=rows.study_ids,
         reports=dataset.tokenised,
         raw_reports=rows.reports,
         labels=present(load_labeler(FIRST_LABELER).label(rows.reports)),
-        validation=dataset.splits["val"].images(runtime),
+        validation=given(dataset, "val", inputs, runtime),
         score=score,
         seed=0,
         scratch=scratch,
         log=lambda history: None,
+        validation_reports=dataset.text.tokenise(dataset.splits["val"].reports),
+    )
+
+
+def _with_context(split: Split) -> Split:
+    """Made-up indications and dates, for a method that reads them."""
+    rows = range(len(split.ids))
+    return replace(
+        split,
+        patients=[split.ids[row - row % 2] for row in rows],
+        indications=[("Cough and fever.", "Chest pain.")[row % 2] for row in rows],
+        dates=[str(2000 + row % 2) for row in rows],
     )

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from bench.datasets.dataset import Dataset
-from bench.datasets.image_cache import checksums
+from bench.datasets.inputs import given, image_checksums, inputs_digest
 from bench.progress import say, warn
-from bench.runs.data import images_digest
 from bench.runs.folder import RunFolder
 from bench.runs.predict import load_method, predict
 from bench.runs.rescore import rescore
@@ -35,16 +34,15 @@ def evaluate_run(
     config, run = folder.read_config(), folder.record()
     if run is None:
         raise InputError(f"{folder.path} has not finished; repeat its command to resume")
-    studies = dataset.split(source.split).images(runtime, config.image_version)
-    own_test = (
-        dataset.split("test").images(runtime, config.image_version)
-        if source.split != "test"
-        else studies
+    studies_of = partial(
+        given, dataset, inputs=config.inputs, runtime=runtime, version=config.image_version
     )
+    studies = studies_of(source.split)
+    own_test = studies if source.split == "test" else studies_of("test")
     if config.test_images is None:
         is_own = source.dataset == config.dataset and config.is_at(source.data)
     else:
-        is_own = images_digest(own_test) == config.test_images
+        is_own = inputs_digest(own_test) == config.test_images
     is_own_test = is_own and source.split == "test"
     with folder.locked():
         if (
@@ -54,7 +52,7 @@ def evaluate_run(
         ):
             return rescore(folder, run, dataset, source, scorer)
         # The images are in no signature, so they name the folder, and the row if they are new.
-        inputs = digest(scorer.ids, images_digest(studies))[:8]
+        inputs = digest(scorer.ids, inputs_digest(studies))[:8]
         target = folder.evaluation(dataset.name, source.split, inputs, digest(scorer.signature)[:6])
         if record := current_record(target, scorer):
             return record
@@ -74,22 +72,21 @@ def evaluate_run(
                 target.copy_predictions(RunFolder(earlier.parent))
             else:
                 method = load_method(folder, plug_in, runtime)
-                target.write_predictions(
-                    scorer.ids, predict(method, _with_views(studies, config.views))
-                )
+                predictions = predict(method, _with_views(studies, config.views), target.unfinished)
+                target.write_predictions(scorer.ids, predictions)
         return score(target, scorer, partial(replace, run, **changes))
 
 
 def _with_views(studies: Studies, views: int) -> Studies:
     """As many images of each study as the model was trained on: the first ones, or some twice."""
-    given = studies.views.shape[1]
-    if given != views:
-        say(f"note: this model takes {views} images of a study, and these studies have {given}")
-    return replace(studies, views=studies.views[:, np.arange(views) % given])
+    present = studies.views.shape[1]
+    if present != views and len(studies.pixels):
+        say(f"note: this model takes {views} images of a study, and these studies have {present}")
+    return replace(studies, views=studies.views[:, np.arange(views) % present])
 
 
 def _seen_in_training(folder: RunFolder, studies: Studies) -> int:
     if not folder.training_images.exists():
         return 0
     known = load_arrays(folder.training_images)["checksums"]
-    return int(np.isin(checksums(studies)[studies.views], known).any(1).sum())
+    return int(np.isin(image_checksums(studies), known).any(1).sum())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bench.datasets.dataset import Dataset
-from bench.datasets.image_cache import in_memory
+from bench.evaluation import swaps
 from bench.evaluation.findings_auc import contrasts, pooled_auc
 from bench.runs.predict import predict
 from methods.interface import Method, Studies
@@ -33,7 +33,7 @@ class Probe:
 
 
 def probe(method: Method, dataset: Dataset, studies: Studies) -> Probe:
-    """`studies` are the images of the dataset's validation split."""
+    """`studies` are what the method is given of the dataset's validation split."""
     scorer = dataset.scorer("val", metrics=["cider"])
     count = int(scorer.studies.max()) + 1
     if count < 2:
@@ -94,13 +94,22 @@ def probe(method: Method, dataset: Dataset, studies: Studies) -> Probe:
 def _without_a_network(
     method: Method, studies: Studies, sources: np.ndarray
 ) -> tuple[Behaviour, dict[str, dict[str, Behaviour]]]:
-    """The image is all that can be reached. A report depends on its own study's images alone."""
-    reports = [each.report for each in predict(method, studies)]
-    total = sum(studies.images([row]).astype(np.float64) for row in range(len(studies)))
-    (average,) = predict(method, in_memory(np.rint(total / len(studies)).astype(np.uint8)))
-    swapped = Behaviour([reports[row] for row in sources])
-    ways = {"swap": swapped, "mean": Behaviour([average.report] * len(studies))}
-    return Behaviour(reports), {"image": ways}
+    """The inputs are all that can be reached, so each of them is a component."""
+
+    def behaviour(changed: Studies) -> Behaviour:
+        return Behaviour([each.report for each in predict(method, changed)])
+
+    before, parts = behaviour(studies), swaps.components(method.inputs_for(method.config))
+    ways: dict[str, dict[str, Behaviour]] = {}
+    for part in parts:
+        plain = swaps.averaged(studies, part)
+        if len(parts) == 1:  # then a report depends on this part of its own study alone
+            swapped = Behaviour([before.reports[row] for row in sources])
+            mean = Behaviour(list(behaviour(plain.take([0])).reports) * len(studies))
+        else:
+            swapped, mean = behaviour(swaps.swapped(studies, part, sources)), behaviour(plain)
+        ways[part] = {"swap": swapped, "mean": mean}
+    return before, ways
 
 
 def _score(values: Floats) -> Score:

@@ -53,7 +53,7 @@ def launched(setup: Setup, jobs: Sequence[Job], validating: bool) -> Iterator[St
             torchrun.follow(runner, {runner.folder(*job).path: job for job in jobs})
             yield None
             return
-        _announce(setup)
+        _announce(setup, jobs)
         _check(setup, jobs, validating)
         try:
             yield start
@@ -91,7 +91,7 @@ def _run(setup: Setup, jobs: Mapping[Path, Job], validating: bool) -> dict[Path,
     return results
 
 
-def _announce(setup: Setup) -> None:
+def _announce(setup: Setup, jobs: Sequence[Job]) -> None:
     runner, hardware = setup.runner, machine.hardware(setup.runner.runtime.device)
     for line in audit.facts(runner.dataset):
         say(line)
@@ -104,7 +104,8 @@ def _announce(setup: Setup) -> None:
     for name, reason in runner.test.unavailable().items():
         if (column := runner.test.outputs[name]).headline:
             warn(f"{column.title} will be missing, since {reason}; run again later to fill it in")
-    for line in audit.leaks(runner.dataset, runner.studies):
+    reads_pixels = any("pixels" in experiment.inputs for experiment, _ in jobs)
+    for line in audit.leaks(runner.dataset, runner.studies if reads_pixels else None):
         warn(line)
 
 

@@ -8,6 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from bench.runs.experiment import Job
+from bench.runs.predict import predict
 from bench.runs.runner import Runner
 from methods.training import distributed
 
@@ -52,8 +53,8 @@ def follow(runner: Runner, jobs: Mapping[Path, Job]) -> None:
         folder = runner.folder(experiment, seed)
         method = experiment.entry.cls(experiment.config, runner.runtime)
         if stage == "train":
-            method.train(replace(runner.task(seed, folder), log=lambda history: None))
+            task = runner.task(seed, folder, experiment.inputs)
+            method.train(replace(task, log=lambda history: None))
         else:
             method.load(folder.path)
-            for split in ("val",) if stage == "validate" else ("val", "test"):
-                method.generate(runner.studies[split])
+            predict(method, runner.given(experiment.inputs)[stage])

@@ -10,17 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets.dataset import Dataset
+from bench.datasets.inputs import given, inputs_digest, require_inputs
 from bench.datasets.registry import BUILT_IN
 from bench.runs.experiment import Experiment
 from bench.runs.folder import RunFolder
-from methods.interface import Runtime, Studies, Task
+from methods.interface import PIXELS, Runtime, Studies, Task
 from metrics.base.storage import cached_array, digest
 from metrics.clinical.labels import LABELS, present
 from metrics.references import FIRST_LABELER
-
-
-def images_digest(studies: Studies) -> str:
-    return digest(studies.key, studies.views.tolist())[:16]
 
 
 class TrainingData:
@@ -31,28 +28,53 @@ class TrainingData:
         # labeler would change the model. CheXpert's labels are also those that the papers train on.
         cheap = ("bleu", "rouge", "cider", "ce")
         self.validation = dataset.scorer("val", metrics=cheap, labeler=FIRST_LABELER)
+        self._given: dict[frozenset[str], dict[str, Studies]] = {}
+        self._digests: dict[frozenset[str], str] = {}
 
     @cached_property
     def studies(self) -> dict[str, Studies]:
         return self.dataset.studies(self.runtime)
 
-    @cached_property
+    def given(self, inputs: frozenset[str]) -> dict[str, Studies]:
+        """Each split as a method with these `inputs` gets it."""
+        if inputs == PIXELS:
+            return self.studies
+        if inputs not in self._given:
+            for name in self.dataset.splits:  # before any image is read
+                require_inputs(self.dataset, name, inputs)
+            pixels = self.studies if "pixels" in inputs else {}
+            self._given[inputs] = {
+                name: given(self.dataset, name, inputs, self.runtime, pixels=pixels.get(name))
+                for name in self.dataset.splits
+            }
+        return self._given[inputs]
+
+    @property
     def digest(self) -> str:
-        """Changes with any id, report or pixel, so a changed dataset never meets an old run."""
-        dataset = self.dataset
-        return digest(
-            dataset.name,
-            [(rows.ids, rows.study_ids, rows.reports) for rows in dataset.splits.values()],
-            [(studies.key, studies.views.tolist()) for studies in self.studies.values()],
-            None if dataset.labels is None else np.packbits(dataset.labels).tolist(),
-            *([] if dataset.name in BUILT_IN else [asdict(dataset.text)]),
-        )
+        return self.digest_for(PIXELS)
+
+    def digest_for(self, inputs: frozenset[str]) -> str:
+        """Changes with any id, report or given input, so changed data never meets an old run."""
+        if inputs not in self._digests:
+            dataset, splits = self.dataset, self.given(inputs).values()
+            self._digests[inputs] = digest(
+                dataset.name,
+                [(rows.ids, rows.study_ids, rows.reports) for rows in dataset.splits.values()],
+                [
+                    (each.key, each.views.tolist()) if inputs == PIXELS else inputs_digest(each)
+                    for each in splits
+                ],
+                None if dataset.labels is None else np.packbits(dataset.labels).tolist(),
+                *([] if dataset.name in BUILT_IN else [asdict(dataset.text)]),
+            )
+        return self._digests[inputs]
 
     def key(self, experiment: Experiment, training_only: bool = False) -> str:
         """The identity of an experiment on this data."""
         entry, settings = experiment.entry, experiment.config.identity(training_only)
         version = [] if experiment.version == 1 else [experiment.version]
-        return digest(entry.name, entry.code, settings, self.digest, *version)[:10]
+        data = self.digest_for(experiment.inputs)
+        return digest(entry.name, entry.code, settings, data, *version)[:10]
 
     @property
     def labeler_name(self) -> str:
@@ -76,7 +98,7 @@ class TrainingData:
         )
         return np.array(stored[:])
 
-    def task(self, seed: int, folder: RunFolder) -> Task:
+    def task(self, seed: int, folder: RunFolder, inputs: frozenset[str] = PIXELS) -> Task:
         spent, start = folder.state().train_seconds, time.monotonic()
 
         def log(history: Sequence[Mapping[str, float]]) -> None:
@@ -89,13 +111,13 @@ class TrainingData:
 
         folder.scratch.mkdir(parents=True, exist_ok=True)
         return Task(
-            studies=self.studies["train"],
+            studies=self.given(inputs)["train"],
             ids=self.rows.ids,
             study_ids=self.rows.study_ids,
             reports=self.dataset.tokenised,
             raw_reports=self.rows.reports,
             labels=self.labels,
-            validation=self.studies["val"],
+            validation=self.given(inputs)["val"],
             score=score,
             seed=seed,
             scratch=folder.scratch,

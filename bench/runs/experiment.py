@@ -25,6 +25,10 @@ class Experiment:
         return version if isinstance(version, int) else 1
 
     @property
+    def inputs(self) -> frozenset[str]:
+        return frozenset(self.entry.cls.inputs_for(self.config))
+
+    @property
     def label(self) -> str:
         changes = ", ".join(f"{key}={value}" for key, value in self.overrides.items())
         return f"{self.entry.name} ({changes})" if changes else self.entry.name

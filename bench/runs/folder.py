@@ -48,6 +48,8 @@ class RunFolder:
         self.log = path / "log.jsonl"
         self.predictions = path / "predictions.jsonl"
         self.probabilities = path / "probabilities.jsonl"
+        self.answers = path / "raw-answers.jsonl"
+        self.unfinished = path / "unfinished-predictions"
         self.result = path / FILE_NAME
         self.per_study = path / "per-study.csv"
         self.validation_predictions = path / "validation-predictions.jsonl"
@@ -138,6 +140,8 @@ class RunFolder:
                 *scored,
                 self.state_file,
                 self.scratch,
+                self.answers,
+                self.unfinished,
                 self.evaluations,
                 self.tensorboard,
             )
@@ -154,6 +158,8 @@ class RunFolder:
         """Before training again: they were another model's."""
         self.predictions.unlink(missing_ok=True)
         self.probabilities.unlink(missing_ok=True)
+        self.answers.unlink(missing_ok=True)
+        self._forget_chunks()
         for file in (self.per_study, self.validation_predictions, self.validation_result):
             file.unlink(missing_ok=True)
         if self.evaluations.exists():
@@ -182,15 +188,26 @@ class RunFolder:
             _write_lines(
                 self.probabilities, ({"id": i, **(p.probabilities or {})} for i, p in pairs)
             )
+        answers = [(i, (p.evidence or {}).get("raw_answer")) for i, p in pairs]
+        if all(isinstance(answer, str) for _, answer in answers):
+            _write_lines(self.answers, ({"id": i, "answer": answer} for i, answer in answers))
         _write_lines(self.predictions, ({"id": i, "report": p.report} for i, p in pairs))
+        self._forget_chunks()
 
     def write_validation_predictions(self, ids: Sequence[str], reports: Sequence[str]) -> None:
         pairs = zip(ids, reports, strict=True)
         _write_lines(self.validation_predictions, ({"id": i, "report": r} for i, r in pairs))
+        self._forget_chunks()
+
+    def _forget_chunks(self) -> None:
+        if self.unfinished.exists():
+            shutil.rmtree(self.unfinished)
 
     def copy_predictions(self, other: "RunFolder") -> None:
         if other.probabilities.exists():
             write_text(self.probabilities, read_text(other.probabilities))
+        if other.answers.exists():
+            write_text(self.answers, read_text(other.answers))
         write_text(self.predictions, read_text(other.predictions))
 
     def read_predictions(self, ids: Sequence[str], file: Path | None = None) -> list[str]:

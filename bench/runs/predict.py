@@ -1,8 +1,10 @@
 """The second stage: from a saved model to predictions."""
 
 import time
+from pathlib import Path
 
 from bench.progress import warn
+from bench.runs.chunks import FinishedChunks, chunks
 from bench.runs.data import TrainingData
 from bench.runs.experiment import Experiment
 from bench.runs.folder import RunFolder
@@ -39,8 +41,33 @@ def load_method(folder: RunFolder, plug_in: str | type[Method] | None, runtime: 
     return load_model(entry.cls(entry.cls.Config.parse(config.config), runtime), folder)
 
 
-def predict(method: Method, studies: Studies) -> list[Prediction]:
-    """`method.generate`, with what it returns checked."""
+def predict(method: Method, studies: Studies, unfinished: Path | None = None) -> list[Prediction]:
+    """`method.generate`, in as many calls as it needs, and with what it returns checked.
+
+    unfinished: a folder in which each call's predictions are kept, and are found again.
+    """
+    calls = chunks(studies, method.studies_per_call())
+    if len(calls) == 1 and method.studies_per_call() is None:
+        return _generate(method, studies)
+    store, found = unfinished and FinishedChunks(unfinished, studies), dict[int, Prediction]()
+    for rows in calls:
+        if store and (stored := store.read(rows)):
+            found.update(zip(rows, stored, strict=True))
+    if method.distributed:  # rank 0 alone has the folder, and all must make the same calls
+        found = distributed.from_first(lambda: found)
+    if found:
+        method.runtime.say(f"{len(found):,} of {len(studies):,} reports were generated already")
+    for rows in (rows for rows in calls if rows[0] not in found):
+        method.runtime.progress("generating", len(found), len(studies))
+        predictions = _generate(method, studies.take(rows))
+        if store:
+            store.write(rows, predictions)
+        found.update(zip(rows, predictions, strict=True))
+    method.runtime.progress("generating", len(studies), len(studies))
+    return [found[row] for row in range(len(studies))]
+
+
+def _generate(method: Method, studies: Studies) -> list[Prediction]:
     predictions = list(method.generate(studies))
     if len(predictions) != len(studies):
         raise InputError(f"generate returned {len(predictions)} reports for {len(studies)} studies")
@@ -60,18 +87,25 @@ def predict_own_splits(
     """Score the validation split and, with `test`, write the test split's predictions."""
     # From the saved model, so that the scores are those of the files that are kept.
     method = load_model(experiment.entry.cls(experiment.config, data.runtime), folder)
-    call_other_ranks(method, "generate" if test else "validate", folder)
-    reports = [prediction.report for prediction in predict(method, data.studies["val"])]
-    scores = data.validation.score(reports, resamples=0)
-    validation = Validation(
-        scores.distinct_reports, scores.metrics, data.validation.shuffled(reports)
-    )
-    folder.update_state(validation=validation)
-    folder.write_validation_predictions(data.validation.ids, reports)
+    given = data.given(experiment.inputs)
+    if folder.state().validation is None or not folder.validation_predictions.exists():
+        call_other_ranks(method, "val", folder)
+        reports = [each.report for each in predict(method, given["val"], folder.unfinished)]
+        scores = data.validation.score(reports, resamples=0)
+        validation = Validation(
+            scores.distinct_reports, scores.metrics, data.validation.shuffled(reports)
+        )
+        folder.update_state(validation=validation)
+        folder.write_validation_predictions(data.validation.ids, reports)
     if test:
+        call_other_ranks(method, "test", folder)
+        # An attempt that was stopped has left its time with its chunks.
+        spent = folder.state().generate_seconds if folder.unfinished.exists() else 0.0
         start = time.monotonic()
-        predictions = predict(method, data.studies["test"])
-        folder.update_state(generate_seconds=time.monotonic() - start)
+        try:
+            predictions = predict(method, given["test"], folder.unfinished)
+        finally:
+            folder.update_state(generate_seconds=spent + time.monotonic() - start)
         folder.write_predictions(data.dataset.split("test").ids, predictions)
 
 

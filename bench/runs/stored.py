@@ -61,8 +61,10 @@ class RunConfig(DataSource):
     image_version: int = 1
     """How image files were decoded, which new images must be too."""
     test_images: str | None = None
-    """Their digest, by which the run knows its own test split wherever that lies."""
+    """A digest of the test split's inputs, by which the run knows it wherever it lies."""
     config: dict[str, Any]
+    inputs: tuple[str, ...] = ("pixels",)
+    """What the method was given of each study."""
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,15 @@
 import shutil
 import time
 from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from bench.datasets.image_cache import checksums
+import numpy as np
+
 from bench.datasets.images import IMAGE_VERSION
+from bench.datasets.inputs import image_checksums, inputs_digest
 from bench.progress import warn
 from bench.runs import machine, tensorboard
-from bench.runs.data import TrainingData, images_digest
+from bench.runs.data import TrainingData
 from bench.runs.experiment import Experiment
 from bench.runs.folder import RunFolder
 from bench.runs.predict import call_other_ranks, load_model
@@ -35,19 +37,19 @@ def train(
         folder.mark_reports()
     # Caches are timed apart: the first seed would otherwise look slower than the rest.
     start = time.monotonic()
-    for studies in data.studies.values():
+    for studies in data.given(experiment.inputs).values():
         if experiment.entry.code and not method.distributed:
             # A large cache is checked as it is indexed, and a plug-in may take the whole array.
             studies.pixels[:]
-        method.warm_cache(studies)
+        method.warm_cache(replace(studies, context=None))  # a prior may be a test reference
     folder.update_state(cache_seconds=folder.state().cache_seconds + time.monotonic() - start)
-    task = data.task(seed, folder)
+    task = data.task(seed, folder, experiment.inputs)
     call_other_ranks(method, "train", folder)
     with tensorboard.charted(task, folder.tensorboard) if charts else nullcontext(task) as given:
         method.train(given)
     task.log(folder.read_log())  # for the time, which a method that logs nothing has too
     method.save(folder.path)
-    save_arrays(folder.training_images, {"checksums": checksums(data.studies["train"])})
+    save_arrays(folder.training_images, {"checksums": np.unique(image_checksums(task.studies))})
     folder.update_state(
         trained=True,
         training=training,
@@ -61,7 +63,7 @@ def train(
 
 
 def _config(experiment: Experiment, data: TrainingData, seed: int) -> RunConfig:
-    studies = data.studies["train"]
+    studies = data.given(experiment.inputs)["train"]
     return RunConfig(
         method=experiment.entry.name,
         code=experiment.entry.code,
@@ -71,8 +73,9 @@ def _config(experiment: Experiment, data: TrainingData, seed: int) -> RunConfig:
         views=studies.views.shape[1],
         image_side=studies.pixels.shape[-1],
         image_version=IMAGE_VERSION,
-        test_images=images_digest(data.studies["test"]),
+        test_images=inputs_digest(data.given(experiment.inputs)["test"]),
         config=asdict(experiment.config),
+        inputs=tuple(sorted(experiment.inputs)),
     )
 
 

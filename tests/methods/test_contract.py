@@ -1,12 +1,11 @@
 """What every method promises. A newly registered method is tested here by existing."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import pytest
 import torch
 
 from bench.runs.folder import RunFolder
-from methods import Studies
 from methods.registry import available, find
 from tests.support import EXAMPLES, ROOT, make_method
 
@@ -74,10 +73,6 @@ def test_generating_changes_no_state(trained, studies, tmp_path):
 def test_a_model_that_quotes_training_reports_says_so(trained, task, tmp_path):
     stored = b"".join(saved(trained, tmp_path / "saved").values())
     assert any(report.encode() in stored for report in task.reports) == trained.holds_reports
-
-
-def test_generate_is_given_nothing_but_images():
-    assert [field.name for field in fields(Studies)] == ["pixels", "views", "key"]
 
 
 def test_the_examples_stay_short():

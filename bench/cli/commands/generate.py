@@ -21,6 +21,12 @@ def generate(
     picture: Annotated[
         Path | None, options.option("Draw DCL's graph, as PNG or PDF.", "FILE")
     ] = None,
+    indication: Annotated[
+        list[str] | None, options.option("Why a study was ordered; once for each.", "TEXT")
+    ] = None,
+    prior_report: Annotated[
+        list[str] | None, options.option("The earlier study's report; once for each.", "TEXT")
+    ] = None,
     method: options.PlugIn = None,
     device: options.Device = None,
     as_json: options.Json = False,
@@ -38,13 +44,17 @@ def generate(
     studies = [images[at : at + trained.views] for at in range(0, len(images), trained.views)]
     if picture and (len(studies) > 1 or picture.suffix.lower() not in (".png", ".pdf")):
         raise InputError("--picture takes a .png or .pdf file, and draws one study")
-    predictions = trained.generate(studies)
+    predictions = trained.generate(
+        studies, indications=indication or None, prior_reports=prior_report or None
+    )
 
     say("For research only, not for patient care.")
     if picture:
         explanation.draw_graph(predictions[0], picture)
     for study, prediction in zip(studies, predictions, strict=True):
         names = [str(study[view % len(study)]) for view in range(trained.views)]
+        if "pixels" not in trained.inputs:  # which alone are repeated
+            names = list(map(str, study))
         if as_json:
             shown = asdict(prediction) if explain else {"report": prediction.report}
             print(json.dumps({"images": names, **shown}, default=float))
