@@ -7,6 +7,7 @@ import msgspec
 
 from bench.datasets.dataset import SPLITS
 from bench.datasets.samples import Sample, attributes_of
+from bench.datasets.views import view_lists
 from metrics.base.errors import InputError
 from metrics.base.files import read_json
 
@@ -56,11 +57,13 @@ def read_annotation(file: Path) -> dict[str, list[Sample]]:
 
 def _sample(raw: Any) -> Sample:
     record = msgspec.convert(raw, _Record)
+    if further := [key for key in raw if key not in _NOT_ATTRIBUTES]:
+        raw = raw | view_lists(raw)
     return Sample(
         str(record.id),
         record.report,
         [image.replace("\\", "/") for image in record.image_path],
         None if record.study_id is None else str(record.study_id),
         None if record.subject_id is None else str(record.subject_id),
-        attributes_of(raw, [key for key in raw if key not in _NOT_ATTRIBUTES]),
+        attributes_of(raw, further),
     )

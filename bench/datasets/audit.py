@@ -33,6 +33,21 @@ def facts(dataset: Dataset) -> list[str]:
     return lines
 
 
+def context(dataset: Dataset) -> list[str]:
+    """How many rows of each split have what a method may ask for besides the images."""
+    splits = dataset.splits.values()
+    known = {
+        "an indication": [sum(map(bool, split.indications or ())) for split in splits],
+        "a view position": [sum(map(any, split.positions or ())) for split in splits],
+        "a date": [sum(map(bool, split.dates or ())) for split in splits],
+    }
+    return [
+        f"{' / '.join(f'{count:,}' for count in counts)} have {what}"
+        for what, counts in known.items()
+        if any(counts)
+    ]
+
+
 def leaks(dataset: Dataset, studies: Mapping[str, Studies] | None) -> list[str]:
     """The patients, studies and pictures that two splits share."""
     splits = dataset.splits.items()

@@ -2,15 +2,19 @@
 
 import re
 from ast import literal_eval
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from bench.datasets.columns import SECTIONS, with_context
 from bench.datasets.dataset import SPLITS, Dataset
-from bench.datasets.reader import DatasetReader, Source
+from bench.datasets.reader import DatasetReader, Source, in_splits
 from bench.datasets.samples import Sample, attributes_of
 from bench.datasets.split_column import find_split_column, split_name
+from bench.datasets.targets import Sections
+from bench.datasets.views import view_lists
 from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.settings import Config, setting
 from metrics.readers.reports import read_id, read_report, read_rows
@@ -19,7 +23,7 @@ _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 _COLUMNS = {
     "id": ("id", "study_id"),
     "images": ("images", "image", "image_path", "image_paths"),
-    "report": ("report", "findings"),
+    "report": ("report", "findings", "impression"),
     "patient": ("patient", "patient_id", "subject_id"),
 }
 _KNOWN = {"split", *(name for names in _COLUMNS.values() for name in names)}
@@ -30,6 +34,10 @@ class ManifestOptions(Config):
     seed: int = setting(0, "of the split, where the manifest has none", 0)
     max_views: int = setting(0, "images kept of each study; 0 keeps all", 0)
     split_column: str = setting("", "the column that holds the split, or none to use no column")
+    sections: Literal["report", Sections] = setting(
+        "report", "the text to be written; without a report column, the findings"
+    )
+    frontal_first: bool = setting(False, "put the frontal image first; needs a view column")
 
 
 class Custom(DatasetReader):
@@ -43,15 +51,19 @@ class Custom(DatasetReader):
 
     def load(self, source: Source) -> Dataset:
         path, options = source.path, self.options
+        samples: list[Sample] | dict[str, list[Sample]]
         if file := source.annotation_file:
-            images = file.parent / "images"
-            return self.dataset(source.annotation, images, origin=file, max_views=options.max_views)
-        if path.suffix.lower() not in _SUFFIXES:
+            samples, images, path, seed = source.annotation, file.parent / "images", file, 0
+        elif path.suffix.lower() in _SUFFIXES:
+            samples = _read_manifest(path, options.split_column)
+            images, seed = path.parent, options.seed
+        else:
             raise InputError(f"{path} is not a manifest: a .csv, .tsv or .jsonl file")
-        samples = _read_manifest(path, options.split_column)
-        return self.dataset(
-            samples, path.parent, origin=path, max_views=options.max_views, seed=options.seed
-        )
+        # Divided before any study is left out, so that each target has the same split.
+        splits, is_drawn = in_splits(samples, seed, self.unsplit_is_test)
+        splits = with_context(splits, options.sections, options.frontal_first, path)
+        dataset = self.dataset(splits, images, origin=path, max_views=options.max_views)
+        return replace(dataset, drawn_split=is_drawn)
 
 
 def _read_manifest(path: Path, split_column: str) -> list[Sample] | dict[str, list[Sample]]:
@@ -65,7 +77,8 @@ def _read_manifest(path: Path, split_column: str) -> list[Sample] | dict[str, li
         if not keys[key]:
             raise InputError(f"{path} has no {key} column among {first_few(present, 8)}")
 
-    further = [key for key in present if key not in (*keys.values(), "study_id")]
+    sections = [key for key in SECTIONS if key in present]
+    further = [key for key in present if key not in (*keys.values(), *sections, "study_id")]
     column = find_split_column([row for _, row in rows], further, split_column, path)
     further = [key for key in further if key not in (column, "split")]
     samples: dict[str, list[Sample]] = {}
@@ -73,11 +86,11 @@ def _read_manifest(path: Path, split_column: str) -> list[Sample] | dict[str, li
         place = f"{path}, {line}"
         sample = Sample(
             read_id(row.get(keys["id"]), place),
-            read_report(row, [keys["report"]], place),
+            read_report(row, ["report"], place) if keys["report"] == "report" else "",
             _images(row.get(keys["images"]), place),
             read_id(row.get("study_id"), place) if "study_id" in present else None,
             read_id(row.get(keys["patient"]), place, "patient") if keys["patient"] else None,
-            attributes_of(row, further),
+            _attributes(row, further, sections, place),
         )
         split = split_name(row.get(column)) if column else "all"
         if split is None:
@@ -85,6 +98,14 @@ def _read_manifest(path: Path, split_column: str) -> list[Sample] | dict[str, li
             raise InputError(f"{place}: {unknown('split', given, SPLITS)}")
         samples.setdefault(split, []).append(sample)
     return samples if column else samples["all"]
+
+
+def _attributes(
+    row: dict[str, Any], further: list[str], sections: list[str], place: str
+) -> Mapping[str, str]:
+    """With the sections among them, for `with_context` to take out."""
+    texts = {key: read_report({key: row.get(key)}, [key], place) for key in sections}
+    return {**attributes_of(row, further), **view_lists(row), **texts}
 
 
 def _images(value: Any, place: str) -> list[str]:

@@ -85,15 +85,7 @@ class DatasetReader(ABC):
         origin: the file to name in error messages.
         max_views: the images kept of each study; 0 keeps all.
         """
-        is_drawn = False
-        if isinstance(samples, Mapping):
-            splits = dict(samples)
-            if splits.get("train") and not splits.get("val"):
-                splits |= divide(splits["train"], ("train", "val"), seed)
-        elif self.unsplit_is_test:
-            splits = {"test": samples}
-        else:
-            splits, is_drawn = dict(divide(samples, SPLITS, seed)), True
+        splits, is_drawn = in_splits(samples, seed, self.unsplit_is_test)
         checked = make_splits(splits, str(origin or self.name), images, max_views)
         return Dataset(self.name, checked, text=self.text, drawn_split=is_drawn)
 
@@ -101,6 +93,19 @@ class DatasetReader(ABC):
         """For options that are about another layout than R2Gen's, as in `file`; by default all."""
         if changed := [key for key in changed_options(self.options) if key in keys or not keys]:
             raise InputError(f"{changed[0]} does not apply to R2Gen's layout, as in {file}")
+
+
+def in_splits(
+    samples: Sequence[Sample] | Mapping[str, Sequence[Sample]], seed: int, unsplit_is_test: bool
+) -> tuple[Mapping[str, Sequence[Sample]], bool]:
+    """The samples by split, as `DatasetReader.dataset` says, and whether the split was drawn."""
+    if not isinstance(samples, Mapping):
+        return (
+            ({"test": samples}, False) if unsplit_is_test else (divide(samples, SPLITS, seed), True)
+        )
+    if samples.get("train") and not samples.get("val"):
+        return {**samples, **divide(samples["train"], ("train", "val"), seed)}, False
+    return samples, False
 
 
 def changed_options(options: Config) -> dict[str, Any]:

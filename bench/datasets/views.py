@@ -1,9 +1,13 @@
 """View positions, and putting a study's images in order by them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
 
 from bench.datasets.samples import Sample
 
+COLUMNS = ("view", "views", "view_position", "viewposition")
+"""What a user's file may call them."""
 _FRONTAL = {"PA", "AP", "FRONTAL", "POSTERO_ANTERIOR", "ANTERO_POSTERIOR"}
 
 
@@ -28,3 +32,18 @@ def with_images(sample: Sample, order: Sequence[int]) -> Sample:
         images=[images[n] for n in order],
         positions=tuple([positions[n] for n in order]) if positions else (),
     )
+
+
+@cache
+def shared_view(positions: tuple[str, ...]) -> tuple[tuple[str, ...], Mapping[str, str]]:
+    """One copy of these positions and of their attribute, for hundreds of thousands of rows."""
+    return (positions, {"view": "+".join(positions)}) if any(positions) else ((), {})
+
+
+def view_lists(row: Mapping[str, Any]) -> dict[str, str]:
+    """The positions that a row of JSON has as a list, as text, which an attribute must be."""
+    return {
+        key: "+".join(view.strip() if isinstance(view, str) else "" for view in value)
+        for key, value in row.items()
+        if isinstance(value, list) and key.lower() in COLUMNS
+    }

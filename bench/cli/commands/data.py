@@ -40,7 +40,7 @@ def check(dataset: options.DatasetName = None, data: options.Data = None) -> Non
     from methods.interface import Runtime
 
     loaded, studies, faults = load_dataset(dataset, data), None, {}
-    print(*audit.facts(loaded), sep="\n", flush=True)
+    print(*audit.facts(loaded), *audit.context(loaded), sep="\n", flush=True)
     try:
         studies = loaded.studies(Runtime(cache=cache_folder(), progress=Progress()))
     except BadImages as error:
