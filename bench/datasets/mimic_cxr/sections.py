@@ -1,4 +1,4 @@
-"""The findings and impression of a MIMIC-CXR report, by the rules of MIT-LCP's parser."""
+"""A MIMIC-CXR report's findings and impression, by MIT-LCP's rules, and its indication."""
 
 import re
 from difflib import get_close_matches
@@ -13,6 +13,8 @@ _VIEW = re.compile(
     r"|FRONTAL (AND|(SEMI-)?UPRIGHT)|PA AND LAT|AP AND LATERAL|LATERAL AND (PA|AP)"
 )
 _NOT_A_VIEW = re.compile("HISTORY|COMPARISON|ADDENDUM")
+_REASON = re.compile(r"INDICATION|HISTORY|REASON|CLINICAL (INFORMATION|STATEMENT)")
+_END_OF_REASON = re.compile(r"\n\s*\n|\b(comparisons?|technique)\s*:", re.IGNORECASE)
 
 
 def sections(report: str) -> dict[str, str]:
@@ -31,6 +33,31 @@ def sections(report: str) -> dict[str, str]:
         above = text
     joined = [(name, " ".join(" ".join(texts).split())) for name, texts in blocks if name]
     return {name: text for name, text in joined if text}
+
+
+def indication(report: str) -> str:
+    """The first paragraph of each indication and history that stands above the findings.
+
+    Many reports go on to their findings with no header, and a wet read or an addendum, which
+    stands above "FINAL REPORT", was written after the images were seen.
+    """
+    _, *parts = _HEADER.split(report.rpartition("FINAL REPORT")[2])
+    headers = [" ".join(header.split()) for header in parts[::2]]
+    has_findings = "findings" in map(_stated_name, headers)
+    reasons = []
+    for header, text in zip(headers, parts[1::2], strict=True):
+        if _stated_name(header) or "ADDENDUM" in header:
+            break
+        if _is_reason(header):
+            # Below a bare header and an empty line, the text may be findings that have no header.
+            paragraph = _END_OF_REASON.split(text.lstrip() if has_findings else text, 1)[0]
+            reasons.append(" ".join(paragraph.split()))
+    return " ".join(filter(None, dict.fromkeys(reasons)))
+
+
+@cache
+def _is_reason(header: str) -> bool:
+    return bool(_REASON.search(header) or get_close_matches(header, ["INDICATION"], 1, _ONE_SLIP))
 
 
 @cache
