@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from bench.datasets.annotation import FILE_NAME
+from bench.datasets.chexpert_plus import ChexpertPlus
 from bench.datasets.dataset import Dataset
 from bench.datasets.iu_xray.layouts import IuXray
 from bench.datasets.manifest import Custom
 from bench.datasets.mimic_cxr.layouts import MimicCxr
 from bench.datasets.phantom.studies import Phantom
 from bench.datasets.reader import DatasetReader, Source, changed_options
+from bench.datasets.rexgradient import RexGradient
+from bench.datasets.rexrank import RexRank
 from metrics.base import plugins
 from metrics.base.errors import InputError, unknown
 from metrics.base.settings import parse_pairs, split_list
@@ -25,6 +28,9 @@ BUILT_IN: dict[str, type[DatasetReader]] = {
     "phantom": Phantom,
     "iu_xray": IuXray,
     "mimic_cxr": MimicCxr,
+    "chexpert_plus": ChexpertPlus,
+    "rexgradient": RexGradient,
+    "rexrank": RexRank,
     "custom": Custom,
 }
 Entry = tuple[str, type[DatasetReader]]
@@ -121,19 +127,20 @@ def _installed() -> list[str]:
 
 
 def _recognise(source: Source) -> Entry:
-    for name, cls in _candidates():
+    for name, cls in _candidates(source):
         if cls.recognise(source):
             return name, cls
     raise InputError(
-        f"{source.path} has no {FILE_NAME}, and no files of IU-Xray or MIMIC-CXR; "
+        f"{source.path} has no {FILE_NAME}, and no files of a dataset that `list` names; "
         "for your own data, --data is the manifest itself"
     )
 
 
-def _candidates() -> Iterator[Entry]:
+def _candidates(source: Source) -> Iterator[Entry]:
     """The particular datasets first, since `custom` takes any manifest."""
-    yield find("mimic_cxr")
-    yield find("iu_xray")
+    with_r2gens, others = ["mimic_cxr", "iu_xray"], ["chexpert_plus", "rexgradient", "rexrank"]
+    # The first two take any JSON file for R2Gen's annotation, and refuse it if it is not.
+    yield from map(find, others + with_r2gens if source.path.is_file() else with_r2gens + others)
     for name in _installed():
         try:
             yield find(name)
