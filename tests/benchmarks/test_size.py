@@ -3,38 +3,15 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.benchmarks.watcher import watch
 from tests.support import made_up_reports
 
-# Runs the command up to its first training step, or to its end, and watches its own memory.
-WATCHER = """
-import json, os, sys, threading, time
-start, peak = time.perf_counter(), [0]
-def watch():
-    while True:
-        status = open("/proc/self/status").read()
-        peak[0] = max(peak[0], int(status.split("RssAnon:")[1].split()[0]))
-        time.sleep(0.1)
-def finish(*_):
-    print(json.dumps([time.perf_counter() - start, peak[0] / 1e6, time.process_time()]), flush=True)
-    os._exit(0)
-threading.Thread(target=watch, daemon=True).start()
-from bench.cli import main
-from methods.training.step import Step
-from metrics.base import array_cache
-if sys.argv[1] == "unchecked start":
-    array_cache.checked = lambda array, *_: array
-if sys.argv[1].endswith("start"):
-    Step.__call__ = finish
-assert main(sys.argv[2:]) == 0
-finish()
-"""
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
 
 
@@ -63,12 +40,7 @@ def write_dataset(folder, training, held_out):
 @pytest.fixture
 def measure(tmp_path):
     def call(until, data, method, *settings):
-        shutil.rmtree(tmp_path / "runs", ignore_errors=True)
-        command = [sys.executable, "-c", WATCHER, until, "run", "--methods", method, *settings]
-        command += ["--dataset", "mimic_cxr", "--data", data, "--preset", "tiny", "--no-constant"]
-        environment = os.environ | {"BENCH_CACHE": str(tmp_path / "cache")}
-        output = subprocess.check_output(command, cwd=tmp_path, env=environment)
-        return json.loads(output.splitlines()[-1])
+        return watch(tmp_path, until, "mimic_cxr", data, method, *settings)
 
     yield call
     shutil.rmtree(tmp_path)
