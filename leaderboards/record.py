@@ -10,6 +10,7 @@ from typing import Any, NotRequired
 import numpy as np
 from typing_extensions import TypedDict
 
+from leaderboards import pretraining
 from leaderboards.outdated import is_outdated
 from metrics.base.typed import read_stored
 from metrics.core.scores import Column, Score, Slice
@@ -18,7 +19,8 @@ from metrics.registry import default_columns
 
 FORMAT_VERSION = 1
 FILE_NAME = "result.json"
-_STORED_IF_SET = ("reason", "folds", "fold", "fold_runs")
+TEXT_INPUTS = ("indication", "prior")
+_STORED_IF_SET = ("reason", "folds", "fold", "fold_runs", "inputs", "corpus")
 
 
 @dataclass(frozen=True)
@@ -105,10 +107,15 @@ class Record:
     overrides: dict[str, Any] = field(default_factory=dict)
     """The settings that differ from the preset's."""
     config: dict[str, Any] = field(default_factory=dict)
+    inputs: list[str] | None = None
+    """What the method was given of each study. None for an outside file that declares nothing,
+    and for older runs, which had the pixels alone."""
     dataset: DatasetInfo
+    corpus: str | None = None
+    """The public dataset that the studies' ids belong to, whatever file they came in."""
     trained_on: TrainedOn | None = None
     """Only where the model was trained on another dataset than `dataset`."""
-    fold_runs: list[FoldRun] = field(default_factory=list)
+    fold_runs: list[FoldRun] | None = None
     split_fingerprint: str
     predictions_digest: str | None = None
     prose_restored: bool = False
@@ -177,7 +184,18 @@ class Record:
     @property
     def distinct_by_model(self) -> list[int]:
         """How many different reports each model wrote: one model, or one for each fold."""
-        return [run.distinct_reports for run in self.fold_runs] or [self.distinct_reports]
+        return [run.distinct_reports for run in self.fold_runs or ()] or [self.distinct_reports]
+
+    @property
+    def pretrained_on(self) -> list[str]:
+        """The datasets that the model is declared to have been pretrained on."""
+        return pretraining.declared(self.details.get("pretrained_on"))
+
+    @property
+    def pretrained_on_these(self) -> list[str]:
+        """Those of them that may hold the studies that were scored."""
+        split = self.dataset.split if self.dataset.standard_split else None
+        return pretraining.overlapping(self.pretrained_on, self.dataset.name, self.corpus, split)
 
     def value(self, metric: str) -> float | None:
         return _value(self.metrics.get(metric))
@@ -204,7 +222,7 @@ def _value(score: Score | None) -> float | None:
 
 
 def _stored_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {k: v for k, v in fields if k != "origin" and (v or k not in _STORED_IF_SET)}
+    return {k: v for k, v in fields if k != "origin" and not (v is None and k in _STORED_IF_SET)}
 
 
 def pack(replicates: Floats) -> str:

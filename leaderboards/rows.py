@@ -11,7 +11,7 @@ import numpy as np
 
 from leaderboards import outdated
 from leaderboards.columns import all_columns, heading, separate_columns
-from leaderboards.record import DatasetInfo, Record
+from leaderboards.record import TEXT_INPUTS, DatasetInfo, Record
 from metrics.core.resampling import interval
 from metrics.core.scores import Column
 from metrics.core.statistic import Floats
@@ -121,6 +121,26 @@ class Row:
         fewest = min(count for record in self.records for count in record.distinct_by_model)
         samples = self.first.samples // len(self.first.distinct_by_model)
         return fewest <= min(COLLAPSED, samples // 2) and not self.is_constant
+
+    @property
+    def inputs(self) -> list[str] | None:
+        """What any of its seeds was given; None for outside predictions that do not say."""
+        known = [r.inputs for r in self.records if r.inputs is not None]
+        if not known:
+            return ["pixels"] if self.first.preset else None
+        return sorted({name for inputs in known for name in inputs})
+
+    @property
+    def texts_seen(self) -> list[str]:
+        return [name for name in TEXT_INPUTS if name in (self.inputs or ())]
+
+    @property
+    def pretrained_on(self) -> list[str]:
+        return list(dict.fromkeys(name for r in self.records for name in r.pretrained_on))
+
+    @property
+    def pretrained_on_these(self) -> list[str]:
+        return list(dict.fromkeys(name for r in self.records for name in r.pretrained_on_these))
 
     @property
     def is_constant(self) -> bool:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from leaderboards.pretraining import corpus_of
 from leaderboards.record import FirstLabeler, Record, pack
 from metrics.base.errors import InputError
 from metrics.base.storage import digest
@@ -31,6 +32,7 @@ def scored_fields(
             found.signature, {k: s.value for k, s in found.metrics.items()}
         )
     return {
+        "corpus": corpus_of(scorer.ids),
         "split_fingerprint": fingerprint(scorer.ids),
         "predictions_digest": predictions_digest(scorer.ids, reports),
         "prose_restored": as_prose(reports) != reports,

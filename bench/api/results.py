@@ -6,7 +6,7 @@ from typing import Any
 
 from leaderboards.record import Record
 from leaderboards.render import formats
-from leaderboards.rows import make_boards
+from leaderboards.rows import Row, make_boards
 from leaderboards.search import find_records
 from leaderboards.tables import ranking
 from leaderboards.tables.table import Table
@@ -55,6 +55,8 @@ def _flat(record: Record) -> dict[str, Any]:
         "split": record.dataset.split,
         "folds": record.dataset.folds,
         "trained_on": trained_on and (trained_on.source or trained_on.name),
+        "saw_text": bool(Row("", (record,)).texts_seen),
+        "pretrained_on_these": bool(record.pretrained_on_these),
         "experiment": record.experiment,
         "signature": record.signature,
         "distinct_reports": record.distinct_reports,

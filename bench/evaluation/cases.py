@@ -18,6 +18,7 @@ from bench.runs.score import check_predictions
 from leaderboards.record import Record
 from leaderboards.render.page.cases import Case, Cases, Reading, Report
 from leaderboards.rows import Board
+from leaderboards.tables.marks import chart_name
 from leaderboards.tables.ranking import ranked_metrics
 from methods.interface import Runtime
 from metrics.base.errors import InputError
@@ -67,7 +68,8 @@ def make_cases(
         for place in places
     ]
     notes = _notes(board, list(folders), len(studies), labeler)
-    return Cases(list(folders), metrics, studies, notes)
+    names = [chart_name(row) for row in board.rows if row.label in folders]
+    return Cases(names, metrics, studies, notes)
 
 
 def reader(labeler: Labeler, uncertain: int) -> Callable[[str], Report]:

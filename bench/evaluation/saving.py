@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from bench.progress import warn
+from bench.evaluation.declared import Declared
+from bench.progress import say, warn
 from bench.runs.folder import RunFolder, folder_name
 from bench.runs.per_study import write_per_study
 from leaderboards.record import DatasetInfo, Record
+from leaderboards.rows import Row
 from leaderboards.scored import scored_fields, with_scores_of
+from leaderboards.tables.marks import advantage_notes
 from methods.interface import Prediction
 from metrics.base.errors import InputError
 from metrics.base.storage import digest, write_json, write_text
@@ -26,9 +29,13 @@ def save_row(
     out: Path,
     details: dict[str, Any] | None = None,
     source: Path | None = None,
+    declared: Declared | None = None,
 ) -> Path:
     """Store predictions and their scores. Scoring them again adds to the row, and takes nothing
-    from it. If their `source` is a run folder, the row keeps its probabilities and its role."""
+    from it. If their `source` is a run folder, the row keeps its probabilities, its role, and what
+    its method was given and pretrained on."""
+    if dataset.get("fold"):
+        raise InputError("a single fold is never ranked; give --name to the pooled run's folder")
     experiment, details = digest(name, scorer.signature)[:10], dict(details or {})
     is_run = source and source.is_dir() and RunFolder(source).restores_prose()
     if as_prose(reports) != reports and not is_run:  # never one row with the file as it is
@@ -48,19 +55,27 @@ def save_row(
             details["rescored_from"] = trained.method
         if run and run.probabilities.exists():
             write_text(folder.probabilities, run.probabilities.read_text(encoding="utf-8"))
+        inputs, pretrained_on = (declared or Declared()).settled(earlier, trained)
+        details = (earlier.details if earlier else {}) | details | {"pretrained_on": pretrained_on}
+        if not pretrained_on:
+            del details["pretrained_on"]
         record = Record(
             method=name,
             seed=seed,
             experiment=experiment,
+            inputs=inputs,
             dataset=DatasetInfo(**dataset),
             trained_on=trained.trained_on if trained else None,
-            details=(earlier.details if earlier else {}) | details,
+            fold_runs=trained.fold_runs if trained and dataset.get("folds") else None,
+            details=details,
             **scored_fields(scorer, reports, scores, folder.read_probabilities(scorer.ids)),
         )
         write_per_study(folder.per_study, scorer, reports, add=earlier is not None)
         write_json(
             folder.result, (with_scores_of(record, earlier) if earlier else record).as_json()
         )
+    for note in advantage_notes([Row(name, (record,))]):
+        say(f"note: tables will mark this row. {note}")
     return folder.path
 
 

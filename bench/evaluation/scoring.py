@@ -9,6 +9,10 @@ from bench.datasets.registry import load_dataset
 from bench.progress import say
 from bench.runs.folder import RunFolder
 from bench.runs.score import ScoringOptions
+from leaderboards.pretraining import corpus_of
+from leaderboards.record import DatasetInfo
+from leaderboards.rows import Row
+from leaderboards.tables.marks import advantage_notes
 from metrics.base.errors import InputError
 from metrics.core.prose import Tokenised
 from metrics.readers.pairing import Account, read_predictions
@@ -141,6 +145,7 @@ class Scoring:
         """The same in sentences, to stand under a table."""
         notes = [f"Predictions: {account}." for account in self._accounts.values()]
         notes.append(f"References: {self.references.source.place}.")
+        notes += advantage_notes(self._runs())
         if self.request.reading.strip_markup:
             notes.append("Markup was stripped.")
         if self._restored and set(self.scorer.families) - set(DEFAULT):
@@ -148,3 +153,10 @@ class Scoring:
                 f"For metrics that read prose, it was restored in {', '.join(self._restored)}."
             )
         return notes
+
+    def _runs(self) -> list[Row]:
+        """Those of the predictions that have a record, as if it were of these references."""
+        facts: dict[str, Any] = {"dataset": DatasetInfo(**self.dataset)}
+        facts["corpus"] = corpus_of(self.scorer.ids)
+        records = {path: RunFolder(path).record() for path in self._accounts if path.is_dir()}
+        return [Row(str(path), (replace(own, **facts),)) for path, own in records.items() if own]

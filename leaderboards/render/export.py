@@ -25,7 +25,10 @@ def slices_as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
         {
             "dataset": board.dataset.as_json(),
             "signature": board.signature,
-            "rows": [{"name": row.label, "slices": pooled_slices(row)} for row in board.rows],
+            "rows": [
+                {"name": row.label, **_advantages(row), "slices": pooled_slices(row)}
+                for row in board.rows
+            ],
         }
         for board in boards
     ]
@@ -39,6 +42,7 @@ def as_csv(boards: Sequence[Board]) -> str:
             line: dict[str, Any] = {"dataset": board.title, "signature": board.signature}
             line |= {"rank": rank} | _row(board, row)
             line["seeds"] = len(line["seeds"])
+            line |= {key: "; ".join(line[key] or ()) for key in ("inputs", "pretrained_on")}
             for metric, parts in line.pop("metrics").items():
                 line |= {metric if k == "mean" else f"{metric}_{k}": v for k, v in parts.items()}
             lines.append(line)
@@ -61,7 +65,17 @@ def _row(board: Board, row: Row) -> dict[str, Any]:
         "seeds": [record.seed for record in row.records],
         "distinct_reports": row.distinct_reports,
         "collapsed": row.collapsed,
+        **_advantages(row),
         "train_seconds": row.train_seconds,
         "parameters": row.parameters,
         "metrics": metrics,
+    }
+
+
+def _advantages(row: Row) -> dict[str, Any]:
+    return {
+        "inputs": row.inputs,
+        "saw_text": bool(row.texts_seen),
+        "pretrained_on": row.pretrained_on,
+        "pretrained_on_these": bool(row.pretrained_on_these),
     }

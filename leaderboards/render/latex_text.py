@@ -9,6 +9,7 @@ _log = logging.getLogger(__name__)
 _MATH = {
     "±": "pm",
     "§": "S",
+    "¶": "P",
     "†": "dagger",
     "‡": "ddagger",
     "↓": "downarrow",

@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 
 from leaderboards.render.formats import printable
 from leaderboards.rows import Board, Row
+from leaderboards.tables.marks import chart_key, chart_name
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -34,7 +35,7 @@ def _look(place: int) -> Look:
 
 def name(row: Row) -> str:
     """A long one loses its middle, since variants differ at the end."""
-    text = printable(row.label)
+    text = printable(chart_name(row))
     return text if len(text) <= 48 else f"{text[:23]}…{text[-24:]}"
 
 
@@ -45,4 +46,5 @@ def legend(figure: Figure, rows: Sequence[tuple[Row, Look]]) -> None:
     )
     for text, (row, _) in zip(box.get_texts(), rows, strict=True):
         text.set_text(name(row))  # afterwards, since a label that starts with "_" is dropped
+    box.set_title(chart_key([row for row, _ in rows]))
     box.set_frame_on(False)

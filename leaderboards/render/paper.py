@@ -2,10 +2,12 @@
 
 from leaderboards.render import formats
 from leaderboards.render.formats import latex_text, markdown_text
-from leaderboards.tables.paper import BETTER, COLLAPSED, QUOTED, WORSE, Entry, PaperTable
+from leaderboards.tables.marks import COLLAPSED, PRETRAINED, SAW_TEXT
+from leaderboards.tables.paper import BETTER, QUOTED, WORSE, Entry, PaperTable
 from leaderboards.tables.table import Cell, Table
 
 _MARKS = {BETTER: "*", WORSE: r"\circ", QUOTED: r"\S", COLLAPSED: r"\dagger"}
+_MARKS |= {SAW_TEXT: r"\P", PRETRAINED: "!"}
 _ORIGIN = "Written by `bench table`, which replaces this file."
 _COLUMN_CHARACTERS = 52
 """About as many as fit one column of a two-column page, in the small size."""
@@ -63,7 +65,8 @@ def _entry(entry: Entry) -> str:
     text = rf"\textbf{{{latex_text(entry.text)}}}" if entry.bold else latex_text(entry.text)
     if entry.spread:
         text += rf"{{\scriptsize$\pm${entry.spread}}}"
-    return f"{text}$^{{{_MARKS[entry.mark]}}}$" if entry.mark else text
+    marks = "".join(_MARKS[mark] for mark in entry.mark)
+    return f"{text}$^{{{marks}}}$" if marks else text
 
 
 def _width(table: PaperTable) -> int:

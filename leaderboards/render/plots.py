@@ -12,6 +12,7 @@ from leaderboards.render.formats import printable
 from leaderboards.render.looks import legend, name, styled
 from leaderboards.render.roc_plot import roc_sheets
 from leaderboards.rows import Board
+from leaderboards.tables.marks import chart_key
 
 TRAINING_CURVES = {
     "loss": "Training loss",
@@ -78,7 +79,7 @@ def _intervals(board: Board) -> Figure | None:
     panels[0].set_ylim(len(board.rows) - 0.5, -0.5)
     figure.supxlabel(
         "Marker: score     Bar: its 95% interval, where there is one     × shuffled score"
-        "     Grey line: constant",
+        f"     Grey line: constant     {chart_key(board.rows)}".rstrip(),
         size=9,
     )
     return figure

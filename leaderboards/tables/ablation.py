@@ -6,7 +6,8 @@ from typing import Any
 
 from leaderboards.columns import all_columns, heading
 from leaderboards.published import SOURCES, published
-from leaderboards.rows import COLLAPSED_NOTE, Row, dataset_title, folds_notes
+from leaderboards.rows import Row, dataset_title, folds_notes
+from leaderboards.tables.marks import mark_notes, marked
 from leaderboards.tables.table import Cell, Table, number_cell, score_cell
 
 
@@ -65,10 +66,7 @@ def ablation_table(
     rows = []
     for (variant, result), quote in zip(pairs, quotes, strict=True):
         row = result if isinstance(result, Row) else None
-        if row is None:
-            name = f"{variant.name}: {result}"
-        else:
-            name = f"{variant.name} †" if row.collapsed else variant.name
+        name = f"{variant.name}: {result}" if row is None else marked(row)
         cells = [Cell(name), *(Cell("✓" if c in variant.has else "") for c in ablation.columns)]
         cells.append(number_cell(len(row.records) if row else None, "d"))
         for metric in ablation.metrics:
@@ -90,8 +88,7 @@ def ablation_table(
             f"* Differs from {name} by a paired 95% interval (headline metrics only). "
             "With one seed the interval leaves out the spread between trainings."
         )
-    if any(row.collapsed for row in done):
-        notes.append(COLLAPSED_NOTE)
+    notes += mark_notes(done)
     if quoted:
         notes.append(
             f"Quoted from {SOURCES[ablation.paper]}, Table {ablation.table}; not measured here."

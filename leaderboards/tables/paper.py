@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 from leaderboards.columns import all_columns, heading
 from leaderboards.record import Record
-from leaderboards.rows import COLLAPSED_NOTE, Board, Row
+from leaderboards.rows import Board, Row
+from leaderboards.tables.marks import mark_notes, marks
 from leaderboards.tables.paper_rows import Quote, check_one_signature, measured_rows, quote
 from leaderboards.tables.paper_spec import TableSpec
 from leaderboards.tables.paper_text import paragraph
 from metrics.base.errors import InputError, repeated, unknown
 from metrics.registry import default_columns
 
-BETTER, WORSE, QUOTED, COLLAPSED = "*", "°", "§", "†"
+BETTER, WORSE, QUOTED = "*", "°", "§"
 _MISSING = "–"
 
 
@@ -67,8 +68,7 @@ def paper_table(spec: TableSpec, records: Iterable[Record]) -> PaperTable:
         )
         if untested:
             notes.append(f"Not tested: {', '.join(untested)}.")
-    if any(row.collapsed for row in board.rows):
-        notes.append(COLLAPSED_NOTE)
+    notes += mark_notes(board.rows)
     if quotes:
         sources = {q.source: [o.name for o in quotes if o.source == q.source] for q in quotes}
         listed = "; ".join(f"{', '.join(names)} from {source}" for source, names in sources.items())
@@ -135,7 +135,7 @@ def _reference(name: str, rows: Sequence[Row], found: Sequence[Row]) -> Row | No
 def _name(line: Row | Quote) -> Entry:
     if isinstance(line, Quote):
         return Entry(line.name, mark=QUOTED)
-    return Entry(line.label, mark=COLLAPSED if line.collapsed else "")
+    return Entry(line.label, mark=marks(line))
 
 
 def _entry(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from leaderboards.rows import Board, Row
+from leaderboards.tables.marks import texts_seen
 from metrics.core.signature import parts
 
 _PROTOCOLS = {
@@ -80,6 +81,11 @@ def _training(rows: Sequence[Row]) -> list[str]:
             presets[row.first.preset].append(row.label)
         if source := row.first.trained_on:
             sentences.append(f"{row.label} was trained on {source.source or source.name}.")
+        if row.texts_seen:
+            sentences.append(f"{row.label} was given {texts_seen(row)}.")
+        if row.pretrained_on:
+            risk = ", which may hold the scored studies" if row.pretrained_on_these else ""
+            sentences.append(f"{row.label} was pretrained on {_listed(row.pretrained_on)}{risk}.")
     for own, names in seeds.items():
         who = "every measured row" if len(seeds) == 1 else _listed(names)
         numbers = _listed("unnumbered" if seed is None else str(seed) for seed in own)

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 from leaderboards.columns import MARK
 from leaderboards.published import REXRANK, REXRANK_TITLES, SOURCES, published, rexrank_rows
-from leaderboards.rows import COLLAPSED_NOTE, Board, Interval, Row, folds_notes
+from leaderboards.rows import Board, Interval, Row, folds_notes
+from leaderboards.tables.marks import mark_notes, marked
 from leaderboards.tables.table import (
     MISSING,
     NO_INTERVAL,
@@ -44,7 +45,7 @@ def ranking(board: Board) -> Table:
     columns += ["Distinct", "Training", "Parameters"]
     rows = [
         [
-            _name(row),
+            Cell(marked(row)),
             number_cell(len(row.records), "d"),
             *(_score(board, row, metric) for metric in metrics),
             _interval(row.mean(board.rank_by), row.interval(board.rank_by)),
@@ -67,7 +68,7 @@ def further_scores(board: Board) -> Table | None:
         columns += [f"{board.heading(metric)} gain", "Gain interval"]
     rows = [
         [
-            _name(row),
+            Cell(marked(row)),
             *(score_cell(row, metric) for metric in metrics),
             *(cell for metric in gains for cell in _gain(row, metric)),
         ]
@@ -122,10 +123,6 @@ def quoted_rexrank(board: Board) -> Table | None:
 def tables(board: Board) -> list[Table]:
     makers = (ranking, further_scores, quoted, quoted_rexrank)
     return [table for make in makers if (table := make(board))]
-
-
-def _name(row: Row) -> Cell:
-    return Cell(f"{row.label} †" if row.collapsed else row.label)
 
 
 def _score(board: Board, row: Row, metric: str) -> Cell:
@@ -186,9 +183,7 @@ def _untested(board: Board) -> list[str]:
 def board_notes(board: Board) -> list[str]:
     """What holds for the board's rows however they are shown. The signature is last."""
     records = [record for row in board.rows for record in row.records]
-    notes = folds_notes(board.dataset)
-    if any(row.collapsed for row in board.rows):
-        notes.append(COLLAPSED_NOTE)
+    notes = [*folds_notes(board.dataset), *mark_notes(board.rows)]
     if any(board.direction(name) < 0 for name in board.columns):
         notes.append("↓ Lower is better, and so is a negative gain.")
     if any(MARK in name for name in board.columns):

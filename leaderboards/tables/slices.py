@@ -5,6 +5,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from leaderboards.rows import Board, Row
+from leaderboards.tables.marks import advantage_notes, chart_name
 from leaderboards.tables.summary import difference_cells, holm_note
 from leaderboards.tables.table import Cell, Table, interval_text, number_cell
 from metrics.core.scores import Score, Scores, SliceDifference
@@ -15,6 +16,7 @@ _INTERVALS = f"Intervals are 95%; a slice of fewer than {FEWEST_STUDIES} studies
 _NOTES = {
     "normal": "A normal reference has no finding to recall, so clinical scores mean little there.",
     "finding": "A report is in the slice of each finding that its reference has.",
+    "fold": "Each fold was predicted by a model of its own.",
     "seen": "Seen references are in the training split word for word.",
 }
 
@@ -106,7 +108,7 @@ def over_seeds(scores: Sequence[Score]) -> dict[str, float | None]:
 
 def board_slice_tables(board: Board) -> Iterator[Table]:
     """The metric that ranks the board, with a line for each row and slice."""
-    pooled = {row.label: pooled_slices(row) for row in board.rows}
+    pooled = {chart_name(row): pooled_slices(row) for row in board.rows}
     metric = board.rank_by
 
     def cells(label: str, name: str, count: Cell, scores: dict, style: str) -> list[Cell]:
@@ -141,5 +143,5 @@ def board_slice_tables(board: Board) -> Iterator[Table]:
             f"{board.heading(metric)} by {by}: {board.title}",
             ["Slice", "Reports", "Method", board.heading(metric), "SD", "95%"],
             [line for group in (*lines.values(), *gaps.values()) for line in group],
-            notes,
+            [*notes, *advantage_notes(board.rows)],
         )

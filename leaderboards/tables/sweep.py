@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from leaderboards.rows import COLLAPSED_NOTE, Board
+from leaderboards.rows import Board
+from leaderboards.tables.marks import mark_notes, marked
 from leaderboards.tables.table import Cell, Table, interval_text, number_cell, score_cell
 
 
@@ -12,7 +13,7 @@ def sweep_table(board: Board, unfinished: Sequence[str] = ()) -> Table:
     ranked = board.heading(board.rank_by)
     rows = [
         [
-            Cell(f"{row.label} †" if row.collapsed else row.label),
+            Cell(marked(row)),
             number_cell(len(row.records), "d"),
             *(score_cell(row, metric) for metric in metrics),
             Cell(interval_text(*row.interval(board.rank_by))),
@@ -29,8 +30,7 @@ def sweep_table(board: Board, unfinished: Sequence[str] = ()) -> Table:
             close = [row.label for row in board.rows[1:] if row.against(best, board.rank_by) == 0]
             if close:
                 notes.append(f"A paired 95% interval does not tell it from: {'; '.join(close)}.")
-    if any(row.collapsed for row in board.rows):
-        notes.append(COLLAPSED_NOTE)
+    notes += mark_notes(board.rows)
     columns = ["Trial", "Seeds", *map(board.heading, metrics), f"{ranked} interval", "Distinct"]
     title = f"Sweep of {best.first.method}: {board.title}"
     return Table(title, columns, rows, [*notes, f"Signature: {board.signature}"])

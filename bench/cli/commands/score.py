@@ -8,6 +8,7 @@ import typer
 
 from bench.cli.commands import options, reading
 from bench.progress import say
+from methods.interface import INPUTS
 from metrics.base.errors import InputError, first_few
 
 
@@ -39,8 +40,16 @@ def score(
         int | None, options.option("With --name: pool files as seeds.", "N", min=0)
     ] = None,
     out: Annotated[Path | None, options.option("With --name: where. Default: runs.", "DIR")] = None,
+    inputs: Annotated[
+        str | None,
+        options.option(f"With --name: what it saw, of {', '.join(INPUTS)}.", "A,B"),
+    ] = None,
+    pretrained_on: Annotated[
+        str | None, options.option("With --name: the datasets that it was pretrained on.", "A,B")
+    ] = None,
 ) -> None:
     """Score anyone's predictions, with 95% intervals."""
+    from bench.evaluation.declared import parse_declared
     from bench.evaluation.saving import save_row
     from bench.evaluation.scoring import Request, Scoring
     from bench.runs.per_study import write_per_study
@@ -50,8 +59,10 @@ def score(
     from leaderboards.tables.summary import score_tables
     from metrics.readers.reading import Reading
 
-    if not (name or "").strip() and (name is not None or out or seed is not None):
+    of_a_row = (name, out, seed, inputs, pretrained_on)
+    if not (name or "").strip() and any(option is not None for option in of_a_row):
         raise InputError("a saved row needs --name NAME")
+    declared = parse_declared(inputs, pretrained_on)
     if per_study:
         _check_target(per_study, [predictions, references, data, reference_labels])
     sources = (references, dataset, data, split)
@@ -68,9 +79,8 @@ def score(
     if name:
         scorer, out = scoring.scorer, out or options.OUT
         details = {"markup": "stripped"} if strip_markup else {}
-        row = save_row(
-            scorer, scoring.dataset, reports, scores, name, seed, out, details, predictions
-        )
+        facts = (details, predictions, declared)
+        row = save_row(scorer, scoring.dataset, reports, scores, name, seed, out, *facts)
         say(f"saved in {row}")
     for reason, missing in scores.reasons().items():
         say(f"warning: no {first_few(missing)}: {reason}")

@@ -12,6 +12,7 @@ from leaderboards.render.page.cases import Cases, packed
 from leaderboards.render.plots import TRAINING_CURVES
 from leaderboards.rows import Board, Row
 from leaderboards.tables import ranking
+from leaderboards.tables.marks import chart_name
 from metrics.clinical.labels import LABELS
 
 _CHOSEN = 4
@@ -51,7 +52,7 @@ def _metric(board: Board, name: str) -> dict[str, Any]:
 
 def _row(row: Row, metrics: list[str], labels: list[str]) -> dict[str, Any]:
     return {
-        "label": row.label,
+        "label": chart_name(row),
         "constant": row.is_constant,
         "seeds": len(row.records),
         "scores": [_named(("mean", "low", "high", "gain"), _score(row, m)) for m in metrics],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from leaderboards.rows import Board, Row
 from leaderboards.tables import ranking
+from leaderboards.tables.marks import marked
 from leaderboards.tables.table import (
     MISSING,
     NO_INTERVAL,
@@ -31,6 +32,10 @@ class Line:
     rank: int
     row: Row
     cells: list[Cell]
+
+    @property
+    def name(self) -> str:
+        return marked(self.row)
 
 
 @dataclass(frozen=True)

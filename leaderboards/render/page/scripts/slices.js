@@ -5,6 +5,7 @@ const DIVISIONS = new Map([
   ["seen", ["Seen in training", "A reference is seen if it is among the training reports word for word."]],
   ["finding", ["Finding", "Each slice has the studies whose reference states that finding, so slices overlap."]],
   ["length", ["Reference length", "The studies are divided by the number of words in their reference."]],
+  ["fold", ["Fold", "Each fold was predicted by a model of its own."]],
 ]);
 
 /** `estimates(row)` gives [value, low, high] for each of `parts`. */
