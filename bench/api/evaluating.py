@@ -7,6 +7,7 @@ from pathlib import Path
 from bench.api.results import Paths, Results, as_paths
 from bench.datasets import Dataset, DatasetReader, load_dataset
 from bench.evaluation.evaluate import evaluate_run
+from bench.evaluation.fold_runs import as_divided, rescore_pooled
 from bench.launch.options import talking_runtime
 from bench.progress import say
 from bench.runs import machine
@@ -14,6 +15,7 @@ from bench.runs.experiment import find_methods
 from bench.runs.folder import RunFolder
 from bench.runs.score import ScoringOptions
 from bench.runs.stored import DataSource, RunConfig, source_of
+from leaderboards.search import EVALUATIONS
 from methods.interface import Method
 from metrics.base.errors import InputError
 from metrics.clinical.labels import Labeler
@@ -40,7 +42,8 @@ def evaluate(
     """Test trained models, and return a record for each. Each is also stored, with its predictions,
     under `evaluations` in its run folder, and is not made twice.
 
-    runs: run folders, or folders that hold them.
+    runs: run folders, or folders that hold them. A cross-validation can only be scored again, but
+        the folder of each of its folds has a model.
     dataset, data: the dataset to test on, which may have a test split alone. A manifest with no
         split is tested whole. By default each run's own data is used, to add or change scores.
     split: train, val or test.
@@ -57,25 +60,38 @@ def evaluate(
     asked = ScoringOptions(metrics, labeler, protocol, uncertain, reference_labels)
     records = []
     for number, folder in enumerate(folders, 1):
-        config = folder.read_config()
-        is_own = (dataset is None and path is None) or (path and config.is_at(path))
+        own = folder.read_source()
+        is_own = (dataset is None and path is None) or (path and own.is_at(path))
         scoring = asked.for_run(folder) if is_own else asked
         key = (
-            is_own and (config.dataset, config.data, str(config.dataset_options)),
+            is_own and (own.dataset, own.data, str(own.dataset_options)),
             scoring is asked,
+            own.folds and (own.folds, own.fold, own.dataset, own.data),
         )
         if key not in loaded:
-            found, source = _load(dataset, path, config if is_own else None)
+            found, source = _load(dataset, path, own if is_own else None)
+            found, source = as_divided(folder, found, source)
             loaded[key] = found, replace(source, split=split), scoring.scorer(found, split)
         say(f"[{number}/{len(folders)}] {folder.path}")
-        records.append(evaluate_run(folder, *loaded[key], runtime, plug_ins.get(config.method)))
+        if isinstance(own, RunConfig):
+            records.append(evaluate_run(folder, *loaded[key], runtime, plug_ins.get(own.method)))
+        elif record := rescore_pooled(folder, *loaded[key], or_skip=len(folders) > 1):
+            records.append(record)
+    if not records:
+        raise InputError("none of these runs could be evaluated")
     return Results(records)
 
 
 def _run_folders(path: Path) -> list[RunFolder]:
-    if RunFolder(path).config.is_file():
+    """Those of trained models, and of cross-validations."""
+
+    def is_run(folder: RunFolder) -> bool:
+        is_evaluation = folder.path.resolve().parent.name == EVALUATIONS
+        return folder.config.is_file() or (not is_evaluation and bool(folder.fold_folders()))
+
+    if is_run(RunFolder(path)):
         return [RunFolder(path)]
-    inside = [RunFolder(file.parent) for file in sorted(path.glob("*/config.json"))]
+    inside = list(filter(is_run, map(RunFolder, sorted(path.glob("*/")))))
     for folder in inside:
         if not folder.result.exists():
             say(f"note: {folder.path} has not finished, so it is left out")
@@ -85,7 +101,7 @@ def _run_folders(path: Path) -> list[RunFolder]:
 
 
 def _load(
-    dataset: DatasetSpec, path: Path | None, own: RunConfig | None
+    dataset: DatasetSpec, path: Path | None, own: DataSource | None
 ) -> tuple[Dataset, DataSource]:
     """A run's `own` data is split as it was for training; other data only if it says how."""
     if own and dataset is None:

@@ -8,6 +8,7 @@ from bench.evaluation.probe import Probe, probe
 from bench.launch.options import talking_runtime
 from bench.runs import machine
 from bench.runs.folder import RunFolder
+from bench.runs.folds import divided
 from bench.runs.predict import load_method
 from metrics.base.errors import InputError
 from metrics.core.signature import fingerprint
@@ -19,7 +20,10 @@ def probe_run(
     """`dataset` and `data` find the run's own data, if it is a plug-in or has moved."""
     folder = RunFolder(run)
     config, record = folder.read_config(), folder.record()
-    loaded = load_dataset(dataset, data or config.data) if dataset else config.load(data)
+    if dataset:
+        loaded = divided(load_dataset(dataset, data or config.data), config.folds, config.fold)
+    else:
+        loaded = config.load(data)
     if record and fingerprint(loaded.split("test").ids) != record.split_fingerprint:
         raise InputError(f"{run} was trained on other data than this; `evaluate` tests it on that")
     runtime = talking_runtime(machine.choose_device(device))

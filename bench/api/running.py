@@ -8,7 +8,7 @@ from bench.ablations.spec import load_ablation, plan_ablation
 from bench.api.results import Results, checked
 from bench.datasets import Dataset, DatasetReader
 from bench.evaluation import publish
-from bench.launch.options import make_options, set_up, stops_at_validation
+from bench.launch.options import make_options, refuse_folds, set_up, stops_at_validation
 from bench.launch.schedule import run_all
 from bench.progress import warn
 from bench.runs.experiment import assign_settings, configure, find_methods, parse_seeds
@@ -16,7 +16,7 @@ from leaderboards.record import Record
 from leaderboards.rows import Row, make_boards
 from leaderboards.tables import ranking
 from leaderboards.tables.plan import make_plan
-from methods.interface import Method
+from methods.interface import PIXELS, Method
 from methods.registry import find
 from metrics.base.errors import unknown
 from metrics.base.storage import digest
@@ -43,6 +43,7 @@ def run(
     tensorboard: bool = False,
     constant: bool = True,
     stop_at: str = "test",
+    folds: int | None = None,
 ) -> Results:
     """Train, generate and score each method with each seed, and return the runs' records.
 
@@ -63,9 +64,13 @@ def run(
     constant: add the baseline that writes one report for every study; its record comes last.
     stop_at: "validation" returns records of the validation split, and generates nothing for the
         test split. A later call without it goes on from the trained models.
+    folds: cross-validate over all of the dataset's studies, in this many folds. Each record is of
+        the pooled predictions. The folds contain the test split, so never choose settings by them.
     """
     seed_list, entries = parse_seeds(seeds), find_methods(methods)
     changes, validating = assign_settings(entries, settings or {}), stops_at_validation(stop_at)
+    if validating:
+        refuse_folds(folds, "--stop-at validation")
     setup = set_up(
         make_options(
             dataset=dataset,
@@ -75,6 +80,7 @@ def run(
             out=out,
             slurm=slurm,
             tensorboard=tensorboard,
+            folds=folds,
             metrics=metrics,
             labeler=labeler,
             protocol=protocol,
@@ -97,6 +103,16 @@ def run(
     boards = [board for board in make_boards(everything) if board.signature in signatures]
     tables = [make(board) for board in boards for make in (ranking.ranking, ranking.further_scores)]
     return checked(outcomes, Results(done, list(filter(None, tables)), folder / "leaderboard.md"))
+
+
+def run_fold(
+    methods: Sequence[str], seeds: Sequence[int], settings: Mapping[str, Any], **arguments: Any
+) -> Results:
+    """What a worker does for a cross-validation. `arguments` are `run`'s, and the `fold`."""
+    options = {key: value for key, value in arguments.items() if key not in ("constant", "stop_at")}
+    (entry,), setup = find_methods(methods), set_up(make_options(**options))
+    experiment = configure(entry, setup.preset, setup.runner.dataset.name, settings)
+    return checked(run_all(setup, [(experiment, seed) for seed in seeds]), Results([]))
 
 
 def ablate(
@@ -135,7 +151,7 @@ def ablate(
         else:
             rows.append("failed" if experiment else "not applicable")
     written = {key: str(value) for key, value in settings.items()}
-    conditions = digest(runner.digest, setup.preset, written, runner.test.signature)[:6]
+    conditions = digest(runner.digest_for(PIXELS), setup.preset, written, runner.test.signature)[:6]
     records = [record for _, record in done]
     plan = make_plan(loaded, rows, written, conditions)
     table, file = publish.write_new_ablation(runner.out, plan, records)

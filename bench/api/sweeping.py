@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from bench.api.results import Results, checked
 from bench.evaluation import publish
-from bench.launch.options import Setup, make_options, set_up, stops_at_validation
+from bench.launch.options import Setup, make_options, refuse_folds, set_up, stops_at_validation
 from bench.launch.schedule import Outcome, launched
 from bench.progress import say, warn
 from bench.runs.experiment import Experiment, assign_settings, configure, find_methods, parse_seeds
 from bench.runs.folder import folder_name
 from bench.runs.grid import combinations
+from bench.runs.runner import Runner
 from leaderboards.record import Record
 from leaderboards.render import formats
 from leaderboards.rows import Board, Row, make_boards
@@ -52,13 +53,14 @@ def sweep(
     grid: the values to try for each setting, such as {"epochs": [5, 10], "dcl.retrieved": [1, 3]}.
     rank_by: the score whose mean over seeds decides; cider by default. The first of equals wins.
     stop_at: "validation" ranks the trials, tests none, and returns their validation records.
-    The other arguments are those of `run`.
+    The other arguments are those of `run`, but for `folds`.
     """
+    refuse_folds(options.get("folds"), "a sweep")
     seed_list, entries, settings = parse_seeds(seeds), find_methods(methods), settings or {}
     points, only_validates = combinations(grid, settings), stops_at_validation(stop_at)
     assign_settings(entries, {**settings, **points[0]})  # a mistyped key is told before any loading
     setup = set_up(make_options(**options))
-    runner = setup.runner
+    runner = cast(Runner, setup.runner)
     metric = _metric(rank_by, runner.val)
     groups = [_trials(entry, entries, points, settings, setup) for entry in entries]
     runs = [(trial, seed) for seed in seed_list for trials in groups for trial in trials]

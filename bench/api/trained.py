@@ -16,6 +16,7 @@ from bench.progress import say
 from bench.runs import machine
 from bench.runs.folder import RunFolder
 from bench.runs.predict import load_method, predict
+from bench.runs.stored import RunConfig
 from leaderboards.record import Record
 from methods.interface import PIXELS, Context, Method, Prediction, Prior, Runtime, Studies
 from metrics.base.errors import InputError
@@ -29,7 +30,13 @@ class Run:
 
     def __init__(self, path: Path, method: str | type[Method] | None, device: str | None) -> None:
         self.path, self._folder = path, RunFolder(path)
-        self._config, self._plug_in, self._device = self._folder.read_config(), method, device
+        self._plug_in, self._device = method, device
+        if not self._folder.fold_folders():  # a cross-validation has a record and predictions alone
+            self._config = self._folder.read_config()
+
+    @cached_property
+    def _config(self) -> RunConfig:
+        return self._folder.read_config()
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"

@@ -1,6 +1,7 @@
 """The dataset that stored runs were scored on, from files that are here already."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bench.datasets.annotation import FILE_NAME
@@ -21,6 +22,7 @@ def load_without_download(
     sources = [f.read_source() for f in folders if f.config.exists() or f.source.exists()]
     sources.sort(key=lambda each: (not _is_there(each.data), not each.data))
     source = next(iter(sources), DataSource(dataset=facts.name, dataset_options=facts.options))
+    source = replace(source, folds=facts.folds, fold=facts.fold)
     if facts.synthetic:
         return source.load()
     path = data.expanduser() if data else Path(source.data) if source.data else None

@@ -8,13 +8,15 @@ from typing import Any
 from bench.datasets.registry import load_dataset
 from bench.progress import say
 from bench.runs.folder import RunFolder
+from bench.runs.folds import divided
 from bench.runs.score import ScoringOptions
 from leaderboards.pretraining import corpus_of
 from leaderboards.record import DatasetInfo
-from leaderboards.rows import Row
+from leaderboards.rows import Row, dataset_title
 from leaderboards.tables.marks import advantage_notes
 from metrics.base.errors import InputError
 from metrics.core.prose import Tokenised
+from metrics.core.signature import parts
 from metrics.readers.pairing import Account, read_predictions
 from metrics.readers.reading import Reading
 from metrics.readers.references import (
@@ -78,6 +80,8 @@ class Scoring:
                 split_name = source.split if split_name == "test" else split_name
             else:
                 dataset = load_dataset(name, data)
+                if record := RunFolder(first).record():
+                    dataset = divided(dataset, record.dataset.folds, record.dataset.fold)
             self.scorer = dataset.scorer(
                 split_name, attributes=dataset.split(split_name).attributes, **options
             )
@@ -111,6 +115,7 @@ class Scoring:
 
     def predictions(self, path: Path) -> list[str]:
         """The predictions in a file or run folder, in the order of the references."""
+        self._check_folds(path)
         if path in self._both_sides:
             table, reading = self._both_sides[path], self.request.reading
         else:
@@ -131,6 +136,24 @@ class Scoring:
             self._restored.append(str(path))
             return Tokenised(texts)
         return texts
+
+    def _check_folds(self, path: Path) -> None:
+        """A run is scored on a dataset only as it was divided for that run."""
+        record = RunFolder(path).record()
+        if record is None or "split" not in self.dataset:
+            return
+        made, wanted = record.dataset, DatasetInfo(**self.dataset)
+        signed = {parts(each.signature).get("folds") for each in (record, self.scorer)}
+        if (made.folds, made.fold) != (wanted.folds, wanted.fold):
+            raise InputError(
+                f"{path} is of {dataset_title(made)}, and the references are of "
+                f"{dataset_title(wanted)}; only runs with the same --folds can be compared"
+            )
+        if len(signed) > 1:
+            raise InputError(
+                f"{path} was cross-validated on other studies or patients than these; "
+                "give the data as it was with --data"
+            )
 
     def inputs(self) -> dict[str, Any]:
         """What has been read and how it was matched, for --json."""

@@ -3,20 +3,20 @@
 import errno
 import gc
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
 
-from bench.datasets import audit
 from bench.launch import local, slurm, torchrun
+from bench.launch.announce import announce
 from bench.launch.options import Setup
 from bench.launch.worker import can_hand_over, make_worker
 from bench.progress import fail, say, warn
-from bench.runs import machine
+from bench.runs.cross_validation import CrossValidation
 from bench.runs.experiment import Experiment, Job
-from bench.runs.runner import Runner
+from bench.runs.runner import Run, Runner
 from leaderboards.record import Record
 from metrics.base.errors import InputError, one_line
 from metrics.base.storage import write_text
@@ -44,16 +44,18 @@ def launched(setup: Setup, jobs: Sequence[Job], validating: bool) -> Iterator[St
     runner = setup.runner
 
     def start(some: Sequence[Job], validating: bool) -> list[Outcome]:
-        paths = [runner.folder(*job).path for job in some]
-        results = _run(setup, dict(zip(paths, some, strict=True)), validating)
-        return [results[path] for path in paths]
+        if isinstance(runner, CrossValidation):
+            results = _cross_validate(setup, runner, some)
+        else:
+            results = _run(setup, [Run(runner, *job) for job in some], validating)
+        return [results[runner.folder(*job).path] for job in some]
 
     with torchrun.joined(runner.runtime.device):
         if torchrun.is_follower():
-            torchrun.follow(runner, {runner.folder(*job).path: job for job in jobs})
+            torchrun.follow(run for job in jobs for run in _runs(setup, job))
             yield None
             return
-        _announce(setup, jobs)
+        announce(setup, jobs)
         _check(setup, jobs, validating)
         try:
             yield start
@@ -62,60 +64,75 @@ def launched(setup: Setup, jobs: Sequence[Job], validating: bool) -> Iterator[St
             raise
 
 
-def _run(setup: Setup, jobs: Mapping[Path, Job], validating: bool) -> dict[Path, Outcome]:
-    runner, parameters, workers = setup.runner, setup.options.slurm, {}
+def _runs(setup: Setup, job: Job) -> list[Run]:
+    """The job's one run, or those of its folds unless they have been pooled."""
+    runner = setup.runner
+    if isinstance(runner, CrossValidation):
+        return runner.runs(*job) if runner.needs_folds(*job) else []
+    return [Run(runner, *job)]
+
+
+def _run(setup: Setup, runs: Sequence[Run], validating: bool) -> dict[Path, Outcome]:
+    distinct, workers = {run.folder.path: run for run in runs}, {}
     results: dict[Path, Outcome] = {}
-    for number, (path, (experiment, seed)) in enumerate(jobs.items(), 1):
-        title = f"[{number}/{len(jobs)}] {experiment.label}, seed {seed}"
+    for number, (path, run) in enumerate(distinct.items(), 1):
+        runner, experiment, seed = run
+        title = f"[{number}/{len(distinct)}] {runner.title(experiment, seed)}"
         if record := runner.finished(experiment, seed, validating):
             say(f"{title}: already finished, skipping")
             results[path] = record
         elif runner.needs_only_scoring(experiment, seed, validating):
             say(f"{title}: already finished, but not with these scores; scoring its predictions")
-            results[path] = _attempt(runner, experiment, seed, validating)
-        elif (parameters or len(setup.devices) > 1) and can_hand_over(setup, experiment):
-            workers[path] = make_worker(setup, experiment, seed, title, validating)
+            results[path] = _attempt(*run, validating)
+        elif setup.is_side_by_side and can_hand_over(setup, experiment):
+            workers[path] = make_worker(setup, run, title, validating)
         else:
             say(f"{title}: {path}")
-            results[path] = _attempt(runner, experiment, seed, validating)
+            results[path] = _attempt(*run, validating)
             gc.collect()  # a model in a reference cycle would keep its memory through the next run
-    if workers and parameters:
-        slurm.run_on_slurm(list(workers.values()), parameters, runner.out / "logs")
+    if workers and (parameters := setup.options.slurm):
+        slurm.run_on_slurm(list(workers.values()), parameters, setup.options.out / "logs")
     elif workers:
         local.run_locally(list(workers.values()), setup.devices)
     for path, worker in workers.items():
-        if runner.needs_only_scoring(*jobs[path], validating):
-            results[path] = _attempt(runner, *jobs[path], validating)
+        runner, experiment, seed = distinct[path]
+        if runner.needs_only_scoring(experiment, seed, validating):
+            results[path] = _attempt(runner, experiment, seed, validating)
         else:
             results[path] = RunError(f"{worker.title} failed; its log is {worker.log}")
     return results
 
 
-def _announce(setup: Setup, jobs: Sequence[Job]) -> None:
-    runner, hardware = setup.runner, machine.hardware(setup.runner.runtime.device)
-    for line in audit.facts(runner.dataset):
-        say(line)
-    place = (
-        "on Slurm" if setup.options.slurm else f"{hardware['precision']} on {hardware['device']}"
-    )
-    say(f"preset {setup.preset} ({setup.reason}), {place}")
-    if runner.runtime.device.startswith("cuda") and hardware["precision"] != "bf16":
-        say("note: this card has no bf16, so it computes in fp32")
-    for name, reason in runner.test.unavailable().items():
-        if (column := runner.test.outputs[name]).headline:
-            warn(f"{column.title} will be missing, since {reason}; run again later to fill it in")
-    reads_pixels = any("pixels" in experiment.inputs for experiment, _ in jobs)
-    for line in audit.leaks(runner.dataset, runner.studies if reads_pixels else None):
-        warn(line)
+def _cross_validate(
+    setup: Setup, folds: CrossValidation, jobs: Sequence[Job]
+) -> dict[Path, Outcome]:
+    """Side by side, all folds of all jobs are shared out. Otherwise each job is pooled in turn."""
+    results: dict[Path, Outcome] = {}
+    distinct = list({folds.folder(*job).path: job for job in jobs}.values())
+    for batch in [distinct] if setup.is_side_by_side else [[job] for job in distinct]:
+        runs = [_runs(setup, job) for job in batch]
+        outcomes = _run(setup, [run for own in runs for run in own], validating=False)
+        for job, own in zip(batch, runs, strict=True):
+            path, title = folds.folder(*job).path, folds.title(*job)
+            ended = [outcomes[run.folder.path] for run in own]
+            if failure := next((each for each in ended if isinstance(each, RunError)), None):
+                results[path] = failure
+            elif record := folds.finished(*job):
+                say(f"{title}: already finished, skipping")
+                results[path] = record
+            else:
+                say(f"{title}: {path}")
+                results[path] = _attempt(folds, *job, validating=False)
+    return results
 
 
 def _check(setup: Setup, jobs: Sequence[Job], validating: bool) -> None:
     """Stop now for what would stop a later run, such as weights that cannot be had."""
-    runner = setup.runner
-    runner.out.mkdir(parents=True, exist_ok=True)
+    setup.runner.out.mkdir(parents=True, exist_ok=True)
     waiting = {
-        runner.key(job[0]): job[0]
+        setup.runner.key(job[0]): job[0]
         for job in jobs
+        for runner, _, _ in _runs(setup, job)
         if not (runner.finished(*job, validating) or runner.needs_only_scoring(*job, validating))
     }
     for experiment in waiting.values():
@@ -124,16 +141,20 @@ def _check(setup: Setup, jobs: Sequence[Job], validating: bool) -> None:
                 "a Slurm job cannot import a class in memory; give it as FILE.py:CLASS"
             )
         try:
-            experiment.entry.cls(experiment.config, runner.runtime).check()
+            experiment.entry.cls(experiment.config, setup.runner.runtime).check()
         except InputError as error:
             raise InputError(f"{experiment.entry.name}: {error}") from error
         except Exception as error:  # a plug-in's bug, which is no reason to stop the others
             warn(f"{experiment.label} failed its check: {one_line(error)}")
 
 
-def _attempt(runner: Runner, experiment: Experiment, seed: int, validating: bool) -> Outcome:
+def _attempt(
+    runner: Runner | CrossValidation, experiment: Experiment, seed: int, validating: bool
+) -> Outcome:
     try:
-        return runner.validate(experiment, seed) if validating else runner.run(experiment, seed)
+        if validating and isinstance(runner, Runner):
+            return runner.validate(experiment, seed)
+        return runner.run(experiment, seed)
     except (Exception, SystemExit) as error:
         if isinstance(error, InputError):
             reason = str(error)
@@ -146,7 +167,7 @@ def _attempt(runner: Runner, experiment: Experiment, seed: int, validating: bool
             with suppress(OSError):
                 write_text(file, traceback.format_exc())
             reason = f"{type(error).__name__}: {one_line(error)} (traceback in {file})"
-        failure = RunError(f"{experiment.label}, seed {seed} failed: {reason}")
+        failure = RunError(f"{runner.title(experiment, seed)} failed: {reason}")
         if torchrun.launched():  # the other ranks may be anywhere in the run that failed
             raise failure from error
         fail(str(failure))

@@ -1,15 +1,13 @@
 """Under torchrun: rank 0 runs the command, and calls on the others for neural work."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 
-from bench.runs.experiment import Job
 from bench.runs.predict import predict
-from bench.runs.runner import Runner
+from bench.runs.runner import Run
 from methods.training import distributed
 
 _PATIENCE = timedelta(days=2)  # the others wait while rank 0 decodes a dataset or scores
@@ -44,12 +42,12 @@ def joined(device: str) -> Iterator[None]:
             distributed.from_first(lambda: None)  # the end, for `follow`
 
 
-def follow(runner: Runner, jobs: Mapping[Path, Job]) -> None:
+def follow(runs: Iterable[Run]) -> None:
     """Take part in each stage that `Runner` calls for, and write nothing."""
-    by_name = {path.name: job for path, job in jobs.items()}
+    by_name = {run.folder.path.name: run for run in runs}
     while call := distributed.from_first(lambda: ()):
         stage, name = call
-        experiment, seed = by_name[name]
+        runner, experiment, seed = by_name[name]
         folder = runner.folder(experiment, seed)
         method = experiment.entry.cls(experiment.config, runner.runtime)
         if stage == "train":

@@ -12,6 +12,8 @@ from typing import Any
 from bench.launch.options import Setup
 from bench.progress import fail, say
 from bench.runs.experiment import Experiment
+from bench.runs.folds import Fold
+from bench.runs.runner import Run
 from metrics.base.storage import write_json
 from metrics.base.typed import read_stored
 from metrics.registry import DEFAULT, split_specs
@@ -22,7 +24,7 @@ FORMAT_VERSION = 1
 @dataclass(frozen=True)
 class JobFile:
     arguments: dict[str, Any]
-    """Those of `bench.run`."""
+    """Those of `bench.run`, and for one run of a cross-validation its `fold`."""
     format_version: int = FORMAT_VERSION
 
 
@@ -75,16 +77,14 @@ def can_hand_over(setup: Setup, experiment: Experiment) -> bool:
     return experiment.entry.spec is not None and isinstance(setup.options.dataset, str | None)
 
 
-def make_worker(
-    setup: Setup, experiment: Experiment, seed: int, title: str, validating: bool = False
-) -> Worker:
+def make_worker(setup: Setup, run: Run, title: str, validating: bool = False) -> Worker:
     """A metric or labeler that is only in our memory is left out, for this process to add."""
     options, scoring = setup.options, setup.options.scoring
     metrics = split_specs(scoring.metrics) if isinstance(scoring.metrics, str) else scoring.metrics
     arguments = {
-        "methods": [experiment.entry.spec],
-        "seeds": [seed],
-        "settings": experiment.overrides,
+        "methods": [run.experiment.entry.spec],
+        "seeds": [run.seed],
+        "settings": run.experiment.overrides,
         "constant": False,
         "stop_at": "validation" if validating else "test",
         "dataset": options.dataset,
@@ -98,7 +98,9 @@ def make_worker(
         "uncertain": scoring.uncertain,
         "reference_labels": scoring.reference_labels and str(scoring.reference_labels),
     }
-    folder = setup.runner.folder(experiment, seed)
+    if isinstance(fold := run.runner.dataset, Fold):
+        arguments |= {"folds": fold.count, "fold": fold.number}
+    folder = run.folder
     job = options.out / "logs" / f"{folder.path.name}.json"
     write_json(job, asdict(JobFile(arguments)))
     return Worker(title, job, folder.validation_result if validating else folder.result)

@@ -88,7 +88,19 @@ class RunFolder:
             return self
         return self.evaluation("rescored", digest(signature)[:10])
 
+    def fold_folders(self) -> list["RunFolder"]:
+        """Those that a cross-validation's own folder pools; none for any other folder."""
+        record = self.record() if self.source.is_file() else None
+        parent = self.path.resolve().parent
+        parent = parent.parent.parent if parent.name == EVALUATIONS else parent
+        return [RunFolder(parent / run.folder) for run in (record and record.fold_runs) or ()]
+
     def read_config(self) -> RunConfig:
+        if folds := self.fold_folders():
+            raise InputError(
+                f"{self.path} pools {len(folds)} folds, and has no model of its own; "
+                f"name the folder of one fold, such as {folds[0].path}"
+            )
         if not self.config.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {self.config.name}")
         return read_stored(self.config, RunConfig, FORMAT_VERSION)

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.datasets.dataset import Dataset
 from bench.progress import warn
@@ -43,6 +44,9 @@ class Runner(TrainingData):
     def val(self) -> Scorer:
         """Scores validation as the user asked. Training sees `validation`, which never changes."""
         return self._scoring.scorer(self.dataset, "val")
+
+    def title(self, experiment: Experiment, seed: int) -> str:
+        return f"{experiment.label}, seed {seed}"
 
     def folder(self, experiment: Experiment, seed: int) -> RunFolder:
         parts = (experiment.entry.name, self.dataset.name, self.key(experiment), f"seed{seed}")
@@ -113,6 +117,7 @@ class Runner(TrainingData):
             preset=experiment.preset,
             overrides=experiment.overrides,
             config=asdict(experiment.config),
+            inputs=sorted(experiment.inputs),
             dataset=DatasetInfo(**self.dataset.describe()),
             validation=state.validation or Validation(),
             details=(state.details or {}) | {"training_labeler": self.labeler_name},
@@ -121,6 +126,16 @@ class Runner(TrainingData):
             versions=machine.versions() | state.weights,
             history=folder.history(),
         )
+
+
+class Run(NamedTuple):
+    runner: Runner
+    experiment: Experiment
+    seed: int
+
+    @property
+    def folder(self) -> RunFolder:
+        return self.runner.folder(self.experiment, self.seed)
 
 
 def _has_model(folder: RunFolder) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from bench.datasets.dataset import Dataset
 from bench.datasets.images import SIDE
 from bench.datasets.registry import load_stored_dataset
+from bench.runs.folds import divided
 from leaderboards.record import Validation
 
 FORMAT_VERSION = 1
@@ -23,6 +24,9 @@ class DataSource:
     data: str | None = None
     split: str = "test"
     unsplit_is_test: bool = False
+    folds: int | None = None
+    fold: int | None = None
+    """These two are as in a record's `dataset`."""
 
     def is_at(self, data: Path | str | None) -> bool:
         return absolute(data) == absolute(self.data)
@@ -31,7 +35,8 @@ class DataSource:
         """The dataset again; from `data`, if it has moved."""
         path = data or (Path(self.data) if self.data else None)
         options, whole = self.dataset_options, self.unsplit_is_test
-        return load_stored_dataset(self.dataset, path, options, unsplit_is_test=whole)
+        dataset = load_stored_dataset(self.dataset, path, options, unsplit_is_test=whole)
+        return divided(dataset, self.folds, self.fold)
 
 
 def absolute(data: Path | str | None) -> str | None:
@@ -39,11 +44,14 @@ def absolute(data: Path | str | None) -> str | None:
 
 
 def source_of(dataset: Dataset, data: Path | None) -> DataSource:
+    facts = dataset.describe()
     return DataSource(
         dataset=dataset.name,
         dataset_options=dataset.options,
         synthetic=dataset.synthetic,
         data=absolute(data),
+        folds=facts.get("folds"),
+        fold=facts.get("fold"),
     )
 
 

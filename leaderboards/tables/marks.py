@@ -33,8 +33,10 @@ def chart_key(rows: Sequence[Row]) -> str:
 
 
 def mark_notes(rows: Sequence[Row]) -> list[str]:
-    notes = [COLLAPSED_NOTE] if any(row.collapsed for row in rows) else []
-    return notes + advantage_notes(rows)
+    collapsed = [row for row in rows if row.collapsed]
+    if any(row.first.fold_runs for row in collapsed):
+        return [f"{COLLAPSED_NOTE} Each fold's model is counted alone.", *advantage_notes(rows)]
+    return ([COLLAPSED_NOTE] if collapsed else []) + advantage_notes(rows)
 
 
 def advantage_notes(rows: Sequence[Row]) -> list[str]:

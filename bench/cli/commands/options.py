@@ -85,3 +85,6 @@ By = Annotated[
     ),
 ]
 StopAt = Annotated[str, option("With validation, nothing is generated for test.", "STAGE")]
+Folds = Annotated[
+    int | None, option("Cross-validate over all of the studies; to report, never to tune.", "K")
+]

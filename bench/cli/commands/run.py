@@ -31,6 +31,7 @@ def run(
     tensorboard: options.TensorBoard = False,
     constant: Annotated[bool, options.option("Add the constant-report baseline.")] = True,
     stop_at: options.StopAt = "test",
+    folds: options.Folds = None,
 ) -> None:
     """Train, generate, score and rank. Repeat a command to resume it."""
     results = _shown(bench.run, _arguments(context))
@@ -59,6 +60,7 @@ def ablate(
     reference_labels: options.ReferenceLabels = None,
     slurm: options.Slurm = None,
     tensorboard: options.TensorBoard = False,
+    folds: options.Folds = None,
 ) -> None:
     """Run the rows of an ablation that have no result yet, and write its table."""
     _shown(bench.ablate, _arguments(context))
@@ -88,6 +90,7 @@ def sweep(
     slurm: options.Slurm = None,
     tensorboard: options.TensorBoard = False,
     stop_at: options.StopAt = "test",
+    folds: Annotated[int | None, typer.Option(hidden=True)] = None,  # to be refused with a reason
 ) -> None:
     """Try a grid of settings, rank them on validation, and test only the winner."""
     from bench.runs.grid import parse_grid
@@ -97,9 +100,11 @@ def sweep(
 
 def job(file: Path, device: options.Device = None) -> None:
     """Run a job file."""
+    from bench.api.running import run_fold
     from bench.launch.worker import read_job
 
-    _shown(bench.run, read_job(file) | {"device": device})
+    arguments = read_job(file) | {"device": device}
+    _shown(run_fold if "fold" in arguments else bench.run, arguments)
 
 
 def _arguments(context: typer.Context) -> dict[str, Any]:

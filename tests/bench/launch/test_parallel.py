@@ -92,6 +92,16 @@ def test_a_grid_runs_on_several_devices_and_survives_a_failure(bench, data, tmp_
 
 
 @pytest.mark.slow
+def test_folds_are_shared_out_over_devices(bench, data, tmp_path):
+    command = ["run", "--methods", "random", *data, "--preset", "tiny", "--no-constant"]
+    command += ["--folds", "2", "--metrics", "cider"]
+    assert "fold 2 of 2: on cpu" in bench(*command, "--device", "cpu,cpu").err
+    bench(*command, "--out", "alone")
+    shared, alone = (next(tmp_path.glob(f"{out}/*2folds/pred*")) for out in ("runs", "alone"))
+    assert shared.read_text() == alone.read_text()
+
+
+@pytest.mark.slow
 def test_a_pre_empted_job_asks_for_the_same_command(tmp_path):
     (file := tmp_path / "job.json").write_text(
         '{"format_version": 1, "arguments": {"methods": "x"}}'
