@@ -16,7 +16,7 @@ from metrics.base.settings import Config
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-PRESETS = ("tiny", "lite", "paper")
+PRESETS = ("tiny", "lite", "compact", "paper")
 INPUTS = ("pixels", "originals", "indication", "prior")
 PIXELS = frozenset({"pixels"})
 
@@ -217,6 +217,14 @@ class Method(ABC, Generic[ConfigT]):
     @abstractmethod
     def train(self, task: Task) -> None:
         """Learn from `task`. After an interruption it is called again with the same `scratch`."""
+
+    def calibrate(self, task: Task) -> bool:
+        """Fit whatever depends on the settings with `trains=False`, and say if there was any.
+
+        A run that differs from a finished one only in such settings loads that run's model, and
+        has this called in place of `train`.
+        """
+        return False
 
     @abstractmethod
     def generate(self, studies: Studies) -> list[Prediction]:

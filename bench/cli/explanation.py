@@ -10,6 +10,8 @@ from methods.interface import Prediction
 from metrics.base.errors import InputError
 from metrics.base.storage import replacing
 
+_GRAPH_KEYS = ("retrieved", "nodes", "added_edges", "triplets")
+
 
 def describe(prediction: Prediction) -> str:
     lines = []
@@ -24,8 +26,11 @@ def describe(prediction: Prediction) -> str:
             f"  {printable(r['id'])}: {printable(r['report'])}" for r in evidence["retrieved"]
         ]
         lines += ["", *_graph_tree(evidence)]
-    else:
-        lines += [printable(f"{key}: {value}") for key, value in evidence.items()]
+        if triplets := evidence.get("triplets"):
+            lines += ["", "Retrieved triplets that are in the graph:"]
+            lines += [printable(f"  ({', '.join(triplet)})") for triplet in triplets]
+        evidence = {key: value for key, value in evidence.items() if key not in _GRAPH_KEYS}
+    lines += [printable(f"{key}: {value}") for key, value in evidence.items()]
     return "\n".join(lines) or "This method has nothing more to show."
 
 

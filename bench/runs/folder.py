@@ -141,8 +141,9 @@ class RunFolder:
             if file_digest(file) != expected:
                 raise InputError(f"{file} is damaged: it is not what training saved")
 
-    def copy_training(self, other: "RunFolder") -> None:
-        """Take the model that `other` trained, and nothing that it generated."""
+    def copy_training(self, other: "RunFolder", trained: bool = True) -> None:
+        """Take the model that `other` trained, and nothing that it generated. Without `trained`,
+        the model is not finished yet."""
         own = (self.config, self.predictions, self.probabilities, self.result, self.error)
         scored = (self.per_study, self.validation_predictions, self.validation_result)
         skipped = {
@@ -164,7 +165,9 @@ class RunFolder:
             return [name for name in names if at_top and (name in skipped or name[0] == ".")]
 
         shutil.copytree(other.path, self.path, ignore=ignore, dirs_exist_ok=True)
-        write_json(self.state_file, asdict(replace(other.state(), validation=None)))
+        write_json(
+            self.state_file, asdict(replace(other.state(), trained=trained, validation=None))
+        )
 
     def forget_predictions(self) -> None:
         """Before training again: they were another model's."""

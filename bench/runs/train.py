@@ -30,7 +30,7 @@ def train(
     write_json(folder.config, asdict(_config(experiment, data, seed)))
     if other := _trained_alike(experiment, data, folder):
         runtime.say(f"only the decoding differs from {other.path}, so using its model")
-        folder.copy_training(other)
+        _reuse(experiment, data, seed, folder, other)
         return
     method = experiment.entry.cls(experiment.config, runtime)
     if method.holds_reports:
@@ -60,6 +60,22 @@ def train(
         validation=None,
     )
     shutil.rmtree(folder.scratch)
+
+
+def _reuse(
+    experiment: Experiment, data: TrainingData, seed: int, folder: RunFolder, other: RunFolder
+) -> None:
+    """Take `other`'s model, calibrated for this run's decoding."""
+    method = load_model(experiment.entry.cls(experiment.config, data.runtime), other)
+    changed = method.calibrate(data.task(seed, folder))
+    shutil.rmtree(folder.scratch)
+    folder.copy_training(other, trained=not changed)
+    if changed:
+        if method.holds_reports:
+            folder.mark_reports()
+        method.save(folder.path)
+        details = (other.state().details or {}) | method.describe()
+        folder.update_state(trained=True, files=folder.model_files(), details=details)
 
 
 def _config(experiment: Experiment, data: TrainingData, seed: int) -> RunConfig:

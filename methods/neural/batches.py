@@ -15,7 +15,7 @@ from methods.neural.vocabulary import Vocabulary
 from methods.training import distributed
 from methods.training.batches import Rows, shuffled_steps
 from methods.training.device import send
-from methods.vision.transforms import augment, resize
+from methods.vision.transforms import augment, jitter, resize
 
 _RESIDENT_BYTES = 2**30
 """A split's images stay on the GPU if they take less than this; IU-Xray's take a quarter."""
@@ -50,8 +50,10 @@ class ImageSource:
             return values
         config = self.config
         if training and (config.crop or config.flip):
-            return augment(values, config.image_size, config.crop, config.flip)
-        return resize(values, config.image_size)
+            images = augment(values, config.image_size, config.crop, config.flip)
+        else:
+            images = resize(values, config.image_size)
+        return jitter(images, config.jitter) if training and config.jitter else images
 
 
 class TrainingData:

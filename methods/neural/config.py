@@ -1,16 +1,16 @@
 """The settings that every neural method has, and what the presets make of them."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from methods.training.config import TrainingConfig
-from methods.vision.config import TINY_ENCODER, EncoderConfig
+from methods.vision.config import COMPACT_ENCODER, TINY_ENCODER, EncoderConfig, TuningConfig
 from metrics.base.errors import InputError
 from metrics.base.settings import setting
 
 
 @dataclass(frozen=True)
-class NetworkConfig(EncoderConfig):
+class NetworkConfig(TuningConfig, EncoderConfig):
     """What the network is given, and its size."""
 
     freeze_encoder: bool = setting(False, "cache the encoder's features; no augmentation then")
@@ -39,12 +39,25 @@ class NeuralConfig(TrainingConfig, NetworkConfig):
     beam_size: int = setting(3, "beam width", 1, 64)
     min_length: int = setting(0, "fewest tokens in a generated report", 0)
     length_penalty: float = setting(0.0, "rank beams by log-probability ÷ length ** this", 0, 4)
-    decoding: Literal["beam", "mbr"] = setting(
-        "beam", "mbr is minimum-risk decoding; epochs are still selected by beam", trains=False
+    decoding: Literal["beam", "mbr", "findings"] = setting(
+        "beam",
+        "mbr is minimum-risk decoding, and findings states those that the model believes in; "
+        "epochs are still selected by beam",
+        trains=False,
     )
     samples: int = setting(32, "mbr: reports sampled for each study", 2, 1024, trains=False)
     sample_floor: float = setting(0.02, "mbr: rarer words are never drawn", 0, 1, trains=False)
     overlap: float = setting(0.5, "mbr: weight of n-gram overlap beside CIDEr", 0, trains=False)
+
+    _: KW_ONLY
+    finding_threshold: float = setting(
+        0.0,
+        "findings: state those of at least this probability; 0 chooses it on validation",
+        0,
+        1,
+        trains=False,
+        added=True,
+    )
 
     @property
     def dropouts(self) -> tuple[float, float]:
@@ -99,7 +112,26 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "learning_rate": 1.5e-3,
         "pretrained_learning_rate": 1.5e-3,
     },
-    "paper": {},
+    "compact": _SHORT
+    | COMPACT_ENCODER
+    | {
+        "crop": False,
+        "flip": False,
+        # Batches of like length would let batch normalisation tell how abnormal their studies are.
+        "bucket": 1,
+        "feature_dropout": 0.2,
+        "width": 128,
+        "feedforward": 256,
+        "epochs": 8,
+        "batch_size": 12,
+        "length_penalty": 1.3,
+        # Validation CIDEr moves more from one epoch to the next than it does between methods.
+        "select": "last",
+        "learning_rate": 2e-3,
+        "pretrained_learning_rate": 5e-4,
+    },
+    # A mirror image would contradict the left and right of its report.
+    "paper": {"flip": False, "min_distinct": 11},
 }
 
 

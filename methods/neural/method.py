@@ -1,7 +1,8 @@
 """A method made of a `Network`, the shared training loop and the shared beam search."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,9 +16,13 @@ from typing_extensions import TypeVar
 from methods.interface import Method, Prediction, Studies, Task
 from methods.neural.batches import ImageSource, TrainingData
 from methods.neural.beam import beam_search
+from methods.neural.calibration import Calibration
 from methods.neural.config import NeuralConfig, neural_preset
+from methods.neural.findings import FindingsWriter, beliefs
 from methods.neural.mbr import least_risky, sample
-from methods.neural.network import Encoder, Encoding, Network
+from methods.neural.network import Encoder, Encoding, Network, joined
+from methods.neural.phrasebook import Phrasebook, stated_findings
+from methods.neural.teacher_forcing import own_likelihoods
 from methods.neural.vocabulary import Vocabulary
 from methods.similarity import Similarity
 from methods.training import distributed
@@ -26,16 +31,19 @@ from methods.training.device import precision
 from methods.training.loop import Trainer
 from methods.training.validation import score_reports
 from methods.vision.conventions import Conventions, has_default_conventions
-from methods.vision.encoders import ImageEncoder
 from methods.vision.features import FrozenFeatures, Standardise
+from methods.vision.frontal import frontal_only
+from methods.vision.tuning import TunedEncoder
 from metrics.base.errors import InputError
 from metrics.base.files import read_json
 from metrics.base.storage import load_arrays, save_arrays, write_json
 from metrics.clinical.labels import LABELS
+from metrics.text.protocols import frequent_words
 
 _DECODE_ROWS, _GPU_DECODE_ROWS = 384, 2048  # studies × beams
 _IMAGE_BATCH = 128
 _CPU_IMAGE_BATCH = 16  # a large encoder's activations for a whole decoding batch take gigabytes
+_FINDINGS_FILE = "findings.json"
 
 
 NeuralConfigT = TypeVar("NeuralConfigT", bound=NeuralConfig, default=Any)
@@ -57,6 +65,7 @@ class NeuralMethod(Method[NeuralConfigT]):
     """JSON values that `build` needs beside the config; saved with the weights."""
     conventions: Conventions
     frozen: FrozenFeatures | None = None
+    findings: FindingsWriter | None = None
 
     @abstractmethod
     def build(self, encoder: Encoder) -> Network:
@@ -88,9 +97,8 @@ class NeuralMethod(Method[NeuralConfigT]):
         return {}
 
     def check(self) -> None:
-        config = self.config
         self._check_negatives()
-        ImageEncoder(config.encoder, config.encoder_pretrained, config.image_size, config.grid)
+        TunedEncoder(self.config, self.config, self.config.encoder_pretrained)
 
     def warm_cache(self, studies: Studies) -> None:
         if self.config.freeze_encoder:
@@ -99,14 +107,15 @@ class NeuralMethod(Method[NeuralConfigT]):
     def set_up(self, task: Task) -> TrainingData:
         """Build the untrained network for a task, and return the data that it will train on."""
         self._check_negatives()
-        self.views, self.assets = task.studies.views.shape[1], {}
+        self.views = 1 if self.config.view == "frontal" else task.studies.views.shape[1]
+        self.assets = {}
         self.similarity = Similarity.fit(task.reports)
         self.prepare(task)
         torch.manual_seed(task.seed)
         self.network = self.build(self._encoder(self.config.encoder_pretrained))
         images = self._source(task.studies)
         if isinstance(self.network.encoder, Standardise) and images.features is not None:
-            self.network.encoder.fit(images.features, task.studies)
+            self.network.encoder.fit(images.features, images.studies)
         self.initialise(task)
         self.network.to(self.runtime.device)
         return TrainingData(task, images, self.vocabulary)
@@ -117,8 +126,8 @@ class NeuralMethod(Method[NeuralConfigT]):
         def validate() -> dict[str, float]:
             with torch.no_grad(), precision(self.runtime.device):
                 self.network.end_epoch(data.in_order(self.config.batch_size))
-            reports = [each.report for each in self._predict(validation, final=False)]
-            return score_reports(task, reports)
+            reports, loss = self._validate(validation, task.validation_reports)
+            return score_reports(task, reports) | ({} if loss is None else {"loss": loss})
 
         trainer = Trainer(
             self.network,
@@ -131,11 +140,30 @@ class NeuralMethod(Method[NeuralConfigT]):
             # A frozen encoder is not in the network, so a weight here that takes no gradient may
             # well be a momentum copy.
             also_changed=list(self.network.parameters()),
+            undecayed=list(self.network.undecayed_parameters()),
         )
         self.assets["best_epoch"] = trainer.run().best_epoch
+        self.calibrate(task)
+
+    def calibrate(self, task: Task) -> bool:
+        if self.config.decoding != "findings":
+            return False
+        if task.validation_reports is None:
+            raise InputError("decoding=findings needs the task's validation_reports")
+        words = frequent_words(task.reports, self.config.min_count)
+        vocabulary = self.vocabulary.with_spellings(words)
+        phrasebook = Phrasebook.of(task.reports, vocabulary, self.config.max_length)
+        images, decoder = self._source(task.validation), self.network.decoder
+        with self._evaluating():
+            batches = self._encoded(images, np.arange(len(images)))
+            scores = [beliefs(decoder, encoding, phrasebook).scores for _, encoding in batches]
+        truth = stated_findings(task.validation_reports)
+        calibration = Calibration.fit(np.concatenate(scores), truth, task.labels[:, 1:])
+        self.findings = FindingsWriter(phrasebook, calibration)
+        return True
 
     def generate(self, studies: Studies) -> list[Prediction]:
-        return self._predict(self._source(studies), final=True)
+        return self._predict(self._source(studies))
 
     def save(self, folder: Path) -> None:
         save_tensors(folder / "weights.safetensors", self.network.state_dict())
@@ -150,6 +178,8 @@ class NeuralMethod(Method[NeuralConfigT]):
                 "assets": self.assets,
             },
         )
+        if self.findings is not None:
+            write_json(folder / _FINDINGS_FILE, asdict(self.findings))
 
     def load(self, folder: Path) -> None:
         stored = read_json(folder / "model.json")
@@ -161,6 +191,12 @@ class NeuralMethod(Method[NeuralConfigT]):
             self.frozen.require(stored["frozen_encoder"])
         load_weights(folder / "weights.safetensors", self.network)
         self.network.to(self.runtime.device)
+        if self.config.decoding == "findings" and (folder / _FINDINGS_FILE).exists():
+            self.findings = FindingsWriter.from_json(read_json(folder / _FINDINGS_FILE))
+
+    @property
+    def holds_reports(self) -> bool:
+        return self.config.decoding == "findings"
 
     def describe(self) -> dict[str, Any]:
         trained = sum(p.numel() for p in self.network.parameters() if p.requires_grad)
@@ -171,6 +207,8 @@ class NeuralMethod(Method[NeuralConfigT]):
             "best_epoch": self.assets.get("best_epoch"),
             "selected_by": self.config.select,
         }
+        if self.findings is not None:
+            details["finding_threshold"] = round(self._threshold(self.findings), 4)
         if distributed.count() > 1:
             # A record of several processes without this took negatives from one rank's studies.
             details["negatives"] = "all ranks"
@@ -187,7 +225,7 @@ class NeuralMethod(Method[NeuralConfigT]):
     def _encoder(self, pretrained: bool, stored: Conventions | None = None) -> Encoder:
         config = self.config
         if not config.freeze_encoder:
-            tuned = ImageEncoder(config.encoder, pretrained, config.image_size, config.grid, stored)
+            tuned = TunedEncoder(config, config, pretrained, stored)
             self.conventions = tuned.conventions
             return tuned
         if stored is not None:
@@ -202,32 +240,74 @@ class NeuralMethod(Method[NeuralConfigT]):
 
     def _source(self, studies: Studies) -> ImageSource:
         features = self.frozen.of(studies) if self.frozen else None
+        if self.config.view == "frontal":
+            studies = frontal_only(studies)
         return ImageSource(studies, features, self.config, self.runtime.device)
 
-    def _predict(self, images: ImageSource, final: bool) -> list[Prediction]:
-        """Unless `final`, reports alone and by beam search: enough to validate an epoch."""
-        config, decoding = self.config, self.config.decoding if final else "beam"
-        heavy = self.runtime.device == "cpu" and not self.frozen and config.image_size > 128
-        rows = _DECODE_ROWS if self.runtime.device == "cpu" else _GPU_DECODE_ROWS
-        size = max(1, rows // (config.samples if decoding == "mbr" else config.beam_size))
+    def _encoded(
+        self, images: ImageSource, rows: NDArray[np.int64], decoding: str = "beam"
+    ) -> Iterator[tuple[NDArray[np.int64], Encoding]]:
+        """`rows` in batches of the right size to decode, each with its encoding."""
+        config, on_cpu = self.config, self.runtime.device == "cpu"
+        each = config.samples if decoding == "mbr" else config.beam_size
+        size = max(1, (_DECODE_ROWS if on_cpu else _GPU_DECODE_ROWS) // each)
+        heavy = on_cpu and not self.frozen and config.image_size > 128
         part = _CPU_IMAGE_BATCH if heavy else _IMAGE_BATCH
+        for start in range(0, len(rows), size):
+            batch = rows[start : start + size]
+            parts = (images.get(batch[i : i + part]) for i in range(0, len(batch), part))
+            yield batch, joined([self.network.encode(each) for each in parts])
 
-        def predict(rows: NDArray[np.int64]) -> list[Prediction]:
-            found: list[Prediction] = []
-            for start in range(0, len(rows), size):
-                batch = rows[start : start + size]
-                parts = (images.get(batch[i : i + part]) for i in range(0, len(batch), part))
-                encodings = [self.network.encode(each) for each in parts]
-                reports = self._decode(torch.cat([each.memory for each in encodings]), decoding)
-                extras = (e for each in encodings for e in self._extras(each))
-                found += [Prediction(text, *(next(extras) if final else ())) for text in reports]
-                if final:
-                    self.runtime.progress("generating", len(found), len(rows))
-            return found
-
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
         self.network.eval()
         with torch.no_grad(), precision(self.runtime.device):
+            yield
+
+    def _validate(
+        self, images: ImageSource, references: Sequence[str] | None
+    ) -> tuple[list[str], float | None]:
+        """Beam search's reports, and the references' cross-entropy for each token."""
+        ids, lengths = self.vocabulary.encode(references or [], self.config.max_length)
+
+        def validate(rows: NDArray[np.int64]) -> list[tuple[str, float]]:
+            found: list[tuple[str, float]] = []
+            for batch, encoding in self._encoded(images, rows):
+                likelihoods = np.zeros(len(batch))
+                if references:
+                    texts = ids[batch], lengths[batch]
+                    likelihoods = own_likelihoods(self.network.decoder, encoding.memory, texts)
+                found += zip(self._decode(encoding.memory, "beam"), likelihoods, strict=True)
+            return found
+
+        with self._evaluating():
+            reports, likelihoods = zip(*distributed.divided(len(images), validate), strict=True)
+        return list(reports), float(-sum(likelihoods) / (lengths - 1).sum()) if references else None
+
+    def _predict(self, images: ImageSource) -> list[Prediction]:
+        def predict(rows: NDArray[np.int64]) -> list[Prediction]:
+            found: list[Prediction] = []
+            for _, encoding in self._encoded(images, rows, self.config.decoding):
+                found += self._write(encoding)
+                self.runtime.progress("generating", len(found), len(rows))
+            return found
+
+        with self._evaluating():
             return distributed.divided(len(images), predict)
+
+    def _write(self, encoding: Encoding) -> list[Prediction]:
+        reports = self._decode(encoding.memory, self.config.decoding)
+        extras = self._extras(encoding)
+        drafts = [Prediction(text, *extra) for text, extra in zip(reports, extras, strict=True)]
+        if self.config.decoding != "findings":
+            return drafts
+        if self.findings is None:
+            raise InputError("decoding=findings is not calibrated; run it with that setting")
+        threshold = self._threshold(self.findings)
+        return self.findings.edit(self.network.decoder, encoding, drafts, threshold)
+
+    def _threshold(self, findings: FindingsWriter) -> float:
+        return self.config.finding_threshold or findings.calibration.threshold
 
     def _decode(self, memory: Tensor, decoding: str) -> list[str]:
         config, decoder, text = self.config, self.network.decoder, self.vocabulary.decode

@@ -1,9 +1,10 @@
 """What a neural method adds to the shared loop and search: an image encoding and a loss."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -47,6 +48,16 @@ class Encoding:
     """(B, 14), if the network predicts the labels."""
     evidence: dict[str, Tensor] = field(default_factory=dict)
     """Each (B, …); a study's rows go to `NeuralMethod.explain`."""
+
+
+def joined(parts: Sequence[Encoding]) -> Encoding:
+    """Several batches' encodings as one."""
+    chances = [part.probabilities for part in parts if part.probabilities is not None]
+    return Encoding(
+        torch.cat([part.memory for part in parts]),
+        torch.cat(chances) if chances else None,
+        {name: torch.cat([part.evidence[name] for part in parts]) for name in parts[0].evidence},
+    )
 
 
 class Component(nn.Module):
@@ -102,6 +113,10 @@ class Network(nn.Module):
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         """Those trained at `pretrained_learning_rate`."""
         return self.encoder.parameters()
+
+    def undecayed_parameters(self) -> Iterable[Tensor]:
+        """New parameters that weight decay leaves alone."""
+        return ()
 
     def end_epoch(self, batches: Iterable[Batch]) -> None:
         """Called in evaluation mode before validation, with the training split at hand."""

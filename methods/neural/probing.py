@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from methods.interface import Studies
 from methods.neural.method import NeuralMethod
 from methods.neural.network import Component
-from methods.training.device import precision, send
+from methods.neural.teacher_forcing import opening_likelihoods, own_likelihoods
 from metrics.base.errors import InputError
 
 _BATCH = 32
@@ -46,8 +46,7 @@ class Prober:
         self.method, self.images, self.network = method, method._source(studies), method.network
         vocabulary, length = method.vocabulary.with_spellings(words), method.config.max_length
         self.references = vocabulary.encode(references, length)
-        tokens, lengths = vocabulary.encode(sentences, length)
-        self.sentences = tokens, lengths - 1  # without the end: a report goes on after them
+        self.sentences = vocabulary.encode(sentences, length)
         parts = [module for module in self.network.modules() if isinstance(module, Component)]
         self.modules: dict[str, nn.Module] = {"image": self.network.encoder}
         self.modules |= {part.name: part for part in parts}
@@ -94,20 +93,17 @@ class Prober:
         if "image" in self.values:  # so that a large encoder runs only once
             (features,) = self.values["image"]
             replaced = {"image": lambda rows: (features[rows],), **replaced}
-        self.network.eval()
-        with torch.no_grad(), precision(method.runtime.device):
+        decoder, (ids, lengths) = self.network.decoder, self.references
+        with method._evaluating():
             for rows in self._batches():
                 with ExitStack() as patches:
                     for name, values in replaced.items():
                         patches.enter_context(self._giving(name, values(rows)))
-                    memory = self.network.encode(self.images.get(rows)).memory
-                reports += method._decode(memory, method.config.decoding)
-                likelihoods.append(self._likelihood(memory, *(a[rows] for a in self.references)))
-                table = np.zeros((len(rows), len(self.sentences[0])))
-                for column in range(table.shape[1]):
-                    repeated = (a[[column] * len(rows)] for a in self.sentences)
-                    table[:, column] = self._likelihood(memory, *repeated)
-                openings.append(table)
+                    encoding = self.network.encode(self.images.get(rows))
+                memory = encoding.memory
+                reports += [each.report for each in method._write(encoding)]
+                likelihoods.append(own_likelihoods(decoder, memory, (ids[rows], lengths[rows])))
+                openings.append(opening_likelihoods(decoder, memory, self.sentences))
         return Behaviour(reports, np.concatenate(likelihoods), np.concatenate(openings))
 
     def _batches(self) -> Iterator[Rows]:
@@ -120,11 +116,3 @@ class Prober:
         moved = tuple(each.to(self.method.runtime.device).contiguous() for each in values)
         output = moved if len(moved) > 1 else moved[0]
         return patch.object(self.modules[name], "forward", lambda *inputs: output)
-
-    def _likelihood(
-        self, memory: Tensor, ids: NDArray[Any], lengths: NDArray[Any]
-    ) -> NDArray[np.float64]:
-        tokens = send(ids[:, : lengths.max()].astype(np.int64), self.method.runtime.device)
-        chances = self.network.decoder(tokens[:, :-1], memory).float().log_softmax(-1)
-        each = chances.gather(2, tokens[:, 1:, None])[..., 0].cpu().double().numpy()
-        return (each * (np.arange(1, lengths.max()) < lengths[:, None])).sum(1)

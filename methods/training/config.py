@@ -25,7 +25,9 @@ class TrainingConfig(Config):
     schedule: Literal["step", "cosine"] = setting("step", "how the rate falls")
     decay: float = setting(1.0, "step schedule: the rate's factor", 0, 1)
     decay_epochs: int = setting(1, "step schedule: epochs between factors", 1)
-    select: Selection = setting("bleu_4", "validation metric that picks the epoch")
+    select: Literal[Selection, "loss", "last"] = setting(
+        "bleu_4", "what picks the epoch: a validation metric, the validation loss, or being last"
+    )
     min_distinct: int = setting(
         0, "an epoch with fewer distinct validation reports is selected only if all have fewer", 0
     )

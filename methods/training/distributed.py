@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 from importlib import import_module
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from torch import Tensor
 from torch import distributed as dist
 
 T = TypeVar("T")
+_IS_ALONE = ContextVar("is_alone", default=False)
 
 
 @contextmanager
@@ -31,8 +33,19 @@ def process_group(backend: str, timeout: timedelta | None = None) -> Iterator[No
     dist.destroy_process_group()
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Work as a single process, for a method whose training the other ranks do not join."""
+    token = _IS_ALONE.set(True)
+    try:
+        yield
+    finally:
+        _IS_ALONE.reset(token)
+
+
 def count() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+    is_shared = dist.is_available() and dist.is_initialized() and not _IS_ALONE.get()
+    return dist.get_world_size() if is_shared else 1
 
 
 def rank() -> int:

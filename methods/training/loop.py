@@ -9,7 +9,7 @@ from threading import Event
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from methods.interface import Runtime, Task
 from methods.training import distributed, interrupts
@@ -43,11 +43,19 @@ class Trainer:
     also_changed: Collection[nn.Parameter] = ()
     """Parameters that change without a gradient, such as momentum copies. Checkpoints hold these,
     the trainable ones and the buffers, and so not a frozen backbone."""
+    undecayed: Collection[Tensor] = ()
+    """New parameters that weight decay leaves alone."""
 
     def __post_init__(self) -> None:
         self.steps = math.ceil(len(self.batches) / self.config.step_size)
         self.step = Step(
-            self.module, self.config, self.runtime, self.task.seed, self.steps, self.pretrained
+            self.module,
+            self.config,
+            self.runtime,
+            self.task.seed,
+            self.steps,
+            self.pretrained,
+            self.undecayed,
         )
         self.checkpoints = Checkpoints(self.task.scratch, self.module, self.also_changed)
         self.losses = Losses(self.task.log_step)
@@ -112,7 +120,7 @@ class Trainer:
         self.module.eval()
         distributed.match_statistics(self.module)
         scores = self.validate()
-        if select not in scores:
+        if select != "last" and select not in scores:
             raise InputError(f"{select} is undefined on this validation split; --set select=bleu_4")
         entry: dict[str, float] = {"epoch": epoch, "step": at.step}
         entry |= {name: total / self.steps for name, total in at.sums.items()}
@@ -125,13 +133,20 @@ class Trainer:
         distributed.from_first(lambda: self._save_epoch(epoch, previous))
         self.task.log(at.history)
         line = f"epoch {epoch}/{self.config.epochs}: loss {entry['loss']:.3f}"
-        line += f", validation {select} {scores[select]:.3f}"
+        for name in dict.fromkeys(("loss", "cider" if select == "last" else select)):
+            if name in scores:
+                line += f", validation {name} {scores[name]:.3f}"
         if "distinct_reports" in scores:
             line += f", {scores['distinct_reports']} distinct"
-        self.runtime.say(f"{line} (best)" if at.best_epoch == epoch else line)
+        is_best = at.best_epoch == epoch and select != "last"
+        self.runtime.say(f"{line} (best)" if is_best else line)
 
     def _merit(self, entry: dict[str, float]) -> tuple[bool, float]:
         varied = entry.get("val_distinct_reports", math.inf) >= self.config.min_distinct
+        if self.config.select == "last":
+            return varied, entry["epoch"]
+        if self.config.select == "loss":
+            return varied, -entry["val_loss"]
         return varied, entry[f"val_{self.config.select}"]
 
     def _save(self) -> None:

@@ -21,17 +21,23 @@ Part = tuple[Callable[[], Any], float]
 
 
 def make_optimizer(
-    module: nn.Module, config: TrainingConfig, pretrained: Collection[nn.Parameter] = ()
+    module: nn.Module,
+    config: TrainingConfig,
+    pretrained: Collection[nn.Parameter] = (),
+    undecayed: Collection[Tensor] = (),
 ) -> torch.optim.Optimizer:
-    pretrained = set(pretrained)
+    pretrained, exempt = set(pretrained), set(undecayed)
     trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    groups = [
-        {"params": [p for p in trained if (p in pretrained) == is_pretrained], "peak": rate}
+    decayed = [parameter for parameter in trained if parameter not in exempt]
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in decayed if (p in pretrained) == is_pretrained], "peak": rate}
         for is_pretrained, rate in (
             (False, config.learning_rate),
             (True, config.pretrained_learning_rate),
         )
     ]
+    if undecayed:  # an empty group would not match the checkpoints that have two
+        groups.append({"params": list(undecayed), "peak": config.learning_rate, "weight_decay": 0})
     # Elsewhere, as on Apple's GPUs, torch picks an implementation that the device has.
     fused = True if all(p.device.type in ("cpu", "cuda") for p in trained) else None
     if config.optimizer == "adamw":
@@ -55,9 +61,10 @@ class Step:
         seed: int,
         per_epoch: int,
         pretrained: Collection[nn.Parameter] = (),
+        undecayed: Collection[Tensor] = (),
     ) -> None:
         self.config, self.runtime, self.seed, self.per_epoch = config, runtime, seed, per_epoch
-        self.optimizer = make_optimizer(module, config, pretrained)
+        self.optimizer = make_optimizer(module, config, pretrained, undecayed)
         self.eager = module
         if distributed.count() > 1:
             # Queues and memories gather what they are written with, so no buffer is broadcast.

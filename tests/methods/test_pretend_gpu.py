@@ -33,6 +33,12 @@ VARIANTS = {
         {"encoder": "timm/test_resnet.r160_in1k", "encoder_pretrained": True}
         | {"batch_size": 2, "accumulate": 2, "clip_norm": 1, "optimizer": "amsgrad"},
     ),
+    "kb_align-compact": (
+        "kb_align",
+        {"view": "frontal", "jitter": 1, "centre_features": True, "kb_slots": "competing"}
+        | {"projections": 1, "decoding": "findings"},
+    ),
+    "guided-tuned": ("guided", {"tuned_encoder": "builtin", "tuned_size": 32, "tuned_epochs": 1}),
     "nearest-vit": ("nearest", VIT),
     "plug-in": (EXAMPLES[1], {}),
 }
@@ -46,6 +52,7 @@ def task(task):
         task,
         studies=task.studies.take(slice(8)),
         validation=task.validation.take(slice(3)),
+        validation_reports=task.validation_reports[:3],
         score=lambda reports: {"cider": 0.0, "bleu_4": 0.0},
         **{name: getattr(task, name)[:8] for name in lists},
     )

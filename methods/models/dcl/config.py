@@ -1,6 +1,6 @@
 """DCL's settings, and the presets' values for them."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from methods.neural.config import NeuralConfig, neural_preset
@@ -40,6 +40,22 @@ class DCLConfig(NeuralConfig):
     temperature: float = setting(0.07, "starting value of the learned temperature", 0.001, 0.5)
     soft_targets: float = setting(0.4, "share of the contrastive target taken from momentum", 0, 1)
 
+    _: KW_ONLY
+    node_names: Literal["exact", "synonyms"] = setting(
+        "exact", "synonyms lets cardiac meet the node heart, and so on", added=True
+    )
+    negation: Literal["ignored", "marked"] = setting(
+        "ignored", "marked is ours: the graph tells stated findings from denied ones", added=True
+    )
+    exclude: Literal["study", "patient"] = setting(
+        "study", "whose reports a training study may not retrieve: its own", added=True
+    )
+    irc_weight: float = setting(1.0, "weight of the contrastive loss", 0, added=True)
+    irm_weight: float = setting(1.0, "weight of the matching loss", 0, added=True)
+    irm_negatives: Literal["hard", "uniform"] = setting(
+        "hard", "draw IRM's negatives by IRC's similarity, or evenly", added=True
+    )
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.text_use != "none" and not self.text_model:
@@ -47,6 +63,7 @@ class DCLConfig(NeuralConfig):
 
 
 _NARROW: dict[str, Any] = {"graph_layers": 1, "graph_heads": 4, "report_layers": 1}
+_MENDED: dict[str, Any] = {"node_names": "synonyms", "exclude": "patient"}
 _PRESETS: dict[str, dict[str, Any]] = {
     "tiny": _NARROW
     | {
@@ -68,7 +85,21 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "projection_width": 64,
         "momentum": 0.99,
     },
-    "paper": {
+    "compact": _NARROW
+    | _MENDED
+    | {
+        "text_model": "sentence-transformers/all-MiniLM-L6-v2",
+        "text_use": "embeddings",
+        "graph_feedforward": 256,
+        "projection_width": 64,
+        "momentum": 0.95,
+        "queue_size": 256,
+        "rebuild_queue": True,
+        "irc_weight": 0.1,
+        "irm_negatives": "uniform",
+    },
+    "paper": _MENDED
+    | {
         "encoder": "google/vit-base-patch16-224",
         "width": 768,
         "heads": 12,
@@ -79,7 +110,9 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "epochs": 30,
         "batch_size": 8,
         "optimizer": "adamw",
-        "pretrained_learning_rate": 1e-4,
+        # The paper's 1e-4 from the first step risks wrecking both pretrained encoders.
+        "pretrained_learning_rate": 1e-5,
+        "warmup_steps": 500,
         "weight_decay": 0.02,
         "clip": 0.1,
     },

@@ -33,6 +33,7 @@ _WORDS = {
 }
 _LEXICON = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _PHRASES = ("airspace disease", "foreign object")
+_HEALTHY = ("clear", "intact", "normal", "unremarkable")
 _STANZA_KINDS = {
     "ANATOMY": ANATOMY,
     "OBSERVATION": OBSERVATION,
@@ -45,6 +46,12 @@ def singular(word: str) -> str:
     """The word list's form of a word ("opacities" → "opacity"), or else the word itself."""
     forms = (word, word.removesuffix("s"), word.removesuffix("es"), word.removesuffix("ies") + "y")
     return next((form for form in forms if form in _LEXICON), word)
+
+
+def is_finding(word: str) -> bool:
+    """Whether it is an observation of the word list, other than one of health."""
+    name = singular(word)
+    return _LEXICON.get(name) == OBSERVATION and name not in _HEALTHY
 
 
 def find_entities(source: str, task: Task) -> list[Entities]:

@@ -16,7 +16,7 @@ from methods.models.dcl.triplets import find_triplets, number_triplets
 from metrics.base.cache import read_cached, write_cached
 from metrics.base.storage import digest, file_digest
 
-_RULES = ("entities", "graph", "radgraph", "triplets")
+_RULES = ("entities", "graph", "radgraph", "refinement", "triplets")
 
 
 def training_knowledge(
@@ -40,6 +40,7 @@ def _key(config: DCLConfig, task: Task) -> str:
     identity, here = config.identity(), Path(__file__).parent
     return digest(
         [(getattr(config, key), identity[key]) for key in ("entities", "triplets", "max_triplets")],
+        [config.node_names, config.negation],
         [file_digest(here / f"{rules}.py") for rules in _RULES],
         list(task.ids),
         list(task.reports),

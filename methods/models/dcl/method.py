@@ -1,5 +1,6 @@
 """DCL and its base model: the knowledge and pretrained text that the network starts from."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -8,7 +9,8 @@ from torch import Tensor
 
 from methods.interface import Task
 from methods.models.dcl.config import DCLConfig, dcl_preset
-from methods.models.dcl.graph import EMPTY, FIXED_NODES, LEVELS, fixed_graph
+from methods.models.dcl.diagnostics import diagnose
+from methods.models.dcl.graph import EMPTY, FIXED_NODES, LEVELS, RELATIONS, fixed_graph
 from methods.models.dcl.knowledge import training_knowledge
 from methods.models.dcl.network import DCLNetwork
 from methods.models.dcl.text import BertEmbedding, TextModel, TextShape, text_shape
@@ -28,7 +30,7 @@ class DCL(NeuralMethod[DCLConfig]):
 
     @property
     def holds_reports(self) -> bool:
-        return self.config.graph == "dynamic"
+        return self.config.graph == "dynamic" or super().holds_reports
 
     def _in_batch_losses(self) -> dict[str, str]:
         return {"matching": "irm=false"} if self.config.irm else {}
@@ -81,13 +83,16 @@ class DCL(NeuralMethod[DCLConfig]):
         if self.config.irc:
             network.copy_for_momentum()
         if network.dynamic:
-            numbers = {study: i for i, study in enumerate(dict.fromkeys(task.study_ids))}
-            studies = torch.tensor([numbers[study] for study in task.study_ids])
+            owners = (self.config.exclude == "patient" and task.patients) or task.study_ids
+            numbers = {owner: i for i, owner in enumerate(dict.fromkeys(owners))}
+            studies = torch.tensor([numbers[owner] for owner in owners])
             network.register_buffer("training_studies", studies, persistent=False)
             network.register_buffer("training_triplets", self._triplets, persistent=False)
 
     def train(self, task: Task) -> None:
         super().train(task)
+        if task.validation_reports and (self.network.dynamic or self.config.irm):
+            self.assets["diagnostics"] = self._diagnose(task, task.validation_reports)
         if self.network.dynamic:
             self.assets["reports"] = {
                 str(row): {"id": task.ids[row], "report": task.reports[row]}
@@ -98,7 +103,13 @@ class DCL(NeuralMethod[DCLConfig]):
         if not evidence:
             return None
         base = len(FIXED_NODES)
-        names = [self.assets["entities"][i] for i in evidence["entities"].tolist() if i != EMPTY]
+        entities = self.assets["entities"]
+        names = [entities[i] for i in evidence["entities"].tolist() if i != EMPTY]
+        triplets = dict.fromkeys(
+            (entities[subject], RELATIONS[relation], entities[target])
+            for subject, relation, target in evidence["triplets"].tolist()
+            if subject != EMPTY
+        )
         added = evidence["adjacency"].triu(1)
         added[:base, :base] &= ~_FIXED_EDGES
         return {
@@ -114,10 +125,22 @@ class DCL(NeuralMethod[DCLConfig]):
                 )
             ],
             "added_edges": [[names[a], names[b]] for a, b in added.nonzero().tolist()],
+            "triplets": [list(each) for each in triplets if {each[0], each[2]} <= set(names)],
         }
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | self.assets.get("knowledge", {})
+        return (
+            super().describe()
+            | self.assets.get("knowledge", {})
+            | self.assets.get("diagnostics", {})
+        )
+
+    def _diagnose(self, task: Task, reports: Sequence[str]) -> dict[str, float]:
+        source, size = self._source(task.validation), self.config.batch_size
+        images = (source.get(slice(i, i + size)) for i in range(0, len(source), size))
+        texts = self.vocabulary.encode(reports, self.config.max_length)
+        with self._evaluating():
+            return diagnose(self.network, images, reports, texts, task.labels)
 
     def _text_model(self) -> TextModel | None:
         return None if self.config.text_use == "none" else TextModel(self.config)

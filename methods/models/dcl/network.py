@@ -111,7 +111,7 @@ class DCLNetwork(Network):
         query = _unit(self.image_projection(visual[:, 0]))
         rows, triplets = self.retrieval.search(query, self.config.retrieved, own)
         graph = grow(fixed, triplets, self.config.max_nodes)
-        return graph, {"rows": rows, **graph._asdict()}
+        return graph, {"rows": rows, "triplets": triplets, **graph._asdict()}
 
     def knowledge(self, graph: Graph) -> tuple[None, Tensor, Tensor]:
         """Graph attention's arguments: no self-attention mask, f_G, and the real nodes."""
@@ -140,15 +140,17 @@ class DCLNetwork(Network):
             summary = (enhanced if config.contrast_after_graph else visual)[:, 0]
             image = _unit(self.image_projection(summary))
             keys = self._momentum_vectors(batch, knowledge)
-            losses["irc"], to_reports, to_images = self.contrast(
-                image, report, *keys, batch.shared_size
-            )
+            losses["irc"], *similarities = self.contrast(image, report, *keys, batch.shared_size)
+            if config.irm_negatives == "hard":
+                to_reports, to_images = similarities
         if self.dynamic:
             self._remember(report, batch)
         if config.irm and size > 1:  # an epoch's last batch may be a single study
             losses["irm"] = self._matching_loss(batch, enhanced, to_reports, to_images)
         losses["generation"] = self.generation_loss(enhanced, batch)
-        return {"loss": torch.stack(list(losses.values())).sum(), **losses}
+        weights = {"irc": config.irc_weight, "irm": config.irm_weight, "generation": 1.0}
+        weighted = [weights[name] * loss for name, loss in losses.items()]
+        return {"loss": torch.stack(weighted).sum(), **losses}
 
     def end_epoch(self, batches: Iterable[Batch]) -> None:
         if self.dynamic and self.config.rebuild_queue:

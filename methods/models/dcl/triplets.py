@@ -17,6 +17,7 @@ from methods.models.dcl.config import DCLConfig
 from methods.models.dcl.entities import ANATOMY, MODIFIER, OBSERVATION, Entities, singular
 from methods.models.dcl.graph import EMPTY, FIXED_NODES, RELATIONS
 from methods.models.dcl.radgraph import Triplet
+from methods.models.dcl.refinement import joined_to_graph, share_entering, with_negation
 from metrics.base.errors import InputError
 from metrics.base.files import parse_json, read_text
 
@@ -53,8 +54,15 @@ def find_triplets(config: DCLConfig, task: Task) -> tuple[list[list[Triplet]], d
         if stored is None:
             found = [from_rules(*pair) for pair in zip(task.reports, entities, strict=True)]
         else:
+            if config.node_names == "synonyms":
+                stored = _in_singular(stored)
+                entities = [{singular(name): kind for name, kind in e.items()} for e in entities]
             found = [look_up(stored, each) for each in entities]
             sources["triplets"] = f"radgraph:{Path(config.triplets).name}"
+    if config.negation == "marked":
+        found = [with_negation(*pair) for pair in zip(found, task.reports, strict=True)]
+    if config.node_names == "synonyms":
+        found = [joined_to_graph(triplets) for triplets in found]
     found = [triplets[: config.max_triplets] for triplets in found]
     if not any(found):
         raise InputError(
@@ -64,6 +72,7 @@ def find_triplets(config: DCLConfig, task: Task) -> tuple[list[list[Triplet]], d
     return found, sources | {
         "distinct_entities": len(names),
         "triplets_per_report": round(sum(map(len, found)) / len(found), 2),
+        "triplets_entering": round(share_entering(found), 3),
     }
 
 
@@ -117,6 +126,13 @@ def look_up(corpus: Counter[Triplet], entities: Entities) -> list[Triplet]:
     """The corpus's triplets whose two ends are both in a report, the most frequent first."""
     found = [t for t in product(entities, RELATIONS, entities) if t in corpus and t[0] != t[2]]
     return sorted(found, key=lambda triplet: (-corpus[triplet], triplet))
+
+
+def _in_singular(corpus: Counter[Triplet]) -> Counter[Triplet]:
+    merged = Counter[Triplet]()
+    for (subject, relation, target), count in corpus.items():
+        merged[singular(subject), relation, singular(target)] += count
+    return merged
 
 
 def read_triplets(path: Path) -> dict[str, list[Triplet]] | Counter[Triplet]:

@@ -1,6 +1,6 @@
 """kb_align's settings. The defaults are the paper's on IU-Xray."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from methods.neural.config import NeuralConfig, neural_preset
@@ -19,6 +19,16 @@ class KBAlignConfig(NeuralConfig):
     label_weight: float = setting(0.1, "weight of the visual-label loss", 0)
     margin: Literal["paper", "jaccard"] = setting("paper", "how label differences set the margin")
 
+    _: KW_ONLY
+    projections: int = setting(
+        2, "1 is the paper's, for tokens and alignment alike; 2 is its code's", 1, 2, added=True
+    )
+    kb_slots: Literal["alike", "distinct", "competing"] = setting(
+        "alike",
+        "persistent memory: distinct starts each slot on words of its own; competing is ours",
+        added=True,
+    )
+
 
 def kb_align_preset(preset: str, dataset: str) -> dict[str, Any]:
     values = neural_preset(preset, dataset)
@@ -26,6 +36,8 @@ def kb_align_preset(preset: str, dataset: str) -> dict[str, Any]:
         values["kb_size"] = 60
         if preset == "paper":
             values |= {"epochs": 30, "decay": 0.8, "max_length": 80}
+    if preset in ("compact", "paper"):
+        values |= {"projections": 1, "kb_slots": "distinct"}
     if preset != "paper":
         values |= {"encoder_layers": 1, "report_layers": 1}
     return values

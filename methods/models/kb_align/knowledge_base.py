@@ -7,6 +7,17 @@ from torch.nn import functional as F
 from methods.neural.layers import Attention
 from methods.training import distributed
 
+_SHARPNESS = 6.0
+"""The standard deviation of the update's attention logits at the start; torch's gives 1/3."""
+
+
+def mean_cosine(rows: Tensor) -> Tensor:
+    """Between two different rows. It is 1 where a memory stores one thing in all its slots."""
+    count = len(rows)
+    if count == 1:
+        return rows.new_ones(())
+    return (F.normalize(rows).sum(0).square().sum() - count) / (count * (count - 1))
+
 
 class KnowledgeBase(nn.Module):
     """Equations 6 to 8 of Yang et al. `state` is (slots, width) and is saved with the weights.
@@ -14,6 +25,11 @@ class KnowledgeBase(nn.Module):
     `literal` is the rule as printed: M ← M + LN(MHA(M, T)), whose rows grow without bound.
     Otherwise M = LN(E) + S, where E is a learned table and S a moving average of normalised
     updates, so no row of S is longer than √width.
+
+    Left `alike`, the slots attend evenly to every word, and all store the same mean. `distinct`
+    keeps the rule, but starts its attention sharp and asks with E alone, so that what the slots
+    share cannot make their questions alike. `competing` is ours: each word is divided among the
+    slots, by a softmax over them.
     """
 
     state: Tensor
@@ -27,9 +43,10 @@ class KnowledgeBase(nn.Module):
         dropout: float,
         rate: float,
         literal: bool,
+        writing: str = "alike",
     ) -> None:
         super().__init__()
-        self.rate, self.literal = rate, literal
+        self.rate, self.literal, self.writing = rate, literal, writing
         self.update = Attention(width, update_heads, dropout)
         self.reader = Attention(width, read_heads, dropout)
         self.norm = nn.LayerNorm(width)
@@ -38,20 +55,43 @@ class KnowledgeBase(nn.Module):
         if not literal:
             self.table = nn.Parameter(nn.init.kaiming_normal_(torch.empty(slots, width)))
             self.query_norm = nn.LayerNorm(width)
+        for weight in self.sharp_weights():
+            nn.init.normal_(weight, std=(_SHARPNESS / width) ** 0.5)
+
+    def sharp_weights(self) -> list[Tensor]:
+        """The weights that keep the slots apart. Their gradient is smaller than the paper's weight
+        decay, which would therefore shrink them until the slots were alike again."""
+        if self.literal or self.writing == "alike":
+            return []
+        return [self.update.query.weight, self.update.key.weight]
 
     def write(self, reports: Tensor, mask: Tensor) -> Tensor:
         """Fold in encoded reports (B, T, width); return the new state, which carries gradient."""
         with torch.autocast(reports.device.type, enabled=False):  # literal rows outgrow bf16
             past = self.state.clone()
-            query = past if self.literal else self.query_norm(self.table + past)
-            change = self.update(query.expand(len(reports), -1, -1), reports.float(), mask[:, None])
-            change = distributed.average(change.mean(0))
+            change = distributed.average(self._updates(past, reports.float(), mask).mean(0))
             if self.literal:
                 state = past + self.norm(change)
             else:
                 state = past.lerp(F.layer_norm(change, change.shape[-1:]), self.rate)
         self.state.copy_(state.detach())
         return state
+
+    def _updates(self, past: Tensor, reports: Tensor, mask: Tensor) -> Tensor:
+        """What each report would write into each slot (B, slots, width)."""
+        if self.literal:
+            query = past
+        else:
+            query = self.query_norm(self.table + past if self.writing == "alike" else self.table)
+        query = query.expand(len(reports), -1, -1)
+        if self.literal or self.writing != "competing":
+            return self.update(query, reports, mask[:, None])
+        keys, values = self.update.project(reports)
+        asked = self.update.query(query).unflatten(-1, (self.update.heads, -1)).transpose(1, 2)
+        shares = (asked @ keys.mT / keys.shape[-1] ** 0.5).softmax(2) * mask[:, None, None]
+        # Divided by a slot's mean share, so that a report with none of its words writes little.
+        shares = shares / (shares.sum(3, keepdim=True).mean(0, keepdim=True) + 1e-6)
+        return self.update.output((shares @ values).transpose(1, 2).flatten(2))
 
     def read(self, image: Tensor, state: Tensor) -> Tensor:
         """The image vector (B, width) → one knowledge token (B, 1, width)."""

@@ -1,13 +1,15 @@
 """Yang et al., "Radiology report generation with a learned knowledge base and multi-modal
 alignment" (M2KT): L = L_TT + 0.1 L_VT + 0.1 L_VL."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from methods.models.kb_align.alignment import triplet_loss
 from methods.models.kb_align.config import KBAlignConfig
-from methods.models.kb_align.knowledge_base import KnowledgeBase
+from methods.models.kb_align.knowledge_base import KnowledgeBase, mean_cosine
 from methods.neural.decoder import transformer_decoder, transformer_encoder
 from methods.neural.layers import Dropout, SinusoidEmbedding
 from methods.neural.network import Batch, Component, Encoder, Encoding, Network
@@ -32,7 +34,7 @@ class KBAlignNetwork(Network):
         self.generator = transformer_encoder(config, config.encoder_layers)
         self.decoder = transformer_decoder(config, words)
         self.reads_reports = bool(config.kb_size or config.textual_weight)
-        if self.reads_reports or config.label_weight:
+        if config.projections == 2 and (self.reads_reports or config.label_weight):
             self.image_projection = _kaiming(encoder.width, width)
         if self.reads_reports:
             self.words = SinusoidEmbedding(words, width, config.max_length, config.dropout)
@@ -51,11 +53,18 @@ class KBAlignNetwork(Network):
                 config.attention_dropout,
                 config.kb_rate,
                 literal=config.kb_memory == "literal",
+                writing=config.kb_slots,
             )
+
+    def undecayed_parameters(self) -> Iterable[Tensor]:
+        return self.knowledge.sharp_weights() if self.config.kb_size else ()
 
     def encode_images(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Visual tokens of all views (B, views × patches, width), and z_img (B, width)."""
         patches = self.features(images)[:, :, 1:].flatten(1, 2)
+        if self.config.projections == 1:  # equations 1 and 2
+            visual = self.visual(patches)
+            return visual, visual.mean(1)
         project = getattr(self, "image_projection", self.visual)
         return self.visual(patches), project(patches.mean(1))
 
@@ -80,6 +89,7 @@ class KBAlignNetwork(Network):
         if config.kb_size:
             state = self.knowledge.write(reports, batch.mask)
             logged["kb_row_length"] = state.norm(dim=1).mean()
+            logged["kb_row_cosine"] = mean_cosine(state.detach())
         loss = logged["generation"] = self.generation_loss(self.memory(visual, image, state), batch)
         if config.textual_weight:
             report = self.report_projection(reports[:, 0])

@@ -52,11 +52,13 @@ class PooledMethod(Copier[EncoderConfigT]):
             "frozen_encoder": self.frozen.key,
             "encoder_conventions": asdict(self.frozen.encoder.conventions),
         }
-        return self._unit(pooled)
+        return unit_vectors(pooled, self.arrays["mean"], self.arrays["deviation"])
 
     def vectors(self, studies: Studies) -> NDArray[np.float32]:
         """(studies, width): pooled features, standardised and of unit length."""
-        return self._unit(self.frozen.pooled(studies))
+        return unit_vectors(
+            self.frozen.pooled(studies), self.arrays["mean"], self.arrays["deviation"]
+        )
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -71,8 +73,11 @@ class PooledMethod(Copier[EncoderConfigT]):
     def describe(self) -> dict[str, Any]:
         return {"parameters": sum(p.numel() for p in self.frozen.encoder.parameters())}
 
-    def _unit(self, pooled: NDArray[np.float32]) -> NDArray[np.float32]:
-        pooled -= self.arrays["mean"]  # in place: MIMIC's take most of a gigabyte
-        pooled /= self.arrays["deviation"]
-        pooled /= np.sqrt(np.einsum("ij,ij->i", pooled, pooled))[:, None] + 1e-12
-        return pooled
+
+def unit_vectors(
+    pooled: NDArray[np.float32], mean: NDArray[Any], deviation: NDArray[Any]
+) -> NDArray[np.float32]:
+    pooled -= mean  # in place: MIMIC's take most of a gigabyte
+    pooled /= deviation
+    pooled /= np.sqrt(np.einsum("ij,ij->i", pooled, pooled))[:, None] + 1e-12
+    return pooled

@@ -3,25 +3,29 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 from methods.interface import Prediction, Studies, Task
-from methods.models.retrieval.base import PooledMethod
+from methods.models.retrieval.base import PooledMethod, unit_vectors
+from methods.models.retrieval.classifier import Classifier, ClassifierConfig
 from methods.models.retrieval.kernel_ridge import KernelRidge
 from methods.similarity import Similarity
-from methods.vision.config import EncoderConfig
+from methods.vision.config import COMPACT_ENCODER, TuningConfig
+from methods.vision.conventions import Conventions
 from metrics.base.settings import setting
 
 _BLOCK = 256
 
 
 @dataclass(frozen=True)
-class ConsensusConfig(EncoderConfig):
+class ConsensusConfig(ClassifierConfig):
     gamma: float = setting(1.0, "sharpness of the kernel exp(gamma × (cosine − 1))", 0.01, 50)
     ridge: float = setting(10.0, "regularisation; more gives fewer, safer reports", 0.001)
     overlap: float = setting(1.5, "weight of n-gram overlap beside CIDEr in the similarity", 0)
@@ -38,11 +42,52 @@ class Consensus(PooledMethod[ConsensusConfigT]):
     each candidate's similarity on the image is the same sum, and needs no n × n matrix."""
 
     Config: ClassVar[type[ConsensusConfig]] = ConsensusConfig
+    classifier: Classifier | None = None
+
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        values = super().preset(preset, dataset)
+        if preset != "compact":
+            return values
+        tuning = {key: COMPACT_ENCODER[key] for key in TuningConfig.keys()}  # noqa: SIM118
+        return values | tuning | {"tuned_encoder": COMPACT_ENCODER["encoder"]}
+
+    def check(self) -> None:
+        super().check()
+        if self.config.tuned_encoder:
+            Classifier(self.config, self.runtime)
 
     def train(self, task: Task) -> None:
-        vectors = self.start(task.studies)
+        vectors = self.with_tuned(self.start(task.studies), self.tune(task))
         self.stored["reports"] = shortlist(task.reports, self.config.candidates)
         self.regress(task, vectors, self.stored["reports"])
+
+    def tune(self, task: Task) -> NDArray[np.float32] | None:
+        """Fine-tune the second encoder, if there is one, and return the training studies'
+        features."""
+        if not self.config.tuned_encoder:
+            return None
+        torch.manual_seed(task.seed)
+        self.classifier = Classifier(self.config, self.runtime)
+        self.classifier.fit(task)
+        self.stored["tuned"] = {"encoder_conventions": asdict(self.classifier.encoder.conventions)}
+        features, _ = self.classifier.read(task.studies)
+        self.arrays |= {"tuned_mean": features.mean(0), "tuned_deviation": features.std(0) + 1e-6}
+        return features
+
+    def with_tuned(
+        self, vectors: NDArray[np.float32], features: NDArray[np.float32] | None
+    ) -> NDArray[np.float32]:
+        """Unit vectors whose cosine is the two encoders' cosines, weighted by `tuned_share`."""
+        if features is None:
+            return vectors
+        share = self.config.tuned_share
+        tuned = unit_vectors(features, self.arrays["tuned_mean"], self.arrays["tuned_deviation"])
+        return np.hstack([(1 - share) ** 0.5 * vectors, share**0.5 * tuned])
+
+    def read_tuned(self, studies: Studies) -> tuple[Any, Any]:
+        """The second encoder's features and log-odds, or None for both."""
+        return self.classifier.read(studies) if self.classifier else (None, None)
 
     def regress(self, task: Task, vectors: NDArray[np.float32], candidates: Sequence[str]) -> None:
         config, similarity = self.config, Similarity.fit(task.reports)
@@ -63,16 +108,31 @@ class Consensus(PooledMethod[ConsensusConfigT]):
             yield from model.predict(vectors[start : start + _BLOCK], self.config.gamma)
 
     def generate(self, studies: Studies) -> list[Prediction]:
+        vectors = self.with_tuned(self.vectors(studies), self.read_tuned(studies)[0])
         return [
             Prediction(
                 self.stored["reports"][row.argmax()],
                 evidence={"expected similarity": round(float(row.max()), 4)},
             )
-            for row in self.expected(self.vectors(studies))
+            for row in self.expected(vectors)
         ]
 
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        if self.classifier:
+            self.classifier.save(folder)
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        if self.config.tuned_encoder:
+            conventions = Conventions.stored_in(self.stored["tuned"])
+            self.classifier = Classifier(self.config, self.runtime, conventions)
+            self.classifier.load(folder)
+
     def describe(self) -> dict[str, Any]:
-        return {"parameters": super().describe()["parameters"] + self.arrays["coefficients"].size}
+        tuned = sum(p.numel() for p in self.classifier.parameters()) if self.classifier else 0
+        fitted = tuned + self.arrays["coefficients"].size
+        return {"parameters": super().describe()["parameters"] + fitted}
 
 
 def shortlist(texts: Sequence[str], count: int) -> list[str]:

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from methods.interface import Prediction, Studies, Task
 from methods.models.retrieval.consensus import Consensus, ConsensusConfig, shortlist
-from methods.models.retrieval.wording import STATEMENTS, rewrite
+from methods.wording import STATEMENTS, rewrite
 from metrics.base.settings import setting
 from metrics.clinical.labels import LABELS
 
@@ -36,15 +36,19 @@ class Guided(Consensus[GuidedConfig]):
         vectors, config = self.start(task.studies), self.config
         reports = shortlist(task.reports, config.candidates)
         self.stored |= {"reports": reports, "statements": STATEMENTS}
-        self.regress(task, vectors, [*reports, *(s for own in STATEMENTS.values() for s in own)])
+        candidates = [*reports, *(s for own in STATEMENTS.values() for s in own)]
+        self.regress(task, self.with_tuned(vectors, self.tune(task)), candidates)
         rows = [_logistic(vectors, truth, config.classifier_ridge) for truth in task.labels.T]
         self.arrays |= {"classifiers": np.array(rows), "prevalence": task.labels.mean(0)}
-        self.arrays["validation"] = self._probabilities(self.vectors(task.validation))
+        _, tuned = self.read_tuned(task.validation)
+        self.arrays["validation"] = self._probabilities(self.vectors(task.validation), tuned)
 
     def generate(self, studies: Studies) -> list[Prediction]:
         vectors, reports = self.vectors(studies), self.stored["reports"]
         thresholds, predictions = self._thresholds(), []
-        for chances, row in zip(self._probabilities(vectors), self.expected(vectors), strict=True):
+        features, tuned = self.read_tuned(studies)
+        expected = self.expected(self.with_tuned(vectors, features))
+        for chances, row in zip(self._probabilities(vectors, tuned), expected, strict=True):
             wanted, start = {}, len(reports)
             for column, (name, options) in enumerate(self.stored["statements"].items(), 1):
                 if chances[column] > thresholds[column]:
@@ -60,9 +64,13 @@ class Guided(Consensus[GuidedConfig]):
             )
         return predictions
 
-    def _probabilities(self, vectors: NDArray[np.float32]) -> NDArray[np.float64]:
+    def _probabilities(
+        self, vectors: NDArray[np.float32], tuned: NDArray[np.float32] | None
+    ) -> NDArray[np.float64]:
+        """`tuned` is the second encoder's log-odds, which are averaged with the regressions'."""
         weights = self.arrays["classifiers"]
-        return expit(vectors @ weights[:, :-1].T + weights[:, -1])
+        odds = vectors @ weights[:, :-1].T + weights[:, -1]
+        return expit(odds if tuned is None else (odds + tuned) / 2)
 
     def _thresholds(self) -> list[float]:
         """Those that flag `sensitivity` × a finding's training share of the validation studies.

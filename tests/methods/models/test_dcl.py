@@ -11,7 +11,8 @@ from methods.models.dcl.contrastive import (
     draw_negatives,
     update_momentum,
 )
-from methods.models.dcl.graph import EMPTY
+from methods.models.dcl.diagnostics import precision
+from methods.models.dcl.graph import EMPTY, RELATIONS
 from methods.models.dcl.queues import Queue, RetrievalQueue
 from tests.support import make_method
 
@@ -124,3 +125,41 @@ def test_every_trainable_weight_gets_a_gradient(task, after_graph):
 def test_a_batch_of_one_skips_matching(task):
     method, data = filled(task)
     assert set(method.network(data.batch(np.arange(1)))) == {"loss", "generation", "irc"}
+
+
+def test_a_patients_other_studies_can_be_excluded_too(task, monkeypatch):
+    patients = [str(row // 4) for row in range(len(task.ids))]
+    method, data = filled(replace(task, patients=patients), retrieved=9, exclude="patient")
+    search, found = method.network.retrieval.search, []
+    monkeypatch.setattr(
+        method.network.retrieval, "search", lambda *a: found.append(search(*a)) or found[-1]
+    )
+    method.network(data.batch(np.arange(len(patients))))
+    for row, retrieved in enumerate(found[0][0].tolist()):
+        assert {other // 4 for other in retrieved} == set(range(10)) - {row // 4}
+
+
+def test_the_losses_are_weighted(task):
+    method = make_method("dcl", irc_weight=0.1, irm_weight=0.5)
+    batch = method.set_up(task).batch(np.arange(8))
+    losses = method.network(batch)
+    expected = losses["generation"] + 0.1 * losses["irc"] + 0.5 * losses["irm"]
+    torch.testing.assert_close(losses["loss"], expected)
+
+
+def test_retrieval_precision_and_its_chance():
+    training = np.array([[1, 0], [1, 1], [0, 0], [0, 1]], bool)
+    truth, retrieved = np.array([[1, 0], [0, 0]], bool), np.array([[0, 1], [2, EMPTY]])
+    found = precision(retrieved, np.arange(3), training, truth)
+    assert found == pytest.approx({"retrieval_precision": 2 / 3, "retrieval_chance": 1 / 3})
+    assert precision(np.array([[2], [EMPTY]]), np.arange(3), training, truth) == {}
+
+
+def test_the_explanation_has_the_triplets_behind_each_new_node(task):
+    method, _ = filled(task, max_length=4)
+    method.assets["reports"] = dict.fromkeys(map(str, range(len(task.ids))))
+    evidence = method.generate(task.validation.take([0]))[0].evidence
+    added = {node["name"] for node in evidence["nodes"] if node["added"]}
+    assert added
+    assert added <= {name for triplet in evidence["triplets"] for name in triplet[::2]}
+    assert {relation for _, relation, _ in evidence["triplets"]} <= set(RELATIONS)

@@ -8,6 +8,7 @@ import pytest
 from bench.datasets import load_dataset
 from methods.models.dcl import knowledge
 from methods.models.dcl.entities import read_entities
+from methods.models.dcl.refinement import joined_to_graph, share_entering
 from methods.models.dcl.triplets import find_triplets, read_triplets
 from metrics import InputError
 from metrics.text.cleaning import tokenise_r2gen
@@ -180,3 +181,20 @@ def test_damaged_triplets_are_found_again_with_a_note(task, tmp_path, caplog, da
     assert again[1].equal(table)
     assert f"{path} is damaged" in caplog.text
     assert path.read_bytes() == whole
+
+
+def test_synonyms_bring_triplets_into_the_graph():
+    given = [("old", "modify", "callus"), ("callus", "located_at", "ribs"), ("x", "modify", "y")]
+    joined = joined_to_graph(given)
+    assert joined == [("callus", "located_at", "bone"), given[0], given[2]]
+    assert (share_entering([given]), share_entering([joined])) == (0, 2 / 3)
+
+
+def test_marked_negation_tells_a_finding_from_its_denial(triplets):
+    found, _ = triplets(negation="marked")
+    assert {target for subject, _, target in found if subject == "present"} == {
+        "opacity",
+        "pneumonia",
+    }
+    assert not any("effusion" in triplet for triplet in found)
+    assert any("effusion" in triplet for triplet in triplets()[0])

@@ -85,3 +85,32 @@ def test_the_label_loss_penalises_a_false_positive(task):
     assert losses["loss"] == pytest.approx(
         losses["generation"] + 0.1 * losses["textual"] + 0.1 * losses["label"]
     )
+
+
+@pytest.mark.parametrize("loss", ["textual", "label"])
+@pytest.mark.parametrize("projections", [1, 2])
+def test_alignment_reaches_the_generator_only_with_one_projection(task, loss, projections):
+    method = make_method("kb_align", projections=projections, freeze_encoder=True)
+    batch, network = method.set_up(task).batch(np.arange(8)), method.network
+    network(batch)[loss].backward()
+    assert (network.visual[0].weight.grad is not None) == (projections == 1)
+
+
+@pytest.mark.parametrize(
+    ("slots", "low", "high"), [("alike", 0.98, 1.01), ("distinct", 0, 0.9), ("competing", 0, 0.9)]
+)
+def test_slots_store_different_things_unless_left_alike(task, slots, low, high):
+    method = make_method("kb_align", kb_slots=slots)
+    for batch in method.set_up(task).in_order(8):
+        cosine = method.network(batch)["kb_row_cosine"]
+    assert low < cosine < high
+
+
+@pytest.mark.parametrize("slots", ["alike", "distinct"])
+def test_weight_decay_spares_the_weights_that_keep_slots_apart(task, slots):
+    method = make_method("kb_align", kb_slots=slots, epochs=1, weight_decay=50.0)
+    method.set_up(task)
+    before = method.network.knowledge.update.query.weight.norm()
+    method.train(task)
+    kept = method.network.knowledge.update.query.weight.norm() / before
+    assert (kept > 0.995) == (slots == "distinct")

@@ -4,10 +4,11 @@ from itertools import product
 import numpy as np
 import pytest
 from sklearn.kernel_ridge import KernelRidge as ExactRidge
+from sklearn.metrics import roc_auc_score
 
 from methods.models.retrieval.kernel_ridge import KernelRidge
-from methods.models.retrieval.wording import STATEMENTS, reading, rewrite, sentences
 from methods.similarity import Similarity
+from methods.wording import STATEMENTS, reading, rewrite, sentences
 from metrics import LABELS, load_labeler
 from metrics.clinical.labels import present
 from tests.support import make_method
@@ -68,3 +69,20 @@ def test_guided_states_more_as_its_sensitivity_rises(task):
     chances = np.array([p.probabilities["Cardiomegaly"] for p in predictions])
     large = task.labels[:, LABELS.index("Cardiomegaly")]
     assert chances[large].mean() > chances[~large].mean()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["consensus", "guided"])
+def test_a_tuned_encoder_learns_the_labels_and_is_saved(task, tmp_path, name):
+    tuning = {"tuned_size": 64, "tuned_epochs": 20, "tuned_learning_rate": 0.01, "view": "frontal"}
+    method = make_method(name, tuned_encoder="builtin", ridge=0.3, **tuning)
+    method.train(task)
+    odds = method.classifier.read(task.studies)[1][:, LABELS.index("Cardiomegaly")]
+    assert roc_auc_score(task.labels[:, LABELS.index("Cardiomegaly")], odds) > 0.9
+
+    method.save(tmp_path)
+    loaded, plain = type(method)(method.config), make_method(name, ridge=0.3)
+    loaded.load(tmp_path)
+    plain.train(task)
+    predictions = method.generate(task.validation)
+    assert loaded.generate(task.validation) == predictions != plain.generate(task.validation)

@@ -140,7 +140,7 @@ def test_accumulating_equals_the_large_batch_for_reports_of_unequal_length(fresh
     def step_losses(name, **changes):
         found = []
         method = make_method("kb_base", freeze_encoder=True, bucket=bucket, epochs=1, **changes)
-        method._predict = lambda images, final: []
+        method._validate = lambda images, references: ([], None)
         task = fresh_task(name, log_step=lambda step, values: found.append(values["loss"]))
         method.train(replace(task, score=lambda reports: {"cider": 0}))
         return found

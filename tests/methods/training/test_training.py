@@ -1,11 +1,13 @@
 import itertools
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from methods import Prediction, Runtime
+from methods import Runtime
+from methods.neural.batches import TrainingData
 from methods.training import checkpoint, loop
 from methods.training.step import rate_factor
 from metrics import InputError
@@ -113,10 +115,10 @@ def test_the_best_validation_epoch_is_kept_and_ties_go_to_the_later(fresh_task):
 def test_a_collapsed_epoch_is_selected_only_if_all_are(fresh_task, monkeypatch, least, best):
     counts = iter([1, 3, 4])
 
-    def write(self, images, final):
-        return [Prediction(str(n)) for n in range(next(counts))]
+    def write(self, images, references):
+        return [str(n) for n in range(next(counts))], None
 
-    monkeypatch.setattr("methods.neural.method.NeuralMethod._predict", write)
+    monkeypatch.setattr("methods.neural.method.NeuralMethod._validate", write)
     method = scripted(fresh_task, "run", [0.9, 0.1, 0.2], epochs=3, min_distinct=least)
     assert method.describe()["best_epoch"] == best
 
@@ -171,3 +173,19 @@ def test_mixed_precision_agrees_with_fp32(task, name, monkeypatch):
     )
     monkeypatch.setattr(method, "explain", lambda evidence: None)
     assert len(method.generate(task.validation)) == len(task.validation)
+
+
+def test_the_last_epoch_can_be_kept_whatever_its_score(fresh_task):
+    method = scripted(fresh_task, "run", [0.9, 0.1], epochs=2, select="last")
+    assert method.describe()["best_epoch"] == 2
+
+
+def test_the_validation_loss_is_the_references_cross_entropy_and_can_select(fresh_task):
+    method, histories = make_method("kb_base", epochs=2, max_length=12, select="loss"), []
+    task = fresh_task("run", log=histories.append)
+    method.train(task)
+    held_out = replace(task, studies=task.validation, reports=task.validation_reports)
+    data = TrainingData(held_out, method._source(task.validation), method.vocabulary)
+    batch = replace(data.batch(np.arange(len(data)), training=False), weight=1.0)
+    expected = method.network.eval()(batch)["loss"].item()
+    assert min(entry["val_loss"] for entry in histories[-1]) == pytest.approx(expected, rel=1e-5)

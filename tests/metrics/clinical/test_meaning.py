@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bench.datasets.phantom import studies
-from methods.models.retrieval.wording import STATEMENTS
+from methods.wording import STATEMENTS
 from metrics import LABELS, load_labeler
 from metrics.clinical.labelers.meaning import cues, findings
 from metrics.text.cleaning import clean_r2gen

@@ -1,0 +1,37 @@
+"""A study's frontal image, found from its pixels, since many datasets do not name their views."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from methods.interface import Studies
+
+_BLOCK = 256
+_SIDE = 32
+_SHIFTS = range(-4, 5, 2)
+
+
+def frontal_only(studies: Studies) -> Studies:
+    """The same studies, each with its most symmetric view alone. Ties go to the first."""
+    if studies.views.shape[1] == 1:
+        return studies
+    blocks = (slice(start, start + _BLOCK) for start in range(0, len(studies), _BLOCK))
+    best = np.concatenate([symmetry(studies.images(block)).argmax(1) for block in blocks])
+    return Studies(studies.pixels, np.take_along_axis(studies.views, best[:, None], 1), studies.key)
+
+
+def symmetry(images: NDArray[np.uint8]) -> NDArray[np.float32]:
+    """(…, side, side) → (…): an image's correlation with its mirror image.
+
+    Two lungs mirror each other, and a spine does not mirror a sternum. The mirror is also tried
+    a little to each side, since patients are not always centred.
+    """
+    starts = np.unique(np.linspace(0, images.shape[-1], _SIDE, endpoint=False).astype(int))
+    small = np.add.reduceat(np.add.reduceat(images, starts, -1, np.float32), starts, -2)
+    # The borders are left out: black margins are symmetric in any view.
+    inner = small[..., 4:-4, 4:-4]
+    scores = []
+    for shift in _SHIFTS:
+        part = inner[..., max(shift, 0) : inner.shape[-1] + min(shift, 0)]
+        part = part - part.mean(-1, keepdims=True)
+        scores.append((part * part[..., ::-1]).sum((-1, -2)) / ((part**2).sum((-1, -2)) + 1e-6))
+    return np.max(scores, axis=0)
