@@ -8,7 +8,7 @@ from pathlib import Path
 from sys import intern
 
 from bench.datasets.dataset import Dataset
-from bench.datasets.dates import ordinal
+from bench.datasets.dates import ordinal, warn_of_unread
 from bench.datasets.indications import safe_indication
 from bench.datasets.reader import DatasetReader, Source
 from bench.datasets.samples import Sample
@@ -71,7 +71,7 @@ class ChexpertPlus(DatasetReader):
 def _read(table: Path, sections: str) -> tuple[dict[str, list[Sample]], Counter[str]]:
     """The studies of each split, and its number of images. The table's order decides nothing."""
     found: dict[str, dict[str, Sample]] = {split: {} for split in _OFFICIAL_SIZES}
-    views, sizes = defaultdict(list), Counter[str]()
+    views, sizes, orders = defaultdict(list), Counter[str](), set()
     for row in read_columns(table, _COLUMNS, _ATTRIBUTES):
         path, split, side, direction, order, findings, impression, *rest = row
         if split not in found:
@@ -82,6 +82,7 @@ def _read(table: Path, sections: str) -> tuple[dict[str, list[Sample]], Counter[
             )
         path, patient, name = match[1], intern(match[2]), f"{match[2]}_{match[3]}"
         sizes[split] += 1
+        orders.add(order)
         position = direction if side == "Frontal" and direction in ("PA", "AP") else side
         views[name].append((path, intern(position)))
         if name in found[split] and str(found[split][name].images[0]) < path:
@@ -97,6 +98,7 @@ def _read(table: Path, sections: str) -> tuple[dict[str, list[Sample]], Counter[
             indication=safe_indication(history, findings, impression),
             date=intern(ordinal(order)),
         )
+    warn_of_unread(orders, ordinal, table)
 
     def with_views(study: Sample) -> Sample:
         images, positions = zip(*sorted(dict(views[study.id]).items()), strict=True)

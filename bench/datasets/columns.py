@@ -42,6 +42,8 @@ def with_context(
     }
     if sections == "report" and not any(row.report for row in every):
         sections = next(filter(keys.get, SECTIONS), sections)
+        if sections == "impression":
+            _log.info(f"{origin} has no report and no findings, so the impression is the target")
     for field in (*sections.split("+"), *(["view"] if frontal_first else [])):
         if field != "report" and not keys[field]:
             raise InputError(f"{origin} has no {field} column, which the dataset's options need")

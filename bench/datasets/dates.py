@@ -1,9 +1,15 @@
 """Dates as text that sorts in the order of time."""
 
+import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
+
+from metrics.base.errors import first_few
+
+_log = logging.getLogger(__name__)
 
 _COUNT = re.compile(r"(\d{1,5})(\.0*)?", re.ASCII)  # six digits may be 310120 or 200131
 _DAY = re.compile(r"(19\d\d|2\d\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d)(?:\.0*)?)", re.ASCII)
@@ -35,6 +41,15 @@ def from_dicom(day: str, time: str = "") -> str:
         return day
     digits = match[1].zfill(6)
     return f"{day}T{digits[:2]}:{digits[2:4]}:{digits[4:]}"
+
+
+def warn_of_unread(written: set[str], read: Callable[[str], str], origin: Path) -> None:
+    """A spreadsheet may have rewritten a release's dates, and its priors would vanish unnoticed."""
+    if unread := sorted(text for text in written if text and not read(text)):
+        _log.warning(
+            f"{origin} has dates in another form than the release's, so those studies have no "
+            f"prior and are not one: {first_few(unread)}"
+        )
 
 
 def sortable(texts: Iterable[str]) -> dict[str, str]:

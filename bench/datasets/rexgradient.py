@@ -8,7 +8,7 @@ from sys import intern
 import msgspec
 
 from bench.datasets.dataset import Dataset
-from bench.datasets.dates import iso_day
+from bench.datasets.dates import iso_day, warn_of_unread
 from bench.datasets.indications import safe_indication
 from bench.datasets.keyed import Text, read_studies, starts_with_study, text_of
 from bench.datasets.reader import DatasetReader, Source
@@ -81,12 +81,13 @@ class RexGradient(DatasetReader):
 
 
 def _read(file: Path, sections: str) -> list[Sample]:
-    samples = []
+    samples, days = [], set()
     for name, study in read_studies(file, _Study):
         findings, impression = text_of(study.findings), text_of(study.impression)
         views = [intern(text_of(view)) for view in study.image_view_position or ()]
         if len(views) != len(study.image_path):
             views = [""] * len(study.image_path)
+        days.add(day := text_of(study.study_date))
         sample = Sample(
             name,
             target(findings, impression, sections),
@@ -96,11 +97,12 @@ def _read(file: Path, sections: str) -> list[Sample]:
             {"sex": text_of(study.patient_sex), "age": _years(text_of(study.patient_age))},
             tuple(["" if view in _NO_VIEW else view for view in views]),
             safe_indication(text_of(study.indication), findings, impression),
-            iso_day(text_of(study.study_date)),
+            iso_day(day),
         )
         if not sample.images:
             raise InputError(f"{file}, study {name!r}: ImagePath is empty")
         samples.append(sample)
+    warn_of_unread(days, iso_day, file)
     return samples
 
 

@@ -33,6 +33,8 @@ def read_columns(
             places = [header.index(name) if name in header else -1 for name in names]
             for cells in filter(any, reader):
                 if len(cells) != len(header):
+                    if not "".join(cells).strip():
+                        continue
                     raise csv.Error(f"{len(cells)} cells under {len(header)} columns")
                 cells.append("")  # what a missing optional column reads
                 yield [cells[place].strip() for place in places]

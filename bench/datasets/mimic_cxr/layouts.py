@@ -1,5 +1,6 @@
 """MIMIC-CXR in R2Gen's layout and in PhysioNet's."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -11,7 +12,7 @@ from typing import Literal, NoReturn
 import numpy as np
 
 from bench.datasets.dataset import SPLITS, Dataset
-from bench.datasets.dates import from_dicom
+from bench.datasets.dates import from_dicom, iso_day, warn_of_unread
 from bench.datasets.indications import safe_indication
 from bench.datasets.mimic_cxr.reports import ARCHIVE, find_reports, read_reports
 from bench.datasets.reader import DatasetReader, Source
@@ -25,6 +26,8 @@ from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.settings import setting
 from metrics.clinical.labelers.official import label_value
 from metrics.clinical.labels import LABELS, POSITIVE
+
+_log = logging.getLogger(__name__)
 
 _R2GEN_SIZES = {"train": 270_790, "val": 2_130, "test": 3_858}
 _OFFICIAL_SIZES = {"train": 368_960, "validate": 2_991, "test": 5_159}
@@ -78,12 +81,19 @@ class MimicCxr(DatasetReader):
     def _physionets(self, root: Path, beside: Path, table: Path) -> tuple[Samples, bool]:
         """The samples by split, and whether the table has the official counts."""
         options, metadata = self.options, self._metadata(root)
-        sizes, images = Counter[str](), defaultdict(list)
+        sizes, images, unlisted = Counter[str](), defaultdict(list), []
         columns = ["dicom_id", "study_id", "subject_id", "split"]
         for image, study, patient, split in read_columns(table, columns):
             sizes[split] += 1
             if image in metadata or not self._orders_views:
                 images[study, intern(patient), intern(split)].append(image)
+            else:
+                unlisted.append(image)
+        if unlisted:
+            _log.warning(
+                f"{len(unlisted):,} images are left out, since the metadata table has no row for "
+                f"them: {first_few(unlisted)}"
+            )
         if odd := sizes.keys() - _OFFICIAL_SIZES:
             raise InputError(f"{table}: {unknown('split', min(odd), _OFFICIAL_SIZES)}")
 
@@ -141,7 +151,12 @@ class MimicCxr(DatasetReader):
         if table is None:
             return {}
         rows = read_columns(table, ["dicom_id", "ViewPosition"], ["StudyDate", "StudyTime"])
-        return {image: (intern(view), from_dicom(day, time)) for image, view, day, time in rows}
+        metadata, days = {}, set()
+        for image, view, day, time in rows:
+            metadata[image] = intern(view), from_dicom(day, time)
+            days.add(day)
+        warn_of_unread(days, iso_day, table)
+        return metadata
 
     def _reports(self, root: Path, beside: Path) -> Path | None:
         return named_path(self.options, "reports") or find_reports(root, beside)

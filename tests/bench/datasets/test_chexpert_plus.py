@@ -119,3 +119,9 @@ def test_a_changed_table_is_refused(tree, change, message):
     change(pd.DataFrame(ROWS)).to_csv(tree / TABLE)
     with pytest.raises(InputError, match=message):
         load_dataset(None, tree)
+
+
+def test_an_order_that_is_no_number_is_named(tree, caplog):
+    pd.DataFrame([row("valid", 9, 1, "view1_frontal", "1st")]).to_csv(tree / TABLE, index=False)
+    assert load_dataset(None, tree).splits["test"].dates is None
+    assert "are not one: '1st'" in caplog.text

@@ -147,3 +147,10 @@ def test_dates_sort_in_the_order_of_time(in_order):
 def test_dates_in_doubt_are_refused(written):
     with pytest.raises(ValueError, match=written[0]):
         dates.sortable(written)
+
+
+def test_a_note_says_when_the_impression_stands_in(load, caplog):
+    caplog.set_level("INFO")
+    test = load(without=["findings"], impression=["A.", "B.", "C."]).splits["test"]
+    assert test.reports == ["A.", "B.", "C."]
+    assert "the impression is the target" in caplog.text

@@ -217,3 +217,15 @@ def test_any_line_end(end):
 
 def test_a_report_without_headers_has_no_indication():
     assert indication("Cough. The heart is normal.") == ""
+
+
+def test_a_rewritten_metadata_table_is_not_passed_over(physionet, caplog):
+    table = physionet / "mimic-cxr-2.0.0-metadata.csv"
+    whole = load_dataset("mimic_cxr:unit=study", physionet).splits["test"]
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+    text = table.read_text().replace("21511001", "01/10/2151").replace("d30,", "  \nother,")
+    table.write_text(text)
+    test = load_dataset("mimic_cxr:unit=study", physionet).splits["test"]
+    assert test.dates == ["", whole.dates[1]]
+    assert "are not one: '01/10/2151'" in caplog.text
+    assert "the metadata table has no row for them: 'd30'" in caplog.text

@@ -107,3 +107,10 @@ def test_a_changed_file_is_refused(tree, change, message):
     file.write_text(change(file.read_text()))
     with pytest.raises(InputError, match=message):
         load_dataset(None, tree)
+
+
+def test_a_date_in_another_form_is_named(tree, caplog):
+    file = file_of(tree, "test")
+    file.write_text(file.read_text().replace("20161001", "10/01/2016"))
+    assert load_dataset(None, tree).splits["test"].dates == ["", "2016-09-30"]
+    assert "are not one: '10/01/2016'" in caplog.text
