@@ -16,6 +16,7 @@ from metrics.base.pretrained import NO_CODE, quiet_transformers
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")
+_SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
 
 
 @contextmanager
@@ -63,6 +64,25 @@ def transformers_model(name: str, pretrained: bool) -> Any:
     return model.float()
 
 
+def multimodal_folder(name: str) -> Path:
+    """The folder that `name` is, or that of a hub model with its processor and weights."""
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import GatedRepoError
+
+    folder = _snapshot(name)
+    if folder and (Path(name).is_dir() or (_has_weights(folder) and _has_processor(folder))):
+        return folder
+    try:
+        revision = folder.name if folder else None
+        folder = Path(snapshot_download(name, revision=revision, allow_patterns=_SMALL_FILES))
+        for pattern in ("model*.safetensors", "pytorch_model*.bin"):
+            if not _has_weights(folder):
+                snapshot_download(name, revision=folder.name, allow_patterns=pattern)
+    except GatedRepoError as error:
+        raise OSError("it is gated: accept its terms on the hub, and run hf auth login") from error
+    return folder
+
+
 def model_file(name: str, file: str) -> Path | None:
     """One file of a folder or hub model, downloaded if need be; None if the model has none."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -95,6 +115,10 @@ def _snapshot(name: str) -> Path | None:
         raise FileNotFoundError("there is no such folder")
     config = cached_file(name, "config.json")
     return config.parent if config else None
+
+
+def _has_processor(folder: Path) -> bool:
+    return any(folder.glob("*processor_config.json")) and any(folder.glob("tokenizer*"))
 
 
 def _has_weights(folder: Path) -> bool:

@@ -20,6 +20,7 @@ _BUILT_IN = {
     "nearest": ("retrieval.nearest:Nearest", "the report of the most similar training study"),
     "consensus": ("retrieval.consensus:Consensus", "the training report of least expected risk"),
     "guided": ("retrieval.guided:Guided", "consensus, edited to state predicted findings"),
+    "vlm": ("vlm.method:VLM", "a vision-language model, zero-shot or tuned with LoRA"),
 }
 
 

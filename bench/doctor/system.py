@@ -27,6 +27,7 @@ EXTRAS = {
     "slurm": ("submitit", "--slurm"),
     "stanza": ("stanza", "--set entities=stanza"),
     "tensorboard": ("tensorboard", "losses in TensorBoard"),
+    "vlm": ("peft", "tuning --methods vlm"),
 }
 _OTHER_TORCH = "install the torch that matches the driver's CUDA version, which nvidia-smi shows"
 

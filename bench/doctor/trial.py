@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bench.datasets.dataset import Split
+from bench.datasets.dataset import Dataset, Split
 from bench.datasets.inputs import given
 from bench.datasets.phantom.studies import phantom
 from bench.doctor.check import Check
@@ -63,8 +63,7 @@ def _train_and_generate(experiment: Experiment, runtime: Runtime, folder: Path) 
 
 def _task(size: int, inputs: frozenset[str], runtime: Runtime, scratch: Path) -> Task:
     # Fewer studies would have no word frequent enough for a vocabulary.
-    dataset = phantom((max(size, 8), 2, 1))
-    dataset = replace(dataset, splits={k: _with_context(v) for k, v in dataset.splits.items()})
+    dataset = with_context(phantom((max(size, 8), 2, 1)))
     rows = dataset.splits["train"]
     scorer = dataset.scorer("val", metrics=("bleu", "rouge", "cider", "ce"))
 
@@ -88,8 +87,12 @@ def _task(size: int, inputs: frozenset[str], runtime: Runtime, scratch: Path) ->
     )
 
 
-def _with_context(split: Split) -> Split:
-    """Made-up indications and dates, for a method that reads them."""
+def with_context(dataset: Dataset) -> Dataset:
+    """With made-up indications and dates, for a method that reads them."""
+    return replace(dataset, splits={name: _dated(each) for name, each in dataset.splits.items()})
+
+
+def _dated(split: Split) -> Split:
     rows = range(len(split.ids))
     return replace(
         split,

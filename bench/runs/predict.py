@@ -87,6 +87,11 @@ def predict_own_splits(
     """Score the validation split and, with `test`, write the test split's predictions."""
     # From the saved model, so that the scores are those of the files that are kept.
     method = load_model(experiment.entry.cls(experiment.config, data.runtime), folder)
+    if hasattr(experiment.config, "pretrained_on"):  # a model may be copied from another's run
+        declared = {
+            key: value for key, value in method.describe().items() if key == "pretrained_on"
+        }
+        folder.update_state(details=(folder.state().details or {}) | declared)
     given = data.given(experiment.inputs)
     if folder.state().validation is None or not folder.validation_predictions.exists():
         call_other_ranks(method, "val", folder)

@@ -1,7 +1,7 @@
 """What language models write around a report, found and removed. Nothing here reads a file."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 _VERBS = "describe|generate|write|provide|analy[sz]e|interpret|summari[sz]e|list|draft|produce"
 _INSTRUCTION = re.compile(
@@ -48,7 +48,7 @@ _SECTION = re.compile(
 _SIGNS = re.compile(r"[<\[*#`:\n•|_]")
 
 
-def strip_markup(text: str, prompt: str | None = None) -> str:
+def strip_markup(text: str, prompt: str | None = None, *, keep_headers: bool = False) -> str:
     """The report in a language model's output. Text without markup is returned unchanged.
 
     This removes an echoed prompt, reasoning blocks, chat tokens, an opening such as "Here is the
@@ -56,11 +56,12 @@ def strip_markup(text: str, prompt: str | None = None) -> str:
     item of a list becomes a sentence. Reasoning that never ends leaves an empty report.
 
     Give the `prompt` if it is known, so that an echo is found without a chat template around it.
+    `keep_headers` is for references that have such headers themselves.
 
     >>> strip_markup("<think>Hm.</think>**Findings:**\\n- No edema\\n- Small effusion</s>")
     'No edema. Small effusion.'
     """
-    return _strip(text, prompt)[0]
+    return _strip(text, prompt, keep_headers)[0]
 
 
 def find_markup(text: str, prompt: str | None = None) -> list[str]:
@@ -68,12 +69,17 @@ def find_markup(text: str, prompt: str | None = None) -> list[str]:
     return _strip(text, prompt)[1]
 
 
+def have_headers(reports: Sequence[str]) -> bool:
+    """Whether most of these reports begin with a header such as "Findings:"."""
+    return 2 * sum(bool(_SECTION.match(report)) for report in reports) > len(reports)
+
+
 def is_instruction(text: str) -> bool:
     """Whether `text` begins as a request to a model does, and as no report does."""
     return bool(_INSTRUCTION.match(text)) or text.endswith("?")
 
 
-def _strip(text: str, prompt: str | None) -> tuple[str, list[str]]:
+def _strip(text: str, prompt: str | None, keep_headers: bool = False) -> tuple[str, list[str]]:
     kinds = []
     if prompt and prompt.strip():
         asked = _TOKENS.sub("", prompt).strip()
@@ -81,7 +87,7 @@ def _strip(text: str, prompt: str | None) -> tuple[str, list[str]]:
         if echo and not _TOKENS.sub("", before).strip():
             text, kinds = after, ["echoed prompts"]
     if kinds or _SIGNS.search(text) or _INSTRUCTION.match(text) or _BULLET.match(text):
-        for kind, remove in _STEPS:
+        for kind, remove in _STEPS[:-1] if keep_headers else _STEPS:
             if (shorter := remove(text)) != text:
                 text = shorter
                 kinds.append(kind)

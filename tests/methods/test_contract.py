@@ -5,15 +5,24 @@ from dataclasses import replace
 import pytest
 import torch
 
+from bench.datasets.phantom.studies import phantom
+from bench.doctor.trial import with_context
+from bench.runs.data import TrainingData
 from bench.runs.folder import RunFolder
+from methods import Runtime
 from methods.registry import available, find
-from tests.support import EXAMPLES, ROOT, make_method
+from tests.support import EXAMPLES, ROOT, SMALL, make_method
 
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(scope="module")
+def data():
+    return TrainingData(with_context(phantom(SMALL)), None, Runtime())
+
+
 @pytest.fixture(scope="module", params=[*available(), *EXAMPLES], ids=lambda s: s.split(":")[-1])
-def trained(request, runner, tmp_path_factory):
+def trained(request, data, tmp_path_factory):
     # Long enough that reports differ between studies, or the tests below would prove little.
     wanted = {
         "epochs": 18,
@@ -26,14 +35,14 @@ def trained(request, runner, tmp_path_factory):
     }
     keys = find(request.param).cls.Config.keys()
     method = make_method(request.param, **{k: v for k, v in wanted.items() if k in keys})
-    task = runner.task(0, RunFolder(tmp_path_factory.mktemp("run")))
+    task = data.task(0, RunFolder(tmp_path_factory.mktemp("run")), method.inputs_for(method.config))
     method.train(replace(task, score=lambda reports: {"bleu_4": 0, "cider": 0}))
     return method
 
 
 @pytest.fixture
-def studies(runner):
-    return runner.studies["test"]
+def studies(trained, data):
+    return data.given(trained.inputs_for(trained.config))["test"]
 
 
 def saved(method, folder):

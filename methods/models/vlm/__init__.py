@@ -1,0 +1,1 @@
+"""A pretrained vision-language model, as it is or with a LoRA adapter."""

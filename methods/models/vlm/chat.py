@@ -1,0 +1,121 @@
+"""Studies and reports as the tensors that a model takes."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from methods.interface import Context, Studies
+from methods.models.vlm.config import VLMConfig
+from methods.models.vlm.prompt import fill
+from metrics.base.errors import InputError, one_line
+
+IGNORED = -100
+
+
+class Chat:
+    """One turn: a study's images and the prompt, which the report answers."""
+
+    def __init__(self, processor: Any, prompt: str, config: VLMConfig) -> None:
+        self.processor, self.tokenizer = processor, processor.tokenizer
+        self.prompt, self.config = prompt, config
+        self.tokenizer.padding_side = "left"
+        added = self.tokenizer.added_tokens_decoder.values()
+        marks = {token.content for token in added if token.special}
+        self._marks = re.compile("|".join(map(re.escape, sorted(marks, key=len, reverse=True))))
+
+    def questions(self, studies: Studies) -> dict[str, Any]:
+        """The model's inputs. They are padded on the left, so that all answers start together."""
+        images = [self._images(studies, row) for row in range(len(studies))]
+        contexts = studies.context or [Context()] * len(studies)
+        try:
+            texts = [
+                self._question(fill(self.prompt, context), len(own))
+                for context, own in zip(contexts, images, strict=True)
+            ]
+            start = self.tokenizer.bos_token
+            encoded = self.processor(
+                text=texts,
+                images=images,
+                padding=True,
+                add_special_tokens=not (start and texts[0].startswith(start)),
+                return_tensors="pt",
+            )
+        except Exception as error:  # each processor and template raises its own kinds
+            raise InputError(
+                f"{self.config.model} cannot take this prompt with up to {max(map(len, images))} "
+                f"images of a study: {one_line(error, 200)}"
+            ) from error
+        return dict(encoded)
+
+    def answered(self, studies: Studies, reports: Sequence[str]) -> tuple[dict[str, Any], Tensor]:
+        """The questions with the reports after them, and the (studies, length) tokens of those
+        reports alone, padded with `IGNORED`."""
+        inputs = self.questions(studies)
+        answers = [torch.tensor(self._answer(report)) for report in reports]
+        targets = pad_sequence(answers, batch_first=True, padding_value=IGNORED)
+        shape, is_token = inputs["input_ids"].shape, targets != IGNORED
+        for name, value in inputs.items():
+            if name == "input_ids":
+                tail = targets.where(is_token, self.tokenizer.pad_token_id)
+            elif name == "attention_mask":
+                tail = is_token
+            elif name == "cross_attention_mask":  # an answer sees the images that its question saw
+                tail = value[:, -1:].repeat_interleave(targets.shape[1], 1)
+            elif name.endswith("type_ids") and value.shape == shape:  # 0 is text
+                tail = torch.zeros_like(targets)
+            else:
+                continue
+            inputs[name] = torch.cat([value, tail.to(value.dtype)], 1)
+        return inputs, targets
+
+    def _images(self, studies: Studies, row: int) -> list[Image.Image]:
+        assert studies.original_views is not None
+        images = [view.open() for view in studies.original_views[row][: self.config.views]]
+        if side := self.config.image_size:
+            for image in images:
+                image.thumbnail((side, side), Image.Resampling.LANCZOS)
+        return [image.convert("RGB") for image in images]
+
+    def _question(self, text: str, images: int) -> str:
+        if not self.processor.chat_template:
+            return str(getattr(self.processor, "image_token", "")) * images + self._as_text(text)
+        turn = self._user(self._as_text(text), images)
+        return self.processor.apply_chat_template([turn], add_generation_prompt=True)
+
+    def _answer(self, report: str) -> list[int]:
+        """The report as the chat template writes a reply, up to the token that ends the turn."""
+        text = " ".join(self._as_text(report).split())
+        tokens = self.tokenizer.encode(text, add_special_tokens=False)
+        if len(tokens) > self.config.max_length:
+            text = self.tokenizer.decode(tokens[: self.config.max_length])
+        reply = {"role": "assistant", "content": [{"type": "text", "text": text}]}
+        question = self._question("?", 1)
+        whole = self.processor.apply_chat_template([self._user("?", 1), reply])
+        if whole.startswith(question):
+            text = whole.removeprefix(question).rstrip()
+        else:  # a template may open a reasoning block only when it asks for an answer
+            text += self.tokenizer.eos_token
+        return self.tokenizer.encode(text, add_special_tokens=False)
+
+    def _user(self, text: str, images: int) -> dict[str, Any]:
+        content = [*({"type": "image"} for _ in range(images)), {"type": "text", "text": text}]
+        return {"role": "user", "content": content}
+
+    def _as_text(self, text: str) -> str:
+        """A dataset's text must not end the turn, or stand for an image."""
+        return self._marks.sub(" ", text) if self._marks.pattern else text
+
+
+def on_device(inputs: dict[str, Any], device: str, dtype: torch.dtype) -> dict[str, Any]:
+    """`dtype` is the model's, which its pixels must have."""
+    return {
+        name: value.to(device, dtype if value.is_floating_point() else None)
+        if isinstance(value, Tensor)
+        else value
+        for name, value in inputs.items()
+    }

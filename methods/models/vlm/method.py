@@ -1,0 +1,184 @@
+"""Any model that transformers' `AutoModelForImageTextToText` loads, as a method."""
+
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from methods.interface import Method, Prediction, Studies, Task
+from methods.models.vlm import adapter, base, builtin, prompt
+from methods.models.vlm.chat import Chat, on_device
+from methods.models.vlm.config import BUILT_IN, VLMConfig, vlm_preset
+from methods.models.vlm.tuning import Conversations, ReportLoss
+from methods.training import distributed
+from methods.training.device import precision
+from methods.training.loop import Trainer
+from methods.training.validation import score_reports
+from metrics.base.errors import InputError
+from metrics.base.files import read_json
+from metrics.base.pretrained import quiet_transformers
+from metrics.base.settings import split_list
+from metrics.base.storage import write_json
+from metrics.base.typed import convert
+from metrics.readers.markup import have_headers, strip_markup
+
+_KNOWN_PRETRAINING = {"medgemma": "mimic_cxr"}
+
+
+@dataclass
+class _Stored:
+    """What a run folder holds beside the adapter."""
+
+    prompt: str
+    keep_headers: bool
+    """Whether the dataset's reports have "Findings:" and the like, so that ours may too."""
+    words: list[str] = field(default_factory=list)
+    """The built-in model's vocabulary."""
+    base_weights: str | None = None
+    """A digest of the pretrained weights, which the run folder does not hold."""
+    best_epoch: int | None = None
+
+
+class VLM(Method[VLMConfig]):
+    Config = VLMConfig
+    distributed = True
+
+    stored: _Stored
+    model: Any
+    chat: Chat
+    adapted: Any = None
+    """peft's wrapper of `model`, unless the run is zero-shot."""
+
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        return vlm_preset(preset)
+
+    @classmethod
+    def inputs_for(cls, config: VLMConfig) -> frozenset[str]:
+        texts = (name for name in ("indication", "prior") if getattr(config, name))
+        return frozenset({"originals", *texts})
+
+    def studies_per_call(self) -> int:
+        return self.config.generation_batch * distributed.count()
+
+    def check(self) -> None:
+        prompt.template(self.config)
+        if self.config.epochs:
+            adapter.require_peft()
+        if self.config.model != BUILT_IN:
+            base.load_processor(base.find(self.config), self.config)
+
+    def train(self, task: Task) -> None:
+        config = self.config
+        self.stored = _Stored(prompt.template(config), have_headers(task.raw_reports))
+        if config.model == BUILT_IN:
+            self.stored.words = builtin.frequent_words(task.raw_reports)
+        self._build(task.seed)
+        self.model.to(self.runtime.device)
+        if config.epochs:
+            self._tune(task)
+
+    def generate(self, studies: Studies) -> list[Prediction]:
+        size = self.config.generation_batch
+
+        def answers(rows: NDArray[np.int64]) -> list[str]:
+            found: list[str] = []
+            for start in range(0, len(rows), size):
+                if len(rows) > size:
+                    self.runtime.progress("validating", start, len(rows))
+                found += self._answers(studies.take(rows[start : start + size]))
+            return found
+
+        self.model.eval()
+        plain = partial(strip_markup, keep_headers=self.stored.keep_headers)
+        return [
+            Prediction(" ".join(plain(text).split()), evidence={"raw_answer": text})
+            for text in distributed.divided(len(studies), answers)
+        ]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "model.json", asdict(self.stored))
+        if self.adapted is not None:
+            adapter.save(self.adapted, folder)
+
+    def load(self, folder: Path) -> None:
+        file = folder / "model.json"
+        self.stored = convert(read_json(file), _Stored, f"{file} is damaged")
+        self._build(seed=0)
+        if self.adapted is not None:
+            adapter.load(self.adapted, folder)
+        self.model.to(self.runtime.device)
+
+    def describe(self) -> dict[str, Any]:
+        config, weights = self.config, list(self.model.parameters())
+        known = [data for name, data in _KNOWN_PRETRAINING.items() if name in config.model.lower()]
+        details = {
+            "parameters": sum(each.numel() for each in weights),
+            "trained_parameters": sum(each.numel() for each in weights if each.requires_grad),
+            "pretrained_on": split_list(config.pretrained_on) or known,
+        }
+        if config.epochs > 1:
+            details |= {"best_epoch": self.stored.best_epoch, "selected_by": config.select}
+        return details
+
+    def _build(self, seed: int) -> None:
+        config, stored = self.config, self.stored
+        if config.model == BUILT_IN:
+            self.model, processor = builtin.build(stored.words, config.image_size)
+        else:
+            folder = base.find(config)
+            found = base.weights_digest(folder)
+            if stored.base_weights not in (None, found):
+                raise InputError(
+                    f"the weights of {config.model} are not those that this run was made with"
+                )
+            stored.base_weights = found
+            processor = base.load_processor(folder, config)
+            self.model = base.load_model(folder, config, self.runtime.device)
+        self.chat = Chat(processor, stored.prompt, config)
+        if config.epochs:
+            torch.manual_seed(seed)
+            self.adapted = adapter.attach(self.model, config)
+
+    def _tune(self, task: Task) -> None:
+        config = replace(self.config, select="last") if self.config.epochs == 1 else self.config
+        if config.checkpointing:
+            self.model.gradient_checkpointing_enable({"use_reentrant": False})
+            self.model.disable_input_require_grads()  # or gradients would cross the frozen encoder
+
+        def validate() -> dict[str, float]:
+            if config.select == "last":  # nothing to choose; the run scores validation afterwards
+                return {}
+            return score_reports(task, [each.report for each in self.generate(task.validation)])
+
+        trainer = Trainer(
+            ReportLoss(self.model, config.label_smoothing),
+            config,
+            Conversations(task, self.chat, self.model),
+            validate,
+            task,
+            self.runtime,
+            pretrained=list(adapter.image_encoder(self.model).parameters()),
+        )
+        self.stored.best_epoch = trainer.run().best_epoch
+
+    def _answers(self, studies: Studies) -> list[str]:
+        device, tokenizer = self.runtime.device, self.chat.tokenizer
+        inputs = on_device(self.chat.questions(studies), device, self.model.dtype)
+        with torch.no_grad(), precision(device), quiet_transformers():
+            tokens = self.model.generate(
+                **inputs,
+                max_new_tokens=self.config.max_length,
+                num_beams=self.config.beam_size,
+                do_sample=False,
+                repetition_penalty=1.0,  # it would count the padding, and so depend on the batch
+                pad_token_id=tokenizer.pad_token_id,
+                use_cache=True,
+            )
+        if not self.model.config.is_encoder_decoder:
+            tokens = tokens[:, inputs["input_ids"].shape[1] :]
+        return tokenizer.batch_decode(tokens.tolist(), skip_special_tokens=True)
