@@ -70,7 +70,10 @@ def trainer(method, data, files):
 
     def step(rows):
         pixels = decoded(files, rows, method.runtime.device)
-        images = augment(pixels, config.image_size, config.crop, config.flip)
+        if config.crop or config.flip:
+            images = augment(pixels, config.image_size, config.crop, config.flip)
+        else:
+            images = resize(pixels, config.image_size)
         loss = network(replace(data.batch(rows, training=False), images=images))["loss"]
         loss.backward()
         torch.nn.utils.clip_grad_value_(network.parameters(), config.clip)

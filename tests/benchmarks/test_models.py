@@ -20,6 +20,7 @@ from bench.datasets.image_cache import load_studies
 from methods import Runtime
 from methods.training.device import has_bf16
 from methods.training.step import Step
+from methods.vision.tuning import cpu_has_bf16
 from tests.benchmarks import plain
 from tests.support import made_up_reports, make_method
 
@@ -40,8 +41,26 @@ def files(tmp_path_factory):
     return paths
 
 
+@pytest.fixture
+def studies_task(task, files):
+    """Those files, with reports of IU-Xray's length and vocabulary."""
+    rare = iter(range(10**9))
+    reports = [
+        " ".join(f"w{next(rare) % WORDS}" if w[0] == "w" or n % 2 else w for n, w in enumerate(r))
+        for r in map(str.split, made_up_reports(len(files), 0))
+    ]
+    ids = list(map(str, range(len(files))))
+    return replace(
+        task,
+        studies=load_studies(files[0][0].parent, [list(map(str, s)) for s in files], 2, Runtime()),
+        labels=np.resize(task.labels, (len(files), 14)),
+        **dict.fromkeys(("ids", "study_ids"), ids),
+        **dict.fromkeys(("reports", "raw_reports"), reports),
+    )
+
+
 @pytest.fixture(params=["dcl", "kb_align", "r2gen"])
-def build(request, task, files, models, tmp_path):
+def build(request, task, studies_task, models, tmp_path):
     """Makes the method, always with the same weights, and its training data."""
     changes = {"encoder_pretrained": False, "min_count": 1}
     if request.param == "dcl":
@@ -52,23 +71,10 @@ def build(request, task, files, models, tmp_path):
         (tmp_path / "bert" / "vocab.txt").write_text("\n".join(sorted(set(words))))
         changes |= {"encoder": tmp_path / "vit", "text_model": tmp_path / "bert"}
         changes |= {"text_pretrained": False}
-    rare = iter(range(10**9))
-    reports = [
-        " ".join(f"w{next(rare) % WORDS}" if w[0] == "w" or n % 2 else w for n, w in enumerate(r))
-        for r in map(str.split, made_up_reports(len(files), 0))
-    ]
-    ids = list(map(str, range(len(files))))
-    task = replace(
-        task,
-        studies=load_studies(files[0][0].parent, [list(map(str, s)) for s in files], 2, Runtime()),
-        labels=np.resize(task.labels, (len(files), 14)),
-        **dict.fromkeys(("ids", "study_ids"), ids),
-        **dict.fromkeys(("reports", "raw_reports"), reports),
-    )
 
     def call(device=DEVICE, **more):
         method = make_method(request.param, "paper", Runtime(device), **changes, **more)
-        return method, method.set_up(task)
+        return method, method.set_up(studies_task)
 
     return call
 
@@ -110,6 +116,31 @@ def test_generating(build, files, against, monkeypatch):
     checked = min(count, plain.BATCH)
     ours = [prediction.report for prediction in method.generate(studies.take(slice(checked)))]
     assert ours == (plain.generate(method, files[:checked]) if GPU else theirs)
+
+
+@pytest.mark.parametrize("name", ["dcl", "kb_align"])
+def test_compact_step(name, studies_task, files, benchmark, report):
+    """The two sides take turns, so that other work on the machine slows both alike."""
+    changes = {"encoder_pretrained": False, "min_count": 1, "jitter": 0, "feature_dropout": 0}
+    changes |= {"dropout": 0} | ({"text_use": "none"} if name == "dcl" else {})
+    ours = make_method(name, "compact", **changes)
+    theirs = make_method(name, "compact", cpu_bf16=False, **changes)
+    data, plain_data = ours.set_up(studies_task), theirs.set_up(studies_task)
+    rows = np.arange(ours.config.batch_size)
+    step = Step(ours.network.train(), ours.config, ours.runtime, 0, 100)
+    fast = partial(step, [(partial(data.batch, rows), 1.0)], 0)
+    chosen = (studies_task.studies.views == data.images.studies.views).argmax(1)
+    frontal = [[views[view]] for views, view in zip(files, chosen, strict=True)]
+    slow = partial(plain.trainer(theirs, plain_data, frontal), rows)
+    loss = float(fast()["loss"])
+    torch.manual_seed(int(np.random.SeedSequence([0, 0]).generate_state(1)[0]))
+    assert loss == pytest.approx(slow(), rel=0.03 if cpu_has_bf16() else 1e-4)
+
+    def turns():
+        return np.median([[timed(fast)[1], timed(slow)[1]] for _ in range(9)], axis=0)
+
+    seconds, plain_seconds = benchmark.pedantic(turns, rounds=1)
+    report(times_faster=plain_seconds / seconds, step_seconds=seconds, bf16=cpu_has_bf16())
 
 
 def test_training(build, files, benchmark, report):
