@@ -19,6 +19,14 @@ def mean_cosine(rows: Tensor) -> Tensor:
     return (F.normalize(rows).sum(0).square().sum() - count) / (count * (count - 1))
 
 
+def effective_rank(rows: Tensor) -> float:
+    """Roy and Vetterli's: about how many independent things a memory stores."""
+    singular = torch.linalg.svdvals(rows.cpu().float())
+    if not singular.any():
+        return 0.0
+    return float(torch.special.entr(singular / singular.sum()).sum().exp())
+
+
 class KnowledgeBase(nn.Module):
     """Equations 6 to 8 of Yang et al. `state` is (slots, width) and is saved with the weights.
 
@@ -29,7 +37,8 @@ class KnowledgeBase(nn.Module):
     Left `alike`, the slots attend evenly to every word, and all store the same mean. `distinct`
     keeps the rule, but starts its attention sharp and asks with E alone, so that what the slots
     share cannot make their questions alike. `competing` is ours: each word is divided among the
-    slots, by a softmax over them.
+    slots, by a softmax over them. Both subtract the slots' mean update, since training makes the
+    part that they share so large that the norm would leave little else.
     """
 
     state: Tensor
@@ -73,6 +82,8 @@ class KnowledgeBase(nn.Module):
             if self.literal:
                 state = past + self.norm(change)
             else:
+                if self.writing != "alike" and len(change) > 1:
+                    change = change - change.mean(0)
                 state = past.lerp(F.layer_norm(change, change.shape[-1:]), self.rate)
         self.state.copy_(state.detach())
         return state

@@ -3,6 +3,7 @@
 from typing import Any
 
 from methods.models.kb_align.config import KBAlignConfig, kb_align_preset
+from methods.models.kb_align.knowledge_base import effective_rank
 from methods.models.kb_align.network import KBAlignNetwork
 from methods.neural.method import NeuralMethod
 from methods.neural.network import Encoder, Network
@@ -22,8 +23,11 @@ class KBAlign(NeuralMethod[KBAlignConfig]):
         return KBAlignNetwork(self.config, encoder, len(self.vocabulary))
 
     def describe(self) -> dict[str, Any]:
-        memory = {"kb_memory": self.config.kb_memory} if self.config.kb_size else {}
-        return super().describe() | memory
+        details = super().describe()
+        if self.config.kb_size:
+            rank = effective_rank(self.network.get_buffer("knowledge.state"))
+            details |= {"kb_memory": self.config.kb_memory, "kb_rank": round(rank, 2)}
+        return details
 
 
 class KBBase(KBAlign):

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional as F
 
 from methods.models.kb_align.alignment import margin, triplet_loss
-from methods.models.kb_align.knowledge_base import KnowledgeBase
+from methods.models.kb_align.knowledge_base import KnowledgeBase, effective_rank
 from tests.support import make_method
 
 
@@ -96,14 +96,28 @@ def test_alignment_reaches_the_generator_only_with_one_projection(task, loss, pr
     assert (network.visual[0].weight.grad is not None) == (projections == 1)
 
 
-@pytest.mark.parametrize(
-    ("slots", "low", "high"), [("alike", 0.98, 1.01), ("distinct", 0, 0.9), ("competing", 0, 0.9)]
-)
-def test_slots_store_different_things_unless_left_alike(task, slots, low, high):
+def test_effective_rank():
+    assert effective_rank(3 * torch.eye(5, 8)) == pytest.approx(5)
+    assert effective_rank(torch.ones(5, 8)) == pytest.approx(1, abs=1e-3)
+    assert effective_rank(torch.zeros(5, 8)) == 0
+
+
+@pytest.mark.parametrize("slots", ["alike", "distinct", "competing"])
+def test_slots_store_different_things_unless_left_alike(task, slots):
     method = make_method("kb_align", kb_slots=slots)
-    for batch in method.set_up(task).in_order(8):
-        cosine = method.network(batch)["kb_row_cosine"]
-    assert low < cosine < high
+    batches = method.set_up(task).in_order(8)
+    with torch.no_grad():  # training grows the part of an update that all slots share
+        method.network.knowledge.update.output.bias.normal_(std=10)
+        for batch in batches:
+            method.network(batch)
+    rank = method.describe()["kb_rank"]
+    assert rank < 2 if slots == "alike" else rank > 15
+
+
+def test_a_single_slot_is_still_written():
+    knowledge = KnowledgeBase(1, 64, 8, 8, 0.0, 1.0, False, "distinct")
+    state = knowledge.write(torch.randn(4, 5, 64), torch.ones(4, 5, dtype=torch.bool))
+    assert state.norm().item() == pytest.approx(8, abs=0.1)
 
 
 @pytest.mark.parametrize("slots", ["alike", "distinct"])
