@@ -110,6 +110,8 @@ def test_a_method_lives_on_a_pretend_gpu(task, gpu, tmp_path, name, changes):
         assert torch.bfloat16 in gpu.product_types
         weights = [p for p in method.network.parameters() if p.requires_grad]
         assert all(p.is_cuda and p.dtype == torch.float32 for p in weights)
+    elif "tuned_encoder" in changes:
+        assert torch.bfloat16 in gpu.product_types
     else:  # frozen features are computed in fp32, so that every machine caches the same ones
         assert gpu.product_types == {torch.float32}
 

@@ -256,8 +256,13 @@ def test_help_waits_for_nothing_heavy():
 
 
 def test_list_shows_each_presets_settings(bench):
-    rows = {line.split()[0]: line.split()[1:4] for line in bench("list", "dcl").out.splitlines()}
-    assert rows["encoder"] == ["builtin", "facebook/dinov2-small", "google/vit-base-patch16-224"]
+    rows = {line.split()[0]: line.split()[1:5] for line in bench("list", "dcl").out.splitlines()}
+    assert rows["encoder"] == [
+        "builtin",
+        "facebook/dinov2-small",
+        "timm/resnet18.a1_in1k",
+        "google/vit-base-patch16-224",
+    ]
     assert "65536" in bench("list", "dcl", "--dataset", "mimic_cxr").out
 
 
