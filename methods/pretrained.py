@@ -12,7 +12,7 @@ from typing import Any
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_json
 from metrics.base.hub import cached_file
-from metrics.base.pretrained import NO_CODE, quiet_transformers
+from metrics.base.pretrained import NO_CODE, quiet_transformers, whole_model
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")
@@ -48,15 +48,8 @@ def transformers_model(name: str, pretrained: bool) -> Any:
     with quiet_transformers() as library:
         if pretrained:
             folder = _snapshot(name)
-            model, report = library.AutoModel.from_pretrained(
-                folder if folder and _has_weights(folder) else name,
-                output_loading_info=True,
-                use_kernels=False,  # on a GPU they are code, fetched from the hub in mid-run
-                **NO_CODE,
-            )
-            missing = sorted(key for key in report["missing_keys"] if "pooler" not in key)
-            if missing:
-                raise ValueError(f"its checkpoint lacks {len(missing)} weights, e.g. {missing[0]}")
+            source = folder if folder and _has_weights(folder) else name
+            model = whole_model(library.AutoModel, source, unused="pooler")
         else:
             model = library.AutoModel.from_config(transformers_config(name), **NO_CODE)
     if getattr(model, "pooler", None) is not None and list(model.pooler.parameters()):

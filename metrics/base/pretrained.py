@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 NO_CODE = {"trust_remote_code": False}
@@ -23,6 +24,21 @@ def quiet_transformers() -> Iterator[Any]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def whole_model(auto_class: Any, source: str | Path, unused: str = "", **options: Any) -> Any:
+    """A pretrained model. Weights that its checkpoint lacks would be random, so they are an error,
+    unless their names contain `unused`."""
+    model, report = auto_class.from_pretrained(
+        source,
+        output_loading_info=True,
+        use_kernels=False,  # on a GPU they are code, fetched from the hub in mid-run
+        **NO_CODE,
+        **options,
+    )
+    if missing := sorted(key for key in report["missing_keys"] if not (unused and unused in key)):
+        raise ValueError(f"its checkpoint lacks {len(missing)} weights, e.g. {missing[0]}")
+    return model
 
 
 def device() -> str:

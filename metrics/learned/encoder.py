@@ -13,7 +13,13 @@ import torch
 from numpy.typing import NDArray
 
 from metrics.base.cache import cache_folder
-from metrics.base.pretrained import NO_CODE, batches_by_length, device, quiet_transformers
+from metrics.base.pretrained import (
+    NO_CODE,
+    batches_by_length,
+    device,
+    quiet_transformers,
+    whole_model,
+)
 
 Vectors = NDArray[np.float32]
 _KEPT_BYTES = 4_000_000_000  # 25,000 reports of 50 tokens under a model 768 wide
@@ -31,11 +37,7 @@ class Encoder:
                 raise ValueError("it is an encoder-decoder model, and only encoders are supported")
             config.num_hidden_layers = layers
             self.tokenizer = library.AutoTokenizer.from_pretrained(folder, **NO_CODE)
-            model, report = library.AutoModel.from_pretrained(
-                folder, config=config, output_loading_info=True, use_kernels=False, **NO_CODE
-            )
-        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-            raise ValueError(f"its checkpoint lacks {len(missing)} weights, e.g. {missing[0]}")
+            model = whole_model(library.AutoModel, folder, unused="pooler", config=config)
         self.device = device()
         self.model = model.float().eval().to(self.device)
         self.prefix = " " if config.model_type in _LEADING_SPACE else ""

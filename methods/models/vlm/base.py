@@ -10,7 +10,7 @@ from methods.pretrained import loading, multimodal_folder
 from methods.training.device import has_bf16
 from metrics.base.errors import InputError
 from metrics.base.hub import files_digest, weight_files
-from metrics.base.pretrained import NO_CODE, quiet_transformers
+from metrics.base.pretrained import NO_CODE, quiet_transformers, whole_model
 
 _TILED = ("idefics3", "smolvlm")
 
@@ -61,13 +61,6 @@ def fit_image_size(processor: Any, architecture: Any, side: int) -> None:
 def load_model(folder: Path, config: VLMConfig, device: str) -> Any:
     """Frozen and on the CPU, in the precision that `device` computes in."""
     with loading("model", config.model), quiet_transformers() as library:
-        model, report = library.AutoModelForImageTextToText.from_pretrained(
-            folder,
-            dtype=torch.bfloat16 if has_bf16(device) else torch.float32,
-            output_loading_info=True,
-            use_kernels=False,  # on a GPU they are code, fetched from the hub in mid-run
-            **NO_CODE,
-        )
-        if missing := sorted(report["missing_keys"]):
-            raise ValueError(f"its checkpoint lacks {len(missing)} weights, e.g. {missing[0]}")
+        dtype = torch.bfloat16 if has_bf16(device) else torch.float32
+        model = whole_model(library.AutoModelForImageTextToText, folder, dtype=dtype)
     return model.requires_grad_(False)
