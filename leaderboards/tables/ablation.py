@@ -7,7 +7,7 @@ from typing import Any
 from leaderboards.columns import all_columns, heading
 from leaderboards.published import SOURCES, published
 from leaderboards.rows import Row, dataset_title, folds_notes
-from leaderboards.tables.marks import mark_notes, marks
+from leaderboards.tables.marks import mark_notes, marked
 from leaderboards.tables.table import Cell, Table, number_cell, score_cell
 
 
@@ -66,7 +66,7 @@ def ablation_table(
     rows = []
     for (variant, result), quote in zip(pairs, quotes, strict=True):
         row = result if isinstance(result, Row) else None
-        name = f"{variant.name} {marks(row)}".rstrip() if row else f"{variant.name}: {result}"
+        name = marked(row, variant.name) if row else f"{variant.name}: {result}"
         cells = [Cell(name), *(Cell("✓" if c in variant.has else "") for c in ablation.columns)]
         cells.append(number_cell(len(row.records) if row else None, "d"))
         for metric in ablation.metrics:

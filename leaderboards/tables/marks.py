@@ -17,8 +17,9 @@ def marks(row: Row) -> str:
     return (COLLAPSED if row.collapsed else "") + advantages(row)
 
 
-def marked(row: Row) -> str:
-    return f"{row.label} {marks(row)}" if marks(row) else row.label
+def marked(row: Row, name: str = "") -> str:
+    name = name or row.label
+    return f"{name} {marks(row)}" if marks(row) else name
 
 
 def chart_name(row: Row) -> str:
