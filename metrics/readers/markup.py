@@ -87,7 +87,9 @@ def _strip(text: str, prompt: str | None, keep_headers: bool = False) -> tuple[s
         if echo and not _TOKENS.sub("", before).strip():
             text, kinds = after, ["echoed prompts"]
     if kinds or _SIGNS.search(text) or _INSTRUCTION.match(text) or _BULLET.match(text):
-        for kind, remove in _STEPS[:-1] if keep_headers else _STEPS:
+        for kind, remove in _STEPS:
+            if keep_headers and remove is _without_sections:
+                continue
             if (shorter := remove(text)) != text:
                 text = shorter
                 kinds.append(kind)
