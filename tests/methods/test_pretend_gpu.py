@@ -111,7 +111,7 @@ def test_a_method_lives_on_a_pretend_gpu(task, gpu, tmp_path, name, changes):
         weights = [p for p in method.network.parameters() if p.requires_grad]
         assert all(p.is_cuda and p.dtype == torch.float32 for p in weights)
     elif "tuned_encoder" in changes:
-        assert torch.bfloat16 in gpu.product_types
+        assert gpu.product_types == {torch.bfloat16, torch.float32}
     else:  # frozen features are computed in fp32, so that every machine caches the same ones
         assert gpu.product_types == {torch.float32}
 

@@ -109,7 +109,8 @@ def test_slots_store_different_things_unless_left_alike(task, slots):
     with torch.no_grad():  # training grows the part of an update that all slots share
         method.network.knowledge.update.output.bias.normal_(std=10)
         for batch in batches:
-            method.network(batch)
+            cosine = method.network(batch)["kb_row_cosine"]
+    assert 0.98 < cosine < 1.01 if slots == "alike" else abs(cosine) < 0.1
     rank = method.describe()["kb_rank"]
     assert rank < 2 if slots == "alike" else rank > 15
 
