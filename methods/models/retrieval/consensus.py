@@ -1,7 +1,5 @@
 """Minimum-risk selection: the training report expected to be most like the true one."""
 
-import zlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,13 +13,10 @@ from typing_extensions import TypeVar
 from methods.interface import Prediction, Studies, Task
 from methods.models.retrieval.base import PooledMethod, unit_vectors
 from methods.models.retrieval.classifier import Classifier, ClassifierConfig
-from methods.models.retrieval.kernel_ridge import KernelRidge
-from methods.similarity import Similarity
+from methods.models.retrieval.selection import expected_similarities, fit_similarities, shortlist
 from methods.vision.config import COMPACT_ENCODER, TuningConfig
 from methods.vision.conventions import Conventions
 from metrics.base.settings import setting
-
-_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -90,22 +85,11 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         return self.classifier.read(studies) if self.classifier else (None, None)
 
     def regress(self, task: Task, vectors: NDArray[np.float32], candidates: Sequence[str]) -> None:
-        config, similarity = self.config, Similarity.fit(task.reports)
-        model = KernelRidge.fit(
-            vectors,
-            lambda rows: similarity.between(candidates, task.reports[rows], config.overlap).T,
-            config.gamma,
-            config.ridge,
-            config.landmarks,
-            lambda done, total: self.runtime.progress("training", done, total),
-        )
-        self.arrays |= vars(model)
+        self.arrays |= fit_similarities(task, vectors, candidates, self.config, self.runtime)
 
     def expected(self, vectors: NDArray[np.float32]) -> Iterator[NDArray[np.floating]]:
         """For each study, every candidate's expected similarity to the true report."""
-        model = KernelRidge(*(self.arrays[key] for key in ("landmarks", "coefficients", "means")))
-        for start in range(0, len(vectors), _BLOCK):
-            yield from model.predict(vectors[start : start + _BLOCK], self.config.gamma)
+        return expected_similarities(vectors, self.arrays, self.config.gamma)
 
     def generate(self, studies: Studies) -> list[Prediction]:
         vectors = self.with_tuned(self.vectors(studies), self.read_tuned(studies)[0])
@@ -133,9 +117,3 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         tuned = sum(p.numel() for p in self.classifier.parameters()) if self.classifier else 0
         fitted = tuned + self.arrays["coefficients"].size
         return {"parameters": super().describe()["parameters"] + fitted}
-
-
-def shortlist(texts: Sequence[str], count: int) -> list[str]:
-    """The most frequent texts. Ties are broken by checksum, not by the order of a sorted file."""
-    uses = Counter(texts)
-    return sorted(uses, key=lambda text: (-uses[text], zlib.crc32(text.encode())))[:count]

@@ -1,0 +1,78 @@
+"""Classifiers of findings, and the edit that makes a chosen report state what they see."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from methods.interface import Prediction
+from methods.wording import STATEMENTS, rewrite
+from metrics.clinical.labels import LABELS
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def with_statements(reports: Sequence[str]) -> list[str]:
+    """The texts whose expected similarity `edited_reports` reads, in its order."""
+    return [*reports, *(sentence for own in STATEMENTS.values() for sentence in own)]
+
+
+def fit_classifiers(
+    vectors: NDArray[np.float32], labels: NDArray[np.bool_], ridge: float
+) -> dict[str, NDArray[Any]]:
+    """One class-balanced logistic regression for each label."""
+    rows = [_logistic(vectors, truth, ridge) for truth in labels.T]
+    return {"classifiers": np.array(rows), "prevalence": labels.mean(0)}
+
+
+def log_odds(vectors: NDArray[np.float32], arrays: Arrays) -> NDArray[np.float64]:
+    weights = arrays["classifiers"]
+    return vectors @ weights[:, :-1].T + weights[:, -1]
+
+
+def thresholds(arrays: Arrays, sensitivity: float) -> list[float]:
+    """Those that flag `sensitivity` × a finding's training share of the validation studies.
+
+    Tuning each for F1 would rest on the one or two positives that most findings have there.
+    """
+    shares = np.minimum(1, sensitivity * arrays["prevalence"])
+    return [
+        np.quantile(chances, 1 - share) if share else np.inf
+        for chances, share in zip(arrays["validation"].T, shares, strict=True)
+    ]
+
+
+def edited_reports(
+    stored: Mapping[str, Any],
+    expected: Iterable[NDArray[np.floating]],
+    probabilities: NDArray[np.float64],
+    limits: Sequence[float],
+) -> list[Prediction]:
+    """Each study's report of highest expected similarity, stating the findings above `limits`."""
+    reports, predictions = stored["reports"], []
+    for chances, row in zip(probabilities, expected, strict=True):
+        wanted, start = {}, len(reports)
+        for column, (name, options) in enumerate(stored["statements"].items(), 1):
+            if chances[column] > limits[column]:
+                wanted[name] = options[row[start : start + len(options)].argmax()]
+            start += len(options)
+        base = reports[row[: len(reports)].argmax()]
+        predictions.append(
+            Prediction(
+                rewrite(base, wanted),
+                dict(zip(LABELS, chances.tolist(), strict=True)),
+                {"findings stated": list(wanted), "edited from": base},
+            )
+        )
+    return predictions
+
+
+def _logistic(vectors: NDArray[np.float32], truth: NDArray[np.bool_], ridge: float) -> NDArray:
+    """Weights, then the bias. A label that training has always, or never, gets only a bias."""
+    if truth.all() or not truth.any():
+        return np.append(np.zeros(vectors.shape[1]), 20.0 if truth.any() else -20.0)
+    model = LogisticRegression(C=1 / ridge, class_weight="balanced", max_iter=300)
+    model.fit(vectors, truth)
+    return np.append(model.coef_[0], model.intercept_).astype(np.float64)

@@ -1,0 +1,82 @@
+"""A baseline that reads why a study was ordered, and never sees an image."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import normalize
+
+from methods.interface import Prediction, Studies, Task
+from methods.models.baselines import Copier
+from methods.models.retrieval import editing
+from methods.models.retrieval.selection import expected_similarities, fit_similarities, shortlist
+from methods.wording import STATEMENTS
+from metrics.base.settings import Config, setting
+from metrics.base.storage import load_arrays, save_arrays
+
+# Words are hashed, so that a saved model holds no indication.
+_WORDS = HashingVectorizer(n_features=1024, alternate_sign=False, binary=True, norm=None)
+
+
+@dataclass(frozen=True)
+class IndicationConfig(Config):
+    gamma: float = setting(1.0, "as for consensus: sharpness of the kernel", 0.01, 50)
+    ridge: float = setting(10.0, "as for consensus: regularisation", 0.001)
+    overlap: float = setting(1.5, "as for consensus: weight of n-gram overlap", 0)
+    candidates: int = setting(3000, "as for consensus: training reports to choose from", 1)
+    landmarks: int = setting(3000, "as for consensus: training studies to compare with", 1)
+    sensitivity: float = setting(1.5, "as for guided: how often to state findings", 0, trains=False)
+    classifier_ridge: float = setting(5.0, "as for guided: the classifiers' regularisation", 0.001)
+
+
+class Indication(Copier[IndicationConfig]):
+    """`guided`, with the TF-IDF vector of the indication in place of the image's features."""
+
+    Config = IndicationConfig
+    inputs = frozenset({"indication"})
+    arrays: dict[str, NDArray[Any]]
+
+    def train(self, task: Task) -> None:
+        config, uses = self.config, np.asarray(_words(task.studies).sum(0)).ravel()
+        self.arrays = {"idf": np.log((1 + len(task.studies)) / (1 + uses)) + 1}
+        vectors, reports = self._vectors(task.studies), shortlist(task.reports, config.candidates)
+        self.stored = {"reports": reports, "statements": STATEMENTS}
+        candidates = editing.with_statements(reports)
+        self.arrays |= fit_similarities(task, vectors, candidates, config, self.runtime)
+        self.arrays |= editing.fit_classifiers(vectors, task.labels, config.classifier_ridge)
+        held_out = self._vectors(task.validation)
+        self.arrays["validation"] = expit(editing.log_odds(held_out, self.arrays))
+
+    def generate(self, studies: Studies) -> list[Prediction]:
+        vectors = self._vectors(studies)
+        return editing.edited_reports(
+            self.stored,
+            expected_similarities(vectors, self.arrays, self.config.gamma),
+            # Rounded, so that studies with one indication all fall on one side of a threshold.
+            expit(editing.log_odds(vectors, self.arrays)).round(9),
+            np.round(editing.thresholds(self.arrays, self.config.sensitivity), 9).tolist(),
+        )
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        save_arrays(folder / "weights.safetensors", self.arrays)
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.arrays = load_arrays(folder / "weights.safetensors")
+
+    def describe(self) -> dict[str, Any]:
+        return {"parameters": self.arrays["coefficients"].size + self.arrays["classifiers"].size}
+
+    def _vectors(self, studies: Studies) -> NDArray[np.float32]:
+        weighted = _words(studies).multiply(self.arrays["idf"]).tocsr()
+        return normalize(weighted).astype(np.float32).toarray()
+
+
+def _words(studies: Studies) -> Any:
+    """A sparse table of which words each study's indication has."""
+    return _WORDS.transform([each.indication for each in studies.context or ()])
