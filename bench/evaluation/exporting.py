@@ -1,0 +1,60 @@
+"""A run's reports as prose, in the files that other tools read."""
+
+import csv
+import io
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from bench.runs.folder import RunFolder
+from metrics.base.errors import InputError, first_few
+from metrics.base.files import read_json
+from metrics.base.storage import write_text
+from metrics.core.prose import restore_prose
+from metrics.readers.table import read_table
+
+
+def export_reports(run: Path, file: Path, studies: Path | None = None) -> int:
+    """Write the form that the file's suffix names, and return how many reports it has."""
+    suffix = file.suffix.lower()
+    if not (predictions := RunFolder(run).predictions).is_file():
+        raise InputError(f"{run} is not the folder of a finished run: it has no {predictions.name}")
+    if suffix not in (".csv", ".jsonl", ".json"):
+        raise InputError(f"the name must end in .csv, .jsonl or .json, and {file.name} does not")
+    if studies and suffix != ".json":
+        raise InputError("--studies is for ReXrank's form, which is a .json file")
+    if file.exists():
+        raise InputError(f"{file} exists already; delete it, or choose another name")
+    table = read_table(predictions)
+    reports = dict(zip(table.ids("id"), map(restore_prose, table.texts(["report"])), strict=True))
+    if suffix == ".csv":
+        text = _as_csv(reports)
+    elif suffix == ".jsonl":
+        text = "".join(json.dumps({"id": i, "prediction": r}) + "\n" for i, r in reports.items())
+    else:
+        text = _as_rexrank(reports, studies)
+    write_text(file, text)
+    return len(reports)
+
+
+def _as_csv(reports: Mapping[str, str]) -> str:
+    # A space keeps a spreadsheet from running a cell as a formula, and changes no score.
+    rows = [[f" {c}" if c.startswith(tuple("=+-@")) else c for c in r] for r in reports.items()]
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([("id", "prediction"), *rows])
+    return text.getvalue()
+
+
+def _as_rexrank(reports: Mapping[str, str], file: Path | None) -> str:
+    studies = read_json(file) if file else {name: {} for name in reports}
+    if not isinstance(studies, dict) or not all(isinstance(s, dict) for s in studies.values()):
+        raise InputError(f"{file} must hold one object, with each study under its id")
+    if missing := [name for name in studies if name not in reports]:
+        raise InputError(
+            f"the run has no report for {len(missing):,} of the studies in {file}: "
+            f"{first_few(missing)}; `evaluate` it on that file, and export the evaluation"
+        )
+    if extra := [name for name in reports if name not in studies]:
+        raise InputError(f"{file} lacks {len(extra):,} of the run's studies: {first_few(extra)}")
+    answered = {name: own | {"model_prediction": reports[name]} for name, own in studies.items()}
+    return json.dumps(answered, indent=2) + "\n"
