@@ -20,7 +20,9 @@ _BUILT_IN = {
     "nearest": ("retrieval.nearest:Nearest", "the report of the most similar training study"),
     "consensus": ("retrieval.consensus:Consensus", "the training report of least expected risk"),
     "guided": ("retrieval.guided:Guided", "consensus, edited to state predicted findings"),
+    "indication": ("retrieval.indication:Indication", "guided, from the indication's text alone"),
     "vlm": ("vlm.method:VLM", "a vision-language model, zero-shot or tuned with LoRA"),
+    "external": ("external.method:External", "your own program, under ReXrank's protocol"),
 }
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,8 @@ EXAMPLES = [
     f"{ROOT}/docs/examples/brightness.py:Brightness",
     f"{ROOT}/docs/examples/pooled.py:Pooled",
 ]
+OUTSIDE_PROGRAM = ROOT / "tests/methods/models/outside_program.py"
+OUTSIDE_COMMAND = f'"{sys.executable}" "{OUTSIDE_PROGRAM}"'
 SMALL = (40, 8, 12)
 
 needs_shared = pytest.mark.skipif(not IU.exists(), reason=f"the IU-Xray files are not at {SHARED}")

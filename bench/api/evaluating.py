@@ -47,13 +47,14 @@ def evaluate(
     dataset, data: the dataset to test on, which may have a test split alone. A manifest with no
         split is tested whole. By default each run's own data is used, to add or change scores.
     split: train, val or test.
-    method: the code of any plug-ins among the runs, as `FILE.py:CLASS` or as classes.
+    method: the code of any plug-ins among the runs, as `FILE.py:CLASS` or as classes; or
+        `external:COMMAND` for the runs of an outside program.
     device: where to generate; a GPU by default, if there is one.
     metrics, labeler, protocol, uncertain, reference_labels: as for `metrics.Scorer`. On its own
         data, a run that was scored with `builtin:chexpert` keeps that labeler by default.
     """
     folders = [folder for path in as_paths(runs) for folder in _run_folders(path)]
-    plug_ins = {e.name: e.spec or e.cls for e in find_methods(method)} if method else {}
+    plug_ins = _plug_ins(method) if method else {}
     runtime = talking_runtime(machine.choose_device(device))
     path = None if data is None else Path(data)
     loaded: dict[object, tuple[Dataset, DataSource, Scorer]] = {}
@@ -80,6 +81,14 @@ def evaluate(
     if not records:
         raise InputError("none of these runs could be evaluated")
     return Results(records)
+
+
+def _plug_ins(
+    method: str | type[Method] | Sequence[str | type[Method]],
+) -> dict[str, str | type[Method]]:
+    if isinstance(method, str) and method.startswith("external:"):  # a command may have commas
+        return {"external": method}
+    return {entry.name: entry.spec or entry.cls for entry in find_methods(method)}
 
 
 def _run_folders(path: Path) -> list[RunFolder]:

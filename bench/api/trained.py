@@ -140,7 +140,8 @@ def load_run(
 ) -> Run:
     """Open a run folder.
 
-    method: a plug-in's code, as `FILE.py:CLASS` or as the class; a folder can never name code.
+    method: a plug-in's code, as `FILE.py:CLASS` or as the class, or an outside program as
+        `external:COMMAND`. A folder can never name either.
     device: where to generate; a GPU by default, if there is one.
     """
     return Run(Path(path).expanduser(), method, device)

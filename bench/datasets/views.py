@@ -5,14 +5,10 @@ from functools import cache
 from typing import Any
 
 from bench.datasets.samples import Sample
+from methods.vision.frontal import is_frontal
 
 COLUMNS = ("view", "views", "view_position", "viewposition")
 """What a user's file may call them."""
-_FRONTAL = {"PA", "AP", "FRONTAL", "POSTERO_ANTERIOR", "ANTERO_POSTERIOR"}
-
-
-def is_frontal(position: str) -> bool:
-    return position.upper() in _FRONTAL
 
 
 def frontal_first(sample: Sample) -> Sample:

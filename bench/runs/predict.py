@@ -1,6 +1,7 @@
 """The second stage: from a saved model to predictions."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from bench.progress import warn
@@ -10,6 +11,7 @@ from bench.runs.experiment import Experiment
 from bench.runs.folder import RunFolder
 from leaderboards.record import Validation
 from methods.interface import Method, Prediction, Runtime, Studies
+from methods.models.external.config import ExternalConfig
 from methods.registry import available, find
 from methods.training import distributed
 from metrics.base.errors import InputError, one_line
@@ -28,17 +30,29 @@ def load_model(method: Method, folder: RunFolder) -> Method:
 
 
 def load_method(folder: RunFolder, plug_in: str | type[Method] | None, runtime: Runtime) -> Method:
-    """A run's trained method. Only the user can name a file of code: a run folder never can."""
-    config = folder.read_config()
+    """A run's trained method. Only the user can name a file of code or a command to run: a run
+    folder never can."""
+    config, command = folder.read_config(), ""
+    if isinstance(plug_in, str) and plug_in.startswith("external:"):
+        plug_in, _, command = plug_in.partition(":")
     if not folder.state().trained:
         raise InputError(f"{folder.path} has not finished training; repeat its command to resume")
+    if command and config.method != plug_in:
+        raise InputError(f"{folder.path} is a run of {config.method}, which takes no command")
     if plug_in is None and config.method not in available():
         name = config.method
         raise InputError(f"{name} is a plug-in; name its code with --method FILE.py:{name}")
     entry = find(plug_in or config.method)
     if config.code not in (None, entry.code):
         warn(f"the code of {entry.name} is not what {folder.path} was trained with")
-    return load_model(entry.cls(entry.cls.Config.parse(config.config), runtime), folder)
+    settings = entry.cls.Config.parse(config.config)
+    if isinstance(settings, ExternalConfig):
+        if not command.strip():
+            raise InputError(
+                "a run folder never starts a program; name it with --method 'external:COMMAND'"
+            )
+        settings = replace(settings, command=command)
+    return load_model(entry.cls(settings, runtime), folder)
 
 
 def predict(method: Method, studies: Studies, unfinished: Path | None = None) -> list[Prediction]:

@@ -1,4 +1,4 @@
-"""A study's frontal image, found from its pixels, since many datasets do not name their views."""
+"""A study's frontal image: by its position, or by its pixels, since many datasets name no views."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,16 @@ from methods.interface import Studies
 _BLOCK = 256
 _SIDE = 32
 _SHIFTS = range(-4, 5, 2)
+_FRONTAL = {"PA", "AP", "FRONTAL", "POSTERO_ANTERIOR", "ANTERO_POSTERIOR"}
+_LATERAL = {"LL", "RL", "LAT", "LATERAL", "XTABLE LATERAL"}
+
+
+def is_frontal(position: str) -> bool:
+    return position.upper() in _FRONTAL
+
+
+def is_lateral(position: str) -> bool:
+    return position.upper() in _LATERAL
 
 
 def frontal_only(studies: Studies) -> Studies:

@@ -1,12 +1,17 @@
 """Commands that users give as one line of text."""
 
+import os
 import re
 import shlex
 import shutil
+import signal
+import subprocess
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from metrics.base.errors import InputError
+from metrics.base.errors import InputError, one_line
 from metrics.base.source import source_digest
 from metrics.base.storage import content_digest, digest
 
@@ -36,6 +41,42 @@ def command_digest(command: Sequence[str]) -> str:
         return digest(_argument(shutil.which(program) or program), parts)
     # With no file to go by, as in "python -m package", the environment decides what runs.
     return digest(program if parts == arguments else name.rstrip("0123456789."), parts)
+
+
+def run_command(command: Sequence[str], limit: float, owner: str, log: Path) -> None:
+    """Run it for at most `limit` seconds, with all that it prints going to the file `log`."""
+    with log.open("w+b") as output:
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise InputError(f"{owner} did not start: {one_line(error)}") from error
+        try:
+            process.wait(limit)
+        except subprocess.TimeoutExpired:
+            raise InputError(f"{owner} was stopped after {limit:g} s; raise timeout=") from None
+        finally:
+            _stop(process)
+        if process.returncode:
+            output.seek(max(0, output.seek(0, os.SEEK_END) - 300))
+            said = output.read().decode(errors="replace").strip().splitlines()
+            reason = said[-1] if said else "it gave no reason"
+            raise InputError(f"{owner} failed with status {process.returncode}: {reason}")
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    """With its children: a launcher such as `conda run` would leave the model on the GPU."""
+    if process.poll() is None:
+        if sys.platform != "win32":
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
+        process.wait()
 
 
 def _argument(text: str) -> str:

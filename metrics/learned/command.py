@@ -1,21 +1,16 @@
 """A metric that lives in its own environment, and is run as a program."""
 
 import json
-import os
 import shutil
-import signal
-import subprocess
-import sys
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from metrics.base.commands import command_digest, split_command
-from metrics.base.errors import InputError, one_line
+from metrics.base.commands import command_digest, run_command, split_command
+from metrics.base.errors import InputError
 from metrics.base.files import parse_json, read_text
 from metrics.base.settings import Config, setting
 from metrics.base.storage import digest
@@ -76,7 +71,8 @@ class Command(Metric):
             lines = (json.dumps({"prediction": said, "reference": true}) for said, true in texts)
             source.write_text("\n".join(lines) + "\n", encoding="utf-8")
             limit = self.config.timeout or _START_SECONDS + _SECONDS_PER_PAIR * len(texts)
-            _execute([*self._command, str(source), str(target)], limit, owner)
+            command = [*self._command, str(source), str(target)]
+            run_command(command, limit, owner, Path(scratch, "log.txt"))
             if not target.exists():
                 raise InputError(f"{owner} wrote nothing to the file that is its last argument")
             answers = [line for line in read_text(target).split("\n") if line.strip()]
@@ -90,33 +86,3 @@ class Command(Metric):
         places = [f"the output of {owner}, line {n + 1}" for n in range(len(rows))]
         columns = [numbers([row.get(name) for row in rows], places, name) for name in self._names]
         return [row.tobytes() for row in np.column_stack(columns)]
-
-
-def _execute(command: list[str], limit: float, owner: str) -> None:
-    with tempfile.TemporaryFile() as log:
-        try:
-            process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
-            )
-        except OSError as error:
-            raise InputError(f"{owner} did not start: {one_line(error)}") from error
-        try:
-            process.wait(limit)
-        except subprocess.TimeoutExpired:
-            raise InputError(f"{owner} was stopped after {limit:g} s; raise timeout=") from None
-        finally:
-            _stop(process)
-        if process.returncode:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - 300))
-            said = log.read().decode(errors="replace").strip().splitlines() or ["it gave no reason"]
-            raise InputError(f"{owner} failed with status {process.returncode}: {said[-1]}")
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    """With its children: a launcher such as `conda run` would leave the model on the GPU."""
-    if process.poll() is None:
-        if sys.platform != "win32":
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-        process.kill()
-        process.wait()

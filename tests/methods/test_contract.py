@@ -11,7 +11,7 @@ from bench.runs.data import TrainingData
 from bench.runs.folder import RunFolder
 from methods import Runtime
 from methods.registry import available, find
-from tests.support import EXAMPLES, ROOT, SMALL, make_method
+from tests.support import EXAMPLES, OUTSIDE_COMMAND, ROOT, SMALL, make_method
 
 pytestmark = pytest.mark.slow
 
@@ -32,6 +32,7 @@ def trained(request, data, tmp_path_factory):
         "ridge": 0.3,
         "max_length": 20,
         "learning_rate": 3e-3,
+        "command": OUTSIDE_COMMAND,
     }
     keys = find(request.param).cls.Config.keys()
     method = make_method(request.param, **{k: v for k, v in wanted.items() if k in keys})

@@ -10,6 +10,7 @@ from methods.models.baselines import Constant
 from methods.neural.method import NeuralMethod
 from methods.registry import available
 from metrics.text.meteor import MeteorError
+from tests.support import OUTSIDE_COMMAND
 
 ABSENT = ("--methods", "kb_base", "--preset", "tiny", "--set", "encoder=some/model")
 ABSENT += ("--set", "encoder_pretrained=true")
@@ -38,7 +39,8 @@ def statuses(checks, *names):
 
 @pytest.mark.slow
 def test_every_method_takes_a_step_and_writes_a_report(doctor):
-    checks = doctor("--methods", ",".join(available()), "--preset", "tiny", "--device", "cpu")
+    options = ("--preset", "tiny", "--device", "cpu", "--set", f"command={OUTSIDE_COMMAND}")
+    checks = doctor("--methods", ",".join(available()), *options)
     names = [f"{method} {kind}" for method in available() for kind in ("weights", "step")]
     assert set(statuses(checks, "device", "bf16", "cache", *names)) == {"ok"}
 

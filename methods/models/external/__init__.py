@@ -1,0 +1,1 @@
+"""A program in an environment of its own, as a method."""
