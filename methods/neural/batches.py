@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
-from methods.interface import Studies, Task
+from methods.interface import Runtime, Studies, Task
 from methods.neural.config import NeuralConfig
 from methods.neural.network import Batch
 from methods.neural.vocabulary import Vocabulary
 from methods.training import distributed
 from methods.training.batches import Rows, shuffled_steps
 from methods.training.device import send
+from methods.vision.frontal import chosen_views
+from methods.vision.staged import StagedEncoder
 from methods.vision.transforms import augment, jitter, resize
 
 _RESIDENT_BYTES = 2**30
@@ -54,6 +56,17 @@ class ImageSource:
         else:
             images = resize(values, config.image_size)
         return jitter(images, config.jitter) if training and config.jitter else images
+
+
+def tuned_source(
+    studies: Studies, encoder: nn.Module, config: NeuralConfig, runtime: Runtime
+) -> ImageSource:
+    """For an encoder that is being fine-tuned. The output of its frozen layers is cached, unless
+    augmentation changes their input at every step."""
+    maps = None
+    if isinstance(encoder, StagedEncoder) and config.caches_stem:
+        maps = encoder.cached_maps(studies, runtime)
+    return ImageSource(chosen_views(studies, config.view), maps, config, runtime.device)
 
 
 class TrainingData:

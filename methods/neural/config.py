@@ -27,6 +27,11 @@ class NetworkConfig(TuningConfig, EncoderConfig):
     max_length: int = setting(60, "tokens in a report, start and end included", 3, 512)
     min_count: int = setting(3, "rarer training words become <unk>", 1)
 
+    @property
+    def caches_stem(self) -> bool:
+        is_augmented = self.crop or self.flip or self.jitter
+        return bool(self.last_layer and self.tune_from) and not is_augmented
+
 
 @dataclass(frozen=True)
 class NeuralConfig(TrainingConfig, NetworkConfig):
@@ -122,9 +127,8 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "feature_dropout": 0.2,
         "width": 128,
         "feedforward": 256,
-        "epochs": 8,
-        "batch_size": 12,
-        "length_penalty": 1.3,
+        "epochs": 10,
+        "min_length": 30,
         # Validation CIDEr moves more from one epoch to the next than it does between methods.
         "select": "last",
         "learning_rate": 2e-3,

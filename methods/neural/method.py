@@ -14,7 +14,7 @@ from torch import Tensor
 from typing_extensions import TypeVar
 
 from methods.interface import Method, Prediction, Studies, Task
-from methods.neural.batches import ImageSource, TrainingData
+from methods.neural.batches import ImageSource, TrainingData, tuned_source
 from methods.neural.beam import beam_search
 from methods.neural.calibration import Calibration
 from methods.neural.config import NeuralConfig, neural_preset
@@ -32,8 +32,8 @@ from methods.training.loop import Trainer
 from methods.training.validation import score_reports
 from methods.vision.conventions import Conventions, has_default_conventions
 from methods.vision.features import FrozenFeatures, Standardise
-from methods.vision.frontal import frontal_only
-from methods.vision.tuning import TunedEncoder
+from methods.vision.frontal import chosen_views
+from methods.vision.staged import tuned_encoder
 from metrics.base.errors import InputError
 from metrics.base.files import read_json
 from metrics.base.storage import load_arrays, save_arrays, write_json
@@ -98,11 +98,14 @@ class NeuralMethod(Method[NeuralConfigT]):
 
     def check(self) -> None:
         self._check_negatives()
-        TunedEncoder(self.config, self.config, self.config.encoder_pretrained)
+        tuned_encoder(self.config, self.config, self.config.encoder_pretrained)
 
     def warm_cache(self, studies: Studies) -> None:
-        if self.config.freeze_encoder:
+        config = self.config
+        if config.freeze_encoder:
             self._frozen_encoder().of(studies)
+        elif config.caches_stem and config.encoder_pretrained:
+            tuned_source(studies, tuned_encoder(config, config, True), config, self.runtime)
 
     def set_up(self, task: Task) -> TrainingData:
         """Build the untrained network for a task, and return the data that it will train on."""
@@ -225,7 +228,7 @@ class NeuralMethod(Method[NeuralConfigT]):
     def _encoder(self, pretrained: bool, stored: Conventions | None = None) -> Encoder:
         config = self.config
         if not config.freeze_encoder:
-            tuned = TunedEncoder(config, config, pretrained, stored)
+            tuned = tuned_encoder(config, config, pretrained, stored, self.views)
             self.conventions = tuned.conventions
             return tuned
         if stored is not None:
@@ -239,10 +242,10 @@ class NeuralMethod(Method[NeuralConfigT]):
         return self.frozen
 
     def _source(self, studies: Studies) -> ImageSource:
-        features = self.frozen.of(studies) if self.frozen else None
-        if self.config.view == "frontal":
-            studies = frontal_only(studies)
-        return ImageSource(studies, features, self.config, self.runtime.device)
+        if self.frozen is None:
+            return tuned_source(studies, self.network.encoder, self.config, self.runtime)
+        seen = chosen_views(studies, self.config.view)
+        return ImageSource(seen, self.frozen.of(studies), self.config, self.runtime.device)
 
     def _encoded(
         self, images: ImageSource, rows: NDArray[np.int64], decoding: str = "beam"
@@ -251,7 +254,7 @@ class NeuralMethod(Method[NeuralConfigT]):
         config, on_cpu = self.config, self.runtime.device == "cpu"
         each = config.samples if decoding == "mbr" else config.beam_size
         size = max(1, (_DECODE_ROWS if on_cpu else _GPU_DECODE_ROWS) // each)
-        heavy = on_cpu and not self.frozen and config.image_size > 128
+        heavy = on_cpu and images.features is None and config.image_size > 128
         part = _CPU_IMAGE_BATCH if heavy else _IMAGE_BATCH
         for start in range(0, len(rows), size):
             batch = rows[start : start + size]

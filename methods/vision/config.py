@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from metrics.base.errors import InputError
 from metrics.base.settings import Config, setting
 
 
@@ -18,24 +19,39 @@ class EncoderConfig(Config):
 class TuningConfig(Config):
     """How an encoder is fine-tuned."""
 
-    view: Literal["all", "frontal"] = setting(
-        "all", "frontal reads only each study's most symmetric image", added=True
+    view: Literal["all", "frontal", "frontal_first"] = setting(
+        "all", "a study's most symmetric image may be read alone, or first", added=True
     )
     tune_from: str = setting("", "the encoder's first layer to train; empty for all", added=True)
+    last_layer: str = setting("", "end a CNN at this stage; empty for all of it", added=True)
+    shift: int = setting(
+        0, "with last_layer: cells to crop at random from the frozen layers' map", 0, added=True
+    )
     jitter: float = setting(
         0.0, "strength of random zooms, turns, shifts and changes of brightness", 0, 3, added=True
     )
     centre_features: bool = setting(False, "batch-normalise the encoder's output", added=True)
+    centre_by: Literal["channel", "position"] = setting(
+        "channel", "position gives each view and token statistics of its own", added=True
+    )
     cpu_bf16: bool = setting(False, "train the encoder in bf16 on a CPU that has it", added=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.shift and not self.last_layer:
+            raise InputError("shift needs last_layer; name a stage of the CNN, or --set shift=0")
 
 
 COMPACT_ENCODER: dict[str, Any] = {
     "encoder": "timm/resnet18.a1_in1k",
-    "image_size": 128,
-    "view": "frontal",
-    "tune_from": "layer2",
-    "jitter": 1.0,
+    "image_size": 144,
+    "grid": 2,
+    "view": "frontal_first",
+    "tune_from": "layer3",
+    "last_layer": "layer3",
+    "shift": 2,
     "centre_features": True,
+    "centre_by": "position",
     "cpu_bf16": True,
 }
 TINY_ENCODER: dict[str, Any] = {"encoder": "builtin", "encoder_pretrained": False, "image_size": 64}

@@ -45,8 +45,11 @@ class ImageEncoder(nn.Module):
         self.train()
 
     def forward(self, images: Tensor) -> Tensor:
-        x = (images.flatten(0, -3)[:, None] - self.mean) / self.deviation
-        return self._tokens(self._backbone_output(x)).unflatten(0, images.shape[:-2])
+        output = self._backbone_output(self._normalised(images))
+        return self._tokens(output).unflatten(0, images.shape[:-2])
+
+    def _normalised(self, images: Tensor) -> Tensor:
+        return (images.flatten(0, -3)[:, None] - self.mean) / self.deviation
 
     def _backbone_output(self, x: Tensor) -> Tensor:
         x = x.contiguous(memory_format=torch.channels_last)

@@ -1,6 +1,7 @@
 """A frozen encoder's features, computed once and cached on disk."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,45 @@ _CHUNK = 8  # small batches stay in a CPU's cache
 _GPU_CHUNK = 128
 
 
+def weights_digest(module: nn.Module) -> str:
+    weights = hashlib.sha256()
+    for _, tensor in sorted(module.state_dict().items()):
+        weights.update(tensor.cpu().contiguous().numpy().tobytes())
+    return weights.hexdigest()
+
+
+def cached_features(
+    studies: Studies,
+    encode: Callable[[Tensor], Tensor],
+    side: int,
+    shape: tuple[int, ...],
+    key: str,
+    name: str,
+    runtime: Runtime,
+) -> NDArray[np.float16]:
+    """What `encode` makes of each image at this `side`, which has this `shape`. `key` must change
+    whenever that does."""
+    count = len(studies.pixels)
+    chunk = _CHUNK if runtime.device == "cpu" else _GPU_CHUNK
+
+    @torch.inference_mode()
+    @without_cudnn_attention()
+    def compute(start: int, stop: int) -> NDArray[Any]:
+        pixels = torch.tensor(studies.pixels[start:stop], device=runtime.device)
+        return encode(resize(pixels[:, None], side))[:, 0].half().cpu().numpy()
+
+    if studies.key is None or runtime.cache is None:
+        return np.concatenate([compute(i, i + chunk) for i in range(0, count, chunk)])
+    return cached_array(
+        runtime.cache / "features" / f"{digest(key, studies.key)[:32]}.f16",
+        (count, *shape),
+        np.float16,
+        compute,
+        chunk,
+        lambda done, total: runtime.progress(name, done, total),
+    )
+
+
 class FrozenFeatures:
     """Half-precision tokens for every image. The cache key covers the pixels, the weights and
     the encoder's conventions."""
@@ -41,13 +81,10 @@ class FrozenFeatures:
 
     @cached_property
     def key(self) -> str:
-        weights = hashlib.sha256()
-        for _, tensor in sorted(self.encoder.state_dict().items()):
-            weights.update(tensor.cpu().contiguous().numpy().tobytes())
         # The default conventions stay out, so that the keys in stored models still match.
         conventions = self.encoder.conventions
         own = [] if conventions == Conventions() else [asdict(conventions)]
-        return digest(weights.hexdigest(), self.side, self.encoder.grid, *own)
+        return digest(weights_digest(self.encoder), self.side, self.encoder.grid, *own)
 
     def require(self, key: str) -> None:
         """Frozen weights are not saved with a model, so check that these are the ones it had."""
@@ -56,24 +93,9 @@ class FrozenFeatures:
 
     def of(self, studies: Studies) -> NDArray[np.float16]:
         """(images, tokens, width), row for row with `studies.pixels`."""
-        count = len(studies.pixels)
-        chunk = _CHUNK if self.runtime.device == "cpu" else _GPU_CHUNK
-
-        @torch.inference_mode()
-        @without_cudnn_attention()
-        def compute(start: int, stop: int) -> NDArray[Any]:
-            pixels = torch.tensor(studies.pixels[start:stop], device=self.runtime.device)
-            return self.encoder(resize(pixels[:, None], self.side))[:, 0].half().cpu().numpy()
-
-        if studies.key is None or self.runtime.cache is None:
-            return np.concatenate([compute(i, i + chunk) for i in range(0, count, chunk)])
-        return cached_array(
-            self.runtime.cache / "features" / f"{digest(self.key, studies.key)[:32]}.f16",
-            (count, self.encoder.tokens, self.encoder.width),
-            np.float16,
-            compute,
-            chunk,
-            lambda done, total: self.runtime.progress(f"{self.name} features", done, total),
+        shape, name = (self.encoder.tokens, self.encoder.width), f"{self.name} features"
+        return cached_features(
+            studies, self.encoder, self.side, shape, self.key, name, self.runtime
         )
 
     def pooled(self, studies: Studies) -> NDArray[np.float32]:

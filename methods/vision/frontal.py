@@ -20,13 +20,15 @@ def is_lateral(position: str) -> bool:
     return position.upper() in _LATERAL
 
 
-def frontal_only(studies: Studies) -> Studies:
-    """The same studies, each with its most symmetric view alone. Ties go to the first."""
-    if studies.views.shape[1] == 1:
+def chosen_views(studies: Studies, view: str) -> Studies:
+    """The same studies, with the images that the setting `view` asks for. The most symmetric
+    counts as the frontal, and ties go to the first."""
+    if view == "all" or studies.views.shape[1] == 1:
         return studies
     blocks = (slice(start, start + _BLOCK) for start in range(0, len(studies), _BLOCK))
-    best = np.concatenate([symmetry(studies.images(block)).argmax(1) for block in blocks])
-    return Studies(studies.pixels, np.take_along_axis(studies.views, best[:, None], 1), studies.key)
+    scores = np.concatenate([symmetry(studies.images(block)) for block in blocks])
+    order = np.argsort(-scores, axis=1, kind="stable")[:, : 1 if view == "frontal" else None]
+    return Studies(studies.pixels, np.take_along_axis(studies.views, order, 1), studies.key)
 
 
 def symmetry(images: NDArray[np.uint8]) -> NDArray[np.float32]:

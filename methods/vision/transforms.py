@@ -21,13 +21,18 @@ def augment(pixels: Tensor, side: int, crop: bool, flip: bool) -> Tensor:
     """R2Gen's: each view gets its own random crop of 7/8 of the side, and its own flip."""
     full = round(side / _CROP) if crop else side
     images = resize(pixels, full).flatten(0, 1)
-    count, device = len(images), images.device
+    return random_crops(images, side, flip).unflatten(0, pixels.shape[:2])
+
+
+def random_crops(images: Tensor, side: int, flip: bool) -> Tensor:
+    """(N, full, full, …) → (N, side, side, …), each from a place of its own."""
+    count, full, device = len(images), images.shape[1], images.device
     corner = torch.randint(full - side + 1, (2, count, 1), device=device)
     rows, columns = corner + torch.arange(side, device=device)
     if flip:
         columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
     each = torch.arange(count, device=device)[:, None, None]
-    return images[each, rows[:, :, None], columns[:, None, :]].unflatten(0, pixels.shape[:2])
+    return images[each, rows[:, :, None], columns[:, None, :]]
 
 
 def jitter(images: Tensor, strength: float) -> Tensor:

@@ -4,6 +4,7 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from methods.vision.config import EncoderConfig, TuningConfig
 from methods.vision.conventions import Conventions
@@ -23,16 +24,22 @@ class TunedEncoder(ImageEncoder):
         tuning: TuningConfig,
         pretrained: bool,
         conventions: Conventions | None = None,
+        views: int = 1,
     ) -> None:
         self.stem: list[str] = []
         super().__init__(config.encoder, pretrained, config.image_size, config.grid, conventions)
         self.cpu_bf16 = tuning.cpu_bf16
+        self._prepare_backbone(config, tuning)
         # Chest films are so alike that a decoder would learn the common report long before it
         # learnt to read the small part of the features that tells them apart.
-        self.centre = nn.BatchNorm1d(self.width, affine=False) if tuning.centre_features else None
+        size = self.width * (views * self.tokens if tuning.centre_by == "position" else 1)
+        self.centre = nn.BatchNorm1d(size, affine=False) if tuning.centre_features else None
         if tuning.tune_from:
             self._freeze_before(tuning.tune_from, config.encoder)
         self.train()
+
+    def _prepare_backbone(self, config: EncoderConfig, tuning: TuningConfig) -> None:
+        """A subclass may change `backbone` here, with `tokens` and `width`."""
 
     def _freeze_before(self, first: str, encoder: str) -> None:
         layers = [name for name, _ in self.backbone.named_modules() if name]
@@ -60,10 +67,18 @@ class TunedEncoder(ImageEncoder):
         # Training alone: a saved model should write the same reports on any CPU.
         if self.training and self.cpu_bf16 and images.device.type == "cpu" and cpu_has_bf16():
             with torch.autocast("cpu", torch.bfloat16):
-                tokens = super().forward(images)
+                tokens = self._encode(images)
             tokens = tokens.float()
         else:
-            tokens = super().forward(images)
+            tokens = self._encode(images)
         if self.centre is None:
             return tokens
-        return self.centre(tokens.flatten(0, -2)).reshape(tokens.shape)
+        rows = tokens.reshape(-1, self.centre.num_features)
+        if len(rows) == 1:  # an epoch's last batch may be one study, which has no variance
+            rows = F.batch_norm(rows, self.centre.running_mean, self.centre.running_var)
+        else:
+            rows = self.centre(rows)
+        return rows.reshape(tokens.shape)
+
+    def _encode(self, images: Tensor) -> Tensor:
+        return super().forward(images)

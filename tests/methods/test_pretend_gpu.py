@@ -13,6 +13,7 @@ from methods.neural.network import Network
 from methods.registry import available, find
 from methods.training import device
 from methods.training.loop import Trainer
+from methods.vision.config import COMPACT_ENCODER
 from tests.pretend_gpu import pretend_gpu
 from tests.small_models import cache_as
 from tests.support import EXAMPLES, make_method
@@ -33,10 +34,16 @@ VARIANTS = {
         {"encoder": "timm/test_resnet.r160_in1k", "encoder_pretrained": True}
         | {"batch_size": 2, "accumulate": 2, "clip_norm": 1, "optimizer": "amsgrad"},
     ),
-    "kb_align-compact": (
+    "kb_align-jitter": (
         "kb_align",
         {"view": "frontal", "jitter": 1, "centre_features": True, "kb_slots": "competing"}
         | {"projections": 1, "decoding": "findings"},
+    ),
+    "dcl-compact": (
+        "dcl",
+        COMPACT_ENCODER
+        | {"encoder": "timm/test_resnet.r160_in1k", "encoder_pretrained": True, "image_size": 64}
+        | {"crop": False, "flip": False},
     ),
     "guided-tuned": ("guided", {"tuned_encoder": "builtin", "tuned_size": 32, "tuned_epochs": 1}),
     "nearest-vit": ("nearest", VIT),

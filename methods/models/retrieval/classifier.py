@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from methods.interface import Runtime, Studies, Task
-from methods.neural.batches import ImageSource
+from methods.neural.batches import ImageSource, tuned_source
 from methods.neural.config import NeuralConfig
 from methods.training import distributed
 from methods.training.batches import Rows, shuffled_steps
@@ -20,8 +20,7 @@ from methods.training.device import precision, send
 from methods.training.loop import Trainer
 from methods.vision.config import EncoderConfig, TuningConfig
 from methods.vision.conventions import Conventions
-from methods.vision.frontal import frontal_only
-from methods.vision.tuning import TunedEncoder
+from methods.vision.staged import tuned_encoder
 from metrics.base.settings import setting
 from metrics.clinical.labelers.rules import RuleLabeler
 from metrics.clinical.labels import LABELS, present
@@ -70,7 +69,7 @@ class Classifier(nn.Module):
         super().__init__()
         self.config, self.runtime = config.tuning(), runtime
         pretrained = config.encoder_pretrained and conventions is None
-        self.encoder = TunedEncoder(self.config, self.config, pretrained, conventions)
+        self.encoder = tuned_encoder(self.config, self.config, pretrained, conventions)
         self.head = nn.Linear(self.encoder.width, len(LABELS))
         self.to(runtime.device)
 
@@ -115,8 +114,7 @@ class Classifier(nn.Module):
         return self.encoder(images)[:, :, 0].mean(1)
 
     def _source(self, studies: Studies) -> ImageSource:
-        seen = frontal_only(studies) if self.config.view == "frontal" else studies
-        return ImageSource(seen, None, self.config, self.runtime.device)
+        return tuned_source(studies, self.encoder, self.config, self.runtime)
 
 
 @dataclass(frozen=True)

@@ -44,8 +44,15 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         values = super().preset(preset, dataset)
         if preset != "compact":
             return values
-        tuning = {key: COMPACT_ENCODER[key] for key in TuningConfig.keys()}  # noqa: SIM118
-        return values | tuning | {"tuned_encoder": COMPACT_ENCODER["encoder"]}
+        keys = TuningConfig.keys()
+        values = values | {key: value for key, value in COMPACT_ENCODER.items() if key in keys}
+        return values | {
+            "tuned_encoder": COMPACT_ENCODER["encoder"],
+            "tuned_size": COMPACT_ENCODER["image_size"],
+            # Its features are averaged over the views and positions.
+            "view": "all",
+            "centre_by": "channel",
+        }
 
     def check(self) -> None:
         super().check()

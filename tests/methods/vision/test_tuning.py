@@ -4,7 +4,7 @@ import torch
 
 from methods import Studies
 from methods.vision import tuning
-from methods.vision.frontal import frontal_only
+from methods.vision.frontal import chosen_views
 from methods.vision.transforms import jitter
 from metrics import InputError
 from tests.support import make_method
@@ -47,12 +47,13 @@ def test_the_frontal_view_is_found_in_either_place(off_centre):
     lateral[:, 44:50] = 220  # the spine
     pixels = np.stack([np.roll(frontal, off_centre, axis=1), lateral])
     studies = Studies(pixels, np.array([[0, 1], [1, 0]]))
-    assert frontal_only(studies).views.tolist() == [[0], [0]]
+    assert chosen_views(studies, "frontal").views.tolist() == [[0], [0]]
+    assert chosen_views(studies, "frontal_first").views.tolist() == [[0, 1], [0, 1]]
 
 
 def test_a_blank_study_keeps_its_first_view():
     blank = Studies(np.zeros((2, 64, 64), np.uint8), np.array([[1, 0]]))
-    assert frontal_only(blank).views.tolist() == [[1]]
+    assert chosen_views(blank, "frontal").views.tolist() == [[1]]
 
 
 def test_jitter_moves_each_image_in_its_own_way_and_never_mirrors_it():
