@@ -8,6 +8,8 @@ from methods.vision.config import COMPACT_ENCODER, TINY_ENCODER, EncoderConfig, 
 from metrics.base.errors import InputError
 from metrics.base.settings import setting
 
+_SEARCH = ("beam_size", "min_length", "min_share", "length_penalty")
+
 
 @dataclass(frozen=True)
 class NetworkConfig(TuningConfig, EncoderConfig):
@@ -63,6 +65,16 @@ class NeuralConfig(TrainingConfig, NetworkConfig):
         trains=False,
         added=True,
     )
+    min_share: float = setting(
+        0.0, "as min_length, but as a share of the mean training report", 0, 2, added=True
+    )
+
+    def identity(self, training_only: bool = False) -> dict[str, Any]:
+        values = super().identity(training_only)
+        if training_only and self.select == "last" and not self.min_distinct:
+            # The search then picks no epoch, so another one can use the same weights.
+            return {key: value for key, value in values.items() if key not in _SEARCH}
+        return values
 
     @property
     def dropouts(self) -> tuple[float, float]:
@@ -128,7 +140,7 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "width": 128,
         "feedforward": 256,
         "epochs": 10,
-        "min_length": 30,
+        "min_share": 0.8,
         # Validation CIDEr moves more from one epoch to the next than it does between methods.
         "select": "last",
         "learning_rate": 2e-3,

@@ -121,7 +121,9 @@ class NeuralMethod(Method[NeuralConfigT]):
             self.network.encoder.fit(images.features, images.studies)
         self.initialise(task)
         self.network.to(self.runtime.device)
-        return TrainingData(task, images, self.vocabulary)
+        data = TrainingData(task, images, self.vocabulary)
+        self.assets["mean_length"] = float(data.mean_length) - 2  # less the start and the end
+        return data
 
     def train(self, task: Task) -> None:
         data, validation = self.set_up(task), self._source(task.validation)
@@ -314,7 +316,8 @@ class NeuralMethod(Method[NeuralConfigT]):
 
     def _decode(self, memory: Tensor, decoding: str) -> list[str]:
         config, decoder, text = self.config, self.network.decoder, self.vocabulary.decode
-        limits = (config.max_length, config.min_length, config.length_penalty)
+        share = round(config.min_share * self.assets["mean_length"]) if config.min_share else 0
+        limits = (config.max_length, max(config.min_length, share), config.length_penalty)
         reports = list(map(text, beam_search(decoder, memory, config.beam_size, *limits)))
         if decoding == "mbr":
             drawn = sample(decoder, memory, config.samples, config.max_length, config.sample_floor)
