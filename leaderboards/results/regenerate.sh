@@ -2,8 +2,9 @@
 # Makes the committed tables again. Finished runs under $RUNS are reused, and the rest resume.
 #   regenerate.sh leaderboard IU_XRAY [PREDICTIONS]   PREDICTIONS holds the two outside files
 #   regenerate.sh ablations IU_XRAY
+#   regenerate.sh inputs IU_XRAY NLMCXR_reports.tgz
 set -euo pipefail
-table=${1:?leaderboard or ablations}
+table=${1:?leaderboard, ablations or inputs}
 data=(--dataset iu_xray --data "${2:?the IU-Xray folder}" --labeler builtin:chexpert)
 runs=${RUNS:-runs}/$table
 target=$(dirname "$0")/$table
@@ -36,6 +37,16 @@ ablations)
     rm -rf "$target"
     bench leaderboard "$runs" --export "$target/records"
     cp "$runs"/ablation-*.{md,tex} "$target"
+    ;;
+inputs)
+    reports=${3:?the file NLMCXR_reports.tgz}
+    own=(--data "$2" --preset lite --out "$runs")
+    own+=(--metrics "default,bertscore,labels:file=$reports,prefix=mesh")
+    bench run --methods vlm --set epochs=0 --dataset iu_xray "${own[@]}"
+    bench run --methods vlm --dataset iu_xray "${own[@]}"
+    bench run --methods indication --dataset "iu_xray:reports=$reports" "${own[@]}"
+    rm -rf "$target"
+    bench leaderboard "$runs" --out "$target" --export "$target/records"
     ;;
 *)
     echo "unknown table $table" >&2
