@@ -8,12 +8,14 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Calibration:
     """A finding's log-odds are its training log-odds, plus a weighted sum of its standardised
-    scores. All findings share the weights, since validation has one or two cases of most.
+    scores, plus a bonus if the beam's draft states it. All findings share the weights, since
+    validation has one or two cases of most.
     """
 
     offsets: list[float]
@@ -21,29 +23,31 @@ class Calibration:
     weights: list[list[float]]
     """(findings, sources), for the scores as they come."""
     threshold: float
+    bonus: float = 0.0
 
     @classmethod
-    def fit(cls, scores: Floats, truth: NDArray[np.bool_], training: NDArray) -> "Calibration":
-        """`scores` (studies, findings, sources) and `truth` are validation's; `training` is the
-        training split's labels."""
+    def fit(cls, scores: Floats, drafted: Mask, truth: Mask, training: Mask) -> "Calibration":
+        """`scores` (studies, findings, sources), `drafted` and `truth` are validation's;
+        `training` is the training split's labels."""
         prior = logit((training.sum(0) + 0.5) / (len(training) + 1))
         mean, deviation = scores.mean(0), scores.std(0) + 1e-6
         standard = (scores - mean) / deviation
 
         def cost(values: Floats) -> float:
-            odds = prior + values[0] + standard @ values[1:]
+            odds = prior + values[0] + values[1] * drafted + standard @ values[2:]
             return float((np.logaddexp(0, odds) - truth * odds).sum() + values @ values / 2)
 
         # A score that runs backwards on validation is noise, and is ignored.
-        bounds = [(None, None), *[(0, None)] * scores.shape[2]]
-        bias, *shared = minimize(cost, np.zeros(len(bounds)), bounds=bounds).x
+        bounds = [(None, None), *[(0, None)] * (1 + scores.shape[2])]
+        bias, bonus, *shared = minimize(cost, np.zeros(len(bounds)), bounds=bounds).x
         weights = np.array(shared) / deviation
         offsets = prior + bias - (weights * mean).sum(1)
-        chances = expit(offsets + (scores * weights).sum(2))
-        return cls(offsets.tolist(), weights.tolist(), best_threshold(chances))
+        chances = expit(offsets + (scores * weights).sum(2) + bonus * drafted)
+        return cls(offsets.tolist(), weights.tolist(), best_threshold(chances), float(bonus))
 
-    def probabilities(self, scores: Floats) -> Floats:
-        return expit(np.array(self.offsets) + (scores * np.array(self.weights)).sum(2))
+    def probabilities(self, scores: Floats, drafted: Mask) -> Floats:
+        odds = np.array(self.offsets) + (scores * np.array(self.weights)).sum(2)
+        return expit(odds + self.bonus * drafted)
 
 
 def best_threshold(chances: Floats) -> float:

@@ -9,6 +9,8 @@ from metrics.base.errors import InputError
 from metrics.base.settings import setting
 
 _SEARCH = ("beam_size", "min_length", "min_share", "length_penalty")
+_FINDINGS_VERSION = 2
+"""Raise it when `decoding=findings` changes. The trained weights are still reused."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class NeuralConfig(TrainingConfig, NetworkConfig):
         if training_only and self.select == "last" and not self.min_distinct:
             # The search then picks no epoch, so another one can use the same weights.
             return {key: value for key, value in values.items() if key not in _SEARCH}
+        if self.decoding == "findings" and not training_only:
+            return values | {"findings_version": _FINDINGS_VERSION}
         return values
 
     @property

@@ -66,7 +66,8 @@ class FindingsWriter:
     ) -> list[Prediction]:
         """The drafts, edited to state just the findings whose probability reaches `threshold`."""
         believed = beliefs(decoder, encoding, self.phrasebook)
-        table, edited = self.calibration.probabilities(believed.scores), []
+        drafted = stated_findings([draft.report for draft in drafts])
+        table, edited = self.calibration.probabilities(believed.scores, drafted), []
         for draft, chances, wording in zip(drafts, table, believed.sentences, strict=True):
             wanted = {FINDINGS[i]: wording[i] for i in np.flatnonzero(chances >= threshold)}
             healthy = np.prod(1 - chances[:-1])  # the last is a device, which is no disease

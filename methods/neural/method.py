@@ -159,11 +159,13 @@ class NeuralMethod(Method[NeuralConfigT]):
         vocabulary = self.vocabulary.with_spellings(words)
         phrasebook = Phrasebook.of(task.reports, vocabulary, self.config.max_length)
         images, decoder = self._source(task.validation), self.network.decoder
+        scores, drafts = [], []
         with self._evaluating():
-            batches = self._encoded(images, np.arange(len(images)))
-            scores = [beliefs(decoder, encoding, phrasebook).scores for _, encoding in batches]
-        truth = stated_findings(task.validation_reports)
-        calibration = Calibration.fit(np.concatenate(scores), truth, task.labels[:, 1:])
+            for _, encoding in self._encoded(images, np.arange(len(images))):
+                scores.append(beliefs(decoder, encoding, phrasebook).scores)
+                drafts += self._decode(encoding.memory, "beam")
+        drafted, truth = stated_findings(drafts), stated_findings(task.validation_reports)
+        calibration = Calibration.fit(np.concatenate(scores), drafted, truth, task.labels[:, 1:])
         self.findings = FindingsWriter(phrasebook, calibration)
         return True
 

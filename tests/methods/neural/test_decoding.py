@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from methods.neural.beam import beam_search
+from methods.neural.vocabulary import BOUNDARY
 from tests.methods.plain_search import plain_beam_search
 from tests.support import make_method
 
@@ -41,3 +42,22 @@ def test_search_equals_the_plain_uncached_one(decoder, memory, beams, shortest, 
         plain_beam_search(decoder, row, beams, 10, shortest, penalty) for row in memory
     ]
     assert len(set(map(tuple, found))) > 1
+
+
+def test_min_share_sets_the_least_length_by_the_training_reports(task):
+    method = make_method("kb_base", min_share=0.5)
+    method.set_up(task)
+    with torch.no_grad():
+        method.network.decoder.head.bias[BOUNDARY] = 100  # so that it ends as soon as it may
+    half = round(sum(len(report.split()) for report in task.reports) / len(task.reports) / 2)
+    assert {len(each.report.split()) for each in method.generate(task.validation)} == {half}
+
+
+@pytest.mark.parametrize(
+    ("selection", "is_shared"),
+    [({"select": "last"}, True), ({"select": "last", "min_distinct": 5}, False), ({}, False)],
+)
+def test_another_search_shares_the_weights_only_if_it_picks_no_epoch(selection, is_shared):
+    one, other = (make_method("kb_base", beam_size=n, **selection).config for n in (1, 3))
+    assert one.identity() != other.identity()
+    assert (one.identity(training_only=True) == other.identity(training_only=True)) == is_shared

@@ -43,14 +43,28 @@ def test_calibration_recovers_the_true_probabilities_and_ignores_noise():
     chances = expit(np.array([-3, -2.5, -2]) + signal)
     truth = random.random(chances.shape) < chances
     scores = np.stack([signal * [1, 10, 0.1] + [0, 50, -7], noise], 2)  # each on its own scale
-    fitted = Calibration.fit(scores, truth, truth)
-    assert abs(fitted.probabilities(scores) - chances).mean() < 0.01
+    silent = np.zeros_like(truth)
+    fitted = Calibration.fit(scores, silent, truth, truth)
+    assert abs(fitted.probabilities(scores, silent) - chances).mean() < 0.01
+
+
+@pytest.mark.parametrize("is_right", [True, False])
+def test_a_drafts_findings_are_kept_only_if_validation_bears_them_out(is_right):
+    random = np.random.default_rng(0)
+    truth, other = random.random((2, 300, 13)) < 0.1
+    scores, drafted = random.normal(size=(300, 13, 1)), truth if is_right else other
+    fitted = Calibration.fit(scores, drafted, truth, truth)
+    chances = fitted.probabilities(scores, drafted)
+    if is_right:
+        assert ((chances >= fitted.threshold) == truth).mean() > 0.995
+    else:
+        assert chances[drafted].max() < 0.2
 
 
 def test_validation_without_a_finding_gives_low_probabilities():
     nothing = np.zeros((1, 13), bool)
-    fitted = Calibration.fit(np.ones((1, 13, 1)), nothing, np.zeros((40, 13), bool))
-    assert fitted.probabilities(np.ones((2, 13, 1))).max() < 0.02
+    fitted = Calibration.fit(np.ones((1, 13, 1)), nothing, nothing, np.zeros((40, 13), bool))
+    assert fitted.probabilities(np.ones((2, 13, 1)), nothing).max() < 0.02
 
 
 def test_the_threshold_is_half_of_the_best_f1():
