@@ -1,10 +1,13 @@
 import re
+import shlex
 from importlib import import_module
 
 import pytest
+from PIL import Image
 
 from bench.ablations.spec import load_ablation
-from tests.support import ROOT
+from scripts import api_reference
+from tests.support import ROOT, made_up_reports, results
 
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
@@ -54,3 +57,40 @@ def test_the_public_names_are_there():
     assert {"bench", "methods", "methods.toolkit", "metrics"} <= dict(listed).keys()
     for module, names in listed:
         assert set(re.findall(r"`(\w+)`", names)) <= set(import_module(module).__all__)
+
+
+def test_the_api_reference_is_current():
+    assert api_reference.PAGE.read_text(encoding="utf-8") == api_reference.reference()
+
+
+def follow(page, bench, folder):
+    """Run each of the page's `python -m bench` commands as a shell would, and return the output."""
+    printed = ""
+    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
+        if line.startswith("python -m bench "):
+            words = shlex.split(line)[3:]
+            paths = ([*folder.glob(word)] if "*" in word else [word] for word in words)
+            printed += bench(*(each for found in paths for each in found)).out
+    return printed
+
+
+@pytest.mark.slow
+def test_the_tutorial_ends_in_a_table(bench, small_phantom, tmp_path):
+    printed = follow("docs/tutorial.md", bench, tmp_path)
+    assert "graph, swapped" in printed
+    table = (tmp_path / "table.tex").read_text(encoding="utf-8")
+    assert all(name in table for name in ("Constant", "Base", "DCL", "Mine"))
+
+
+@pytest.mark.slow
+def test_the_guide_to_extending_works(bench, small_phantom, tmp_path):
+    codes = blocks("docs/extending.md", "python")
+    for name, code in zip(("shortest", "exact", "pairs"), codes, strict=True):
+        (tmp_path / f"{name}.py").write_text(code)
+    (tmp_path / "studies").mkdir()
+    for number, report in enumerate(made_up_reports(20, 0)):
+        (tmp_path / "studies" / f"{number}.txt").write_text(report)
+        Image.new("L", (64, 64), number).save(tmp_path / "studies" / f"{number}.png")
+    assert "Exact match" in follow("docs/extending.md", bench, tmp_path)
+    rows = {(each["method"], each["dataset"]["name"]) for each in results(tmp_path / "mine")}
+    assert rows == {("Shortest", "Pairs"), ("constant", "Pairs")}
