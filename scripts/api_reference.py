@@ -56,7 +56,7 @@ def _public_names() -> dict[str, list[str]]:
 
 def _described(name: str, value: Any) -> Iterator[str]:
     if inspect.isfunction(value):
-        yield f"```python\n{textwrap.fill(_call(name, value), 96, subsequent_indent='    ')}\n```"
+        yield f"```text\n{textwrap.fill(_call(name, value), 96, subsequent_indent='    ')}\n```"
         yield _prose(value.__doc__)
     elif inspect.isclass(value):
         yield _prose(ast.get_docstring(_definition(value)))

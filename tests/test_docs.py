@@ -91,6 +91,7 @@ def test_the_guide_to_extending_works(bench, small_phantom, tmp_path):
     for number, report in enumerate(made_up_reports(20, 0)):
         (tmp_path / "studies" / f"{number}.txt").write_text(report)
         Image.new("L", (64, 64), number).save(tmp_path / "studies" / f"{number}.png")
-    assert "Exact match" in follow("docs/extending.md", bench, tmp_path)
+    follow("docs/extending.md", bench, tmp_path)
+    assert sum("exact_match" in each["metrics"] for each in results(tmp_path / "runs")) == 2
     rows = {(each["method"], each["dataset"]["name"]) for each in results(tmp_path / "mine")}
     assert rows == {("Shortest", "Pairs"), ("constant", "Pairs")}
