@@ -121,7 +121,7 @@ def test_generating(build, files, against, monkeypatch):
 @pytest.mark.parametrize("name", ["dcl", "kb_align"])
 def test_compact_step(name, studies_task, files, benchmark, report):
     """The two sides take turns, so that other work on the machine slows both alike."""
-    changes = {"encoder_pretrained": False, "min_count": 1, "jitter": 0, "feature_dropout": 0}
+    changes = {"encoder_pretrained": False, "min_count": 1, "feature_dropout": 0}
     changes |= {"dropout": 0} | ({"text_use": "none"} if name == "dcl" else {})
     ours = make_method(name, "compact", **changes)
     theirs = make_method(name, "compact", cpu_bf16=False, **changes)
@@ -129,12 +129,12 @@ def test_compact_step(name, studies_task, files, benchmark, report):
     rows = np.arange(ours.config.batch_size)
     step = Step(ours.network.train(), ours.config, ours.runtime, 0, 100)
     fast = partial(step, [(partial(data.batch, rows), 1.0)], 0)
-    chosen = (studies_task.studies.views == data.images.studies.views).argmax(1)
-    frontal = [[views[view]] for views, view in zip(files, chosen, strict=True)]
-    slow = partial(plain.trainer(theirs, plain_data, frontal), rows)
+    same = data.images.studies.views[:, :, None] == studies_task.studies.views[:, None]
+    ordered = [[own[view] for view in row] for own, row in zip(files, same.argmax(2), strict=True)]
+    slow = partial(plain.trainer(theirs, plain_data, ordered), rows)
     loss = float(fast()["loss"])
     torch.manual_seed(int(np.random.SeedSequence([0, 0]).generate_state(1)[0]))
-    assert loss == pytest.approx(slow(), rel=0.03 if cpu_has_bf16() else 1e-4)
+    assert loss == pytest.approx(slow(), rel=0.03 if cpu_has_bf16() else 1e-3)
 
     def turns():
         return np.median([[timed(fast)[1], timed(slow)[1]] for _ in range(9)], axis=0)

@@ -58,8 +58,8 @@ def _entry(views: Sequence[Original], context: Context, folder: Path) -> dict[st
         "report": "",
     }
     if prior := context.prior:
-        entry["prior"] = _images(prior.original_views, prior.positions, folder)
-        entry["prior"]["report"] = prior.report
+        earlier = _images(prior.original_views, prior.positions, folder)
+        return entry | {"prior": earlier | {"report": prior.report}}
     return entry
 
 

@@ -29,7 +29,7 @@ def fit_classifiers(
 
 def log_odds(vectors: NDArray[np.float32], arrays: Arrays) -> NDArray[np.float64]:
     weights = arrays["classifiers"]
-    return vectors @ weights[:, :-1].T + weights[:, -1]
+    return np.asarray(vectors @ weights[:, :-1].T + weights[:, -1], np.float64)
 
 
 def thresholds(arrays: Arrays, sensitivity: float) -> list[float]:
