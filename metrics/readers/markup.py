@@ -22,6 +22,7 @@ _THOUGHT_ENDS = re.compile(rf"</({_THOUGHT})>|\[/THINK\]|<unused95>|<\|channel\|
 _TOKENS = re.compile(
     r"<[|\uff5c][^<>\s]{1,40}[|\uff5c]>|\[(/?INST|CLS|SEP|PAD|BOS|EOS)\]|</?(s|pad|bos|eos|sos|start|end"
     r"|image|img|answer|report|findings|impression|(start|end)_of_(turn|image)|extra_id_\d+)>"
+    r"|\x1b\[[\d;]*m"  # a terminal's colours
 )
 _PREAMBLE = re.compile(
     r"\s*((sure|certainly|of course|okay)[,.!] +)?here(['\u2019]s| is| are) [^\n:]{0,150}(:|\n)",

@@ -82,3 +82,7 @@ def test_a_plain_report_is_left_as_it_is(text):
 )
 def test_markup_around_a_finding_never_takes_it_away(text):
     assert strip_markup(text).count("edema") == text.count("edema")
+
+
+def test_a_terminals_colours_are_removed():
+    assert strip_markup("\x1b[1;32mThe lungs are clear.\x1b[0m") == "The lungs are clear."
