@@ -1,7 +1,11 @@
 """The committed results, and the figures that the docs take from them."""
 
+import re
+
 import pytest
 
+from methods.models.vlm.config import VLMConfig
+from metrics import LABELS
 from tests.support import ROOT, results
 
 RESULTS = ROOT / "leaderboards" / "results"
@@ -29,7 +33,9 @@ def test_the_records_hold_no_sentence():
 
     found = {text for record in results(RESULTS) for text in texts(record)}
     assert "facebook/dinov2-small" in found
-    assert not [text for text in found if " " in text]
+    lengths = {text for text in found if re.fullmatch(r"(\d+|under|to|or|more| )+ words", text)}
+    ours = {*LABELS, *lengths, VLMConfig().prompt}  # the names of slices, and a setting
+    assert not [text for text in found - ours if " " in text]
     assert texts({"hardware": {"device": "NVIDIA H100"}, "a": ["no edema ."]}) == ["no edema ."]
 
 
