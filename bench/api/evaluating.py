@@ -17,6 +17,7 @@ from bench.runs.score import ScoringOptions
 from bench.runs.stored import DataSource, RunConfig, source_of
 from leaderboards.search import EVALUATIONS
 from methods.interface import Method
+from methods.models.external.config import named_command
 from metrics.base.errors import InputError
 from metrics.clinical.labels import Labeler
 from metrics.registry import DEFAULT, MetricSpec
@@ -86,7 +87,7 @@ def evaluate(
 def _plug_ins(
     method: str | type[Method] | Sequence[str | type[Method]],
 ) -> dict[str, str | type[Method]]:
-    if isinstance(method, str) and method.startswith("external:"):  # a command may have commas
+    if isinstance(method, str) and named_command(method) is not None:  # it may have commas
         return {"external": method}
     return {entry.name: entry.spec or entry.cls for entry in find_methods(method)}
 

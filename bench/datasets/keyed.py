@@ -30,7 +30,7 @@ def starts_with_study(path: Path, field: str) -> bool:
 
 
 def read_studies(path: Path, kind: type[T]) -> Iterator[tuple[str, T]]:
-    """Each study's id, and its object as the `msgspec.Struct` `kind`."""
+    """Each study's id, and its object as `kind`: a `msgspec.Struct`, or `dict` to keep it whole."""
     content: Any = read_json(path)
     if not isinstance(content, dict) or not content:
         raise InputError(f"{path} must hold one object, with each study under its id")

@@ -6,9 +6,10 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from bench.datasets.keyed import read_studies
 from bench.runs.folder import RunFolder
+from methods.models.external.protocol import ANSWER
 from metrics.base.errors import InputError, first_few
-from metrics.base.files import read_json
 from metrics.base.storage import write_text
 from metrics.core.prose import restore_prose
 from metrics.readers.table import read_table
@@ -46,9 +47,7 @@ def _as_csv(reports: Mapping[str, str]) -> str:
 
 
 def _as_rexrank(reports: Mapping[str, str], file: Path | None) -> str:
-    studies = read_json(file) if file else {name: {} for name in reports}
-    if not isinstance(studies, dict) or not all(isinstance(s, dict) for s in studies.values()):
-        raise InputError(f"{file} must hold one object, with each study under its id")
+    studies = dict(read_studies(file, dict)) if file else {name: {} for name in reports}
     if missing := [name for name in studies if name not in reports]:
         raise InputError(
             f"the run has no report for {len(missing):,} of the studies in {file}: "
@@ -56,5 +55,5 @@ def _as_rexrank(reports: Mapping[str, str], file: Path | None) -> str:
         )
     if extra := [name for name in reports if name not in studies]:
         raise InputError(f"{file} lacks {len(extra):,} of the run's studies: {first_few(extra)}")
-    answered = {name: own | {"model_prediction": reports[name]} for name, own in studies.items()}
+    answered = {name: own | {ANSWER: reports[name]} for name, own in studies.items()}
     return json.dumps(answered, indent=2) + "\n"

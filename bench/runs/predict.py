@@ -11,7 +11,7 @@ from bench.runs.experiment import Experiment
 from bench.runs.folder import RunFolder
 from leaderboards.record import Validation
 from methods.interface import Method, Prediction, Runtime, Studies
-from methods.models.external.config import ExternalConfig
+from methods.models.external.config import ExternalConfig, named_command
 from methods.registry import available, find
 from methods.training import distributed
 from metrics.base.errors import InputError, one_line
@@ -32,9 +32,9 @@ def load_model(method: Method, folder: RunFolder) -> Method:
 def load_method(folder: RunFolder, plug_in: str | type[Method] | None, runtime: Runtime) -> Method:
     """A run's trained method. Only the user can name a file of code or a command to run: a run
     folder never can."""
-    config, command = folder.read_config(), ""
-    if isinstance(plug_in, str) and plug_in.startswith("external:"):
-        plug_in, _, command = plug_in.partition(":")
+    config, command = folder.read_config(), named_command(plug_in)
+    if command is not None:
+        plug_in = "external"
     if not folder.state().trained:
         raise InputError(f"{folder.path} has not finished training; repeat its command to resume")
     if command and config.method != plug_in:
@@ -47,7 +47,7 @@ def load_method(folder: RunFolder, plug_in: str | type[Method] | None, runtime: 
         warn(f"the code of {entry.name} is not what {folder.path} was trained with")
     settings = entry.cls.Config.parse(config.config)
     if isinstance(settings, ExternalConfig):
-        if not command.strip():
+        if not command or command.isspace():
             raise InputError(
                 "a run folder never starts a program; name it with --method 'external:COMMAND'"
             )

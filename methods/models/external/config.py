@@ -28,3 +28,10 @@ class ExternalConfig(Config):
         values = super().identity(training_only)
         del values["chunk"], values["timeout"]
         return values | {"command": command_digest(self.arguments())}
+
+
+def named_command(method: object) -> str | None:
+    """The command in `external:COMMAND`, or None for any other way of naming a method."""
+    if isinstance(method, str) and method.startswith("external:"):
+        return method.removeprefix("external:")
+    return None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from methods.interface import Method, Prediction, Studies, Task
+from methods.models.answers import as_prediction, asked_inputs
 from methods.models.external.config import ExternalConfig
 from methods.models.external.protocol import read_answers, write_input
 from metrics.base.commands import command_digest, run_command
@@ -15,7 +16,7 @@ from metrics.base.files import read_json
 from metrics.base.settings import split_list
 from metrics.base.storage import write_json
 from metrics.base.typed import convert
-from metrics.readers.markup import have_headers, strip_markup
+from metrics.readers.markup import have_headers
 
 _START_SECONDS, _SECONDS_PER_STUDY = 1800, 60  # a download, then a 7B model writing its reports
 
@@ -35,8 +36,7 @@ class External(Method[ExternalConfig]):
 
     @classmethod
     def inputs_for(cls, config: ExternalConfig) -> frozenset[str]:
-        texts = (name for name in ("indication", "prior") if getattr(config, name))
-        return frozenset({"originals", *texts})
+        return asked_inputs(indication=config.indication, prior=config.prior)
 
     def studies_per_call(self) -> int:
         return self.config.chunk
@@ -60,11 +60,7 @@ class External(Method[ExternalConfig]):
             shutil.rmtree(folder)
             raise
         shutil.rmtree(folder)
-        reports = (strip_markup(text, keep_headers=self.stored.keep_headers) for text in answers)
-        return [
-            Prediction(" ".join(report.split()), evidence={"raw_answer": answer})
-            for report, answer in zip(reports, answers, strict=True)
-        ]
+        return [as_prediction(text, self.stored.keep_headers) for text in answers]
 
     def save(self, folder: Path) -> None:
         write_json(folder / "model.json", asdict(self.stored))

@@ -12,7 +12,8 @@ from metrics.base.errors import InputError, first_few
 from metrics.base.files import read_json
 from metrics.base.storage import digest, write_json
 
-_ANSWER = "model_prediction"
+ANSWER = "model_prediction"
+"""The key of a report."""
 _SYMMETRY_SIDE = 64
 
 
@@ -39,10 +40,10 @@ def read_answers(file: Path, ids: Sequence[str]) -> list[str]:
     content = read_json(file)
     if not isinstance(content, dict):
         raise InputError("the program must write one JSON object, with each study under its id")
-    answers = {name: each.get(_ANSWER) for name, each in content.items() if isinstance(each, dict)}
+    answers = {name: each.get(ANSWER) for name, each in content.items() if isinstance(each, dict)}
     if missing := [name for name in ids if not isinstance(answers.get(name), str)]:
         raise InputError(
-            f"the program gave no text under {_ANSWER} for {len(missing):,} of {len(ids):,} "
+            f"the program gave no text under {ANSWER} for {len(missing):,} of {len(ids):,} "
             f"studies: {first_few(missing)}"
         )
     return [str(answers[name]) for name in ids]

@@ -1,7 +1,6 @@
 """Any model that transformers' `AutoModelForImageTextToText` loads, as a method."""
 
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from methods.interface import Method, Prediction, Studies, Task
+from methods.models.answers import as_prediction, asked_inputs
 from methods.models.vlm import adapter, base, builtin, prompt
 from methods.models.vlm.chat import Chat, on_device
 from methods.models.vlm.config import BUILT_IN, VLMConfig, vlm_preset
@@ -24,7 +24,7 @@ from metrics.base.pretrained import quiet_transformers
 from metrics.base.settings import split_list
 from metrics.base.storage import write_json
 from metrics.base.typed import convert
-from metrics.readers.markup import have_headers, strip_markup
+from metrics.readers.markup import have_headers
 
 _KNOWN_PRETRAINING = {"medgemma": "mimic_cxr"}
 
@@ -59,8 +59,7 @@ class VLM(Method[VLMConfig]):
 
     @classmethod
     def inputs_for(cls, config: VLMConfig) -> frozenset[str]:
-        texts = (name for name in ("indication", "prior") if getattr(config, name))
-        return frozenset({"originals", *texts})
+        return asked_inputs(indication=config.indication, prior=config.prior)
 
     def studies_per_call(self) -> int:
         return self.config.generation_batch * distributed.count()
@@ -94,11 +93,8 @@ class VLM(Method[VLMConfig]):
             return found
 
         self.model.eval()
-        plain = partial(strip_markup, keep_headers=self.stored.keep_headers)
-        return [
-            Prediction(" ".join(plain(text).split()), evidence={"raw_answer": text})
-            for text in distributed.divided(len(studies), answers)
-        ]
+        written = distributed.divided(len(studies), answers)
+        return [as_prediction(text, self.stored.keep_headers) for text in written]
 
     def save(self, folder: Path) -> None:
         write_json(folder / "model.json", asdict(self.stored))
