@@ -69,6 +69,12 @@ def tuned_source(
     return ImageSource(chosen_views(studies, config.view), maps, config, runtime.device)
 
 
+def warm_stem(studies: Studies, config: NeuralConfig, runtime: Runtime) -> None:
+    """Fill the cache that `tuned_source` reads. A random stem has none until its seed is set."""
+    if config.caches_stem and config.encoder_pretrained:
+        StagedEncoder(config, config, True).cached_maps(studies, runtime)
+
+
 class TrainingData:
     def __init__(self, task: Task, images: ImageSource, vocabulary: Vocabulary) -> None:
         self.images, self.labels = images, task.labels

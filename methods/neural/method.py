@@ -14,7 +14,7 @@ from torch import Tensor
 from typing_extensions import TypeVar
 
 from methods.interface import Method, Prediction, Studies, Task
-from methods.neural.batches import ImageSource, TrainingData, tuned_source
+from methods.neural.batches import ImageSource, TrainingData, tuned_source, warm_stem
 from methods.neural.beam import beam_search
 from methods.neural.calibration import Calibration
 from methods.neural.config import NeuralConfig, neural_preset
@@ -101,11 +101,10 @@ class NeuralMethod(Method[NeuralConfigT]):
         tuned_encoder(self.config, self.config, self.config.encoder_pretrained)
 
     def warm_cache(self, studies: Studies) -> None:
-        config = self.config
-        if config.freeze_encoder:
+        if self.config.freeze_encoder:
             self._frozen_encoder().of(studies)
-        elif config.caches_stem and config.encoder_pretrained:
-            tuned_source(studies, tuned_encoder(config, config, True), config, self.runtime)
+        else:
+            warm_stem(studies, self.config, self.runtime)
 
     def set_up(self, task: Task) -> TrainingData:
         """Build the untrained network for a task, and return the data that it will train on."""

@@ -1,6 +1,5 @@
 """Minimum-risk selection: the training report expected to be most like the true one."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -14,6 +13,7 @@ from methods.interface import Prediction, Studies, Task
 from methods.models.retrieval.base import PooledMethod, unit_vectors
 from methods.models.retrieval.classifier import Classifier, ClassifierConfig
 from methods.models.retrieval.selection import expected_similarities, fit_similarities, shortlist
+from methods.neural.batches import warm_stem
 from methods.vision.config import COMPACT_ENCODER, TuningConfig
 from methods.vision.conventions import Conventions
 from metrics.base.settings import setting
@@ -59,10 +59,15 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         if self.config.tuned_encoder:
             Classifier(self.config, self.runtime)
 
+    def warm_cache(self, studies: Studies) -> None:
+        super().warm_cache(studies)
+        if self.config.tuned_encoder:
+            warm_stem(studies, self.config.tuning(), self.runtime)
+
     def train(self, task: Task) -> None:
         vectors = self.with_tuned(self.start(task.studies), self.tune(task))
-        self.stored["reports"] = shortlist(task.reports, self.config.candidates)
-        self.regress(task, vectors, self.stored["reports"])
+        reports = self.stored["reports"] = shortlist(task.reports, self.config.candidates)
+        self.arrays |= fit_similarities(task, vectors, reports, self.config, self.runtime)
 
     def tune(self, task: Task) -> NDArray[np.float32] | None:
         """Fine-tune the second encoder, if there is one, and return the training studies'
@@ -91,13 +96,6 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         """The second encoder's features and log-odds, or None for both."""
         return self.classifier.read(studies) if self.classifier else (None, None)
 
-    def regress(self, task: Task, vectors: NDArray[np.float32], candidates: Sequence[str]) -> None:
-        self.arrays |= fit_similarities(task, vectors, candidates, self.config, self.runtime)
-
-    def expected(self, vectors: NDArray[np.float32]) -> Iterator[NDArray[np.floating]]:
-        """For each study, every candidate's expected similarity to the true report."""
-        return expected_similarities(vectors, self.arrays, self.config.gamma)
-
     def generate(self, studies: Studies) -> list[Prediction]:
         vectors = self.with_tuned(self.vectors(studies), self.read_tuned(studies)[0])
         return [
@@ -105,7 +103,7 @@ class Consensus(PooledMethod[ConsensusConfigT]):
                 self.stored["reports"][row.argmax()],
                 evidence={"expected similarity": round(float(row.max()), 4)},
             )
-            for row in self.expected(vectors)
+            for row in expected_similarities(vectors, self.arrays, self.config.gamma)
         ]
 
     def save(self, folder: Path) -> None:

@@ -9,7 +9,7 @@ from scipy.special import expit
 from methods.interface import Prediction, Studies, Task
 from methods.models.retrieval import editing
 from methods.models.retrieval.consensus import Consensus, ConsensusConfig
-from methods.models.retrieval.selection import shortlist
+from methods.models.retrieval.selection import expected_similarities, fit_similarities, shortlist
 from methods.wording import STATEMENTS
 from metrics.base.settings import setting
 
@@ -37,16 +37,18 @@ class Guided(Consensus[GuidedConfig]):
         reports = shortlist(task.reports, config.candidates)
         self.stored |= {"reports": reports, "statements": STATEMENTS}
         candidates = editing.with_statements(reports)
-        self.regress(task, self.with_tuned(vectors, self.tune(task)), candidates)
+        joined = self.with_tuned(vectors, self.tune(task))
+        self.arrays |= fit_similarities(task, joined, candidates, config, self.runtime)
         self.arrays |= editing.fit_classifiers(vectors, task.labels, config.classifier_ridge)
         _, tuned = self.read_tuned(task.validation)
         self.arrays["validation"] = self._probabilities(self.vectors(task.validation), tuned)
 
     def generate(self, studies: Studies) -> list[Prediction]:
         vectors, (features, tuned) = self.vectors(studies), self.read_tuned(studies)
+        joined = self.with_tuned(vectors, features)
         return editing.edited_reports(
             self.stored,
-            self.expected(self.with_tuned(vectors, features)),
+            expected_similarities(joined, self.arrays, self.config.gamma),
             self._probabilities(vectors, tuned),
             editing.thresholds(self.arrays, self.config.sensitivity),
         )

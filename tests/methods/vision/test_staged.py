@@ -95,3 +95,22 @@ def test_a_saved_model_writes_the_same_reports(settings, task, tmp_path, jitter)
     copy = make_method("kb_align", **changes)
     copy.load(tmp_path)
     assert copy.generate(task.validation) == method.generate(task.validation)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["kb_base", "consensus"])
+def test_training_finds_the_stem_that_was_cached_before_it(settings, task, tmp_path, name):
+    if name == "consensus":
+        stages = {key: settings[key] for key in ("tune_from", "last_layer")}
+        own = stages | {"tuned_encoder": settings["encoder"], "tuned_size": 64, "tuned_epochs": 1}
+        own |= {"encoder": settings["encoder"], "encoder_pretrained": True}
+    else:
+        own = settings | {"encoder_pretrained": True, "epochs": 1, "crop": False, "flip": False}
+    method = make_method(name, **own)
+    method = type(method)(method.config, Runtime(cache=tmp_path))
+    task = replace(task, studies=replace(task.studies, key="some"))
+    method.warm_cache(task.studies)
+    method.warm_cache(task.validation)
+    warmed = set(tmp_path.rglob("*.f16"))
+    method.train(task)
+    assert warmed and set(tmp_path.rglob("*.f16")) == warmed
