@@ -15,6 +15,7 @@ from leaderboards.tables.table import (
     number_cell,
     score_cell,
 )
+from metrics.clinical.metric import minor_scores
 from metrics.registry import default_columns
 
 _FURTHER = (
@@ -82,8 +83,9 @@ def further_gains(board: Board) -> list[str]:
 
 
 def further_metrics(board: Board) -> list[str]:
-    """Of the usual metrics' many scores, those that papers print; of other metrics, all."""
-    usual = default_columns()
+    """Of the usual metrics' many scores, and of the same against a file's labels, those that
+    papers print; of other metrics, all."""
+    usual = {*default_columns(), *minor_scores(board.columns)}
     others = [name for name in board.columns if name.partition(MARK)[0] not in usual]
     names = [name for name in (*_FURTHER, *others) if name in board.columns]
     return [name for name in names if name not in board.headline]

@@ -1,6 +1,6 @@
 """Clinical efficacy as a metric, against the references' labels or against a file's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,5 +93,16 @@ class FileLabels(Metric):
         )
 
     def _name(self, name: str) -> str:
-        prefix = self._prefix
-        return prefix + name.removeprefix("ce") if name.startswith("ce") else f"{prefix}_{name}"
+        return prefixed(name, self._prefix)
+
+
+def prefixed(name: str, prefix: str) -> str:
+    """What `FileLabels` calls the score that `ClinicalEfficacy` calls `name`."""
+    return prefix + name.removeprefix("ce") if name.startswith("ce") else f"{prefix}_{name}"
+
+
+def minor_scores(names: Collection[str]) -> set[str]:
+    """The scores without a title, for each source of true labels that `names` has scores from."""
+    prefixes = [name.removesuffix("13_f1_micro") for name in names if name.endswith("13_f1_micro")]
+    untitled = [output.name for output in ClinicalEfficacy.outputs if not output.title]
+    return {prefixed(name, prefix) for name in untitled for prefix in prefixes}

@@ -12,6 +12,7 @@ from leaderboards.record import read_record
 from leaderboards.render import formats
 from leaderboards.render.page import slices as page_slices
 from leaderboards.rows import Row, make_boards
+from leaderboards.scored import scored_fields
 from leaderboards.search import find_records
 from leaderboards.tables import ranking
 from leaderboards.tables.ablation import ablation_table
@@ -66,6 +67,19 @@ def test_seeds_that_agree_do_not_look_exact():
     row = cells(ranking.ranking(board))["same"]
     assert row["CIDEr"] == f"{score.value:.3f} ‡"
     assert row["CIDEr interval"] == f"[{score.low:.3f}, {score.high:.3f}]"
+
+
+def test_a_files_labels_get_the_same_further_columns_as_the_references(tmp_path):
+    ids = DATASET.splits["test"].ids
+    file = tmp_path / "truth.csv"
+    file.write_text("id,Edema\n" + "".join(f"{name},{i % 2}\n" for i, name in enumerate(ids)))
+    scorer = DATASET.scorer("test", metrics=f"ce,labels:file={file},prefix=mesh")
+    fields = scored_fields(scorer, scorer.raw, scorer.score(scorer.raw))
+    (board,) = make_boards([replace(record("good", 40), **fields)])
+    shown = [board.heading(name) for name in ranking.further_metrics(board)]
+    usual = ["Precision macro", "Recall macro", "ROC-AUC macro"]
+    assert shown == [*usual, *(f"{title} (mesh)" for title in ["Accuracy", *usual])]
+    assert "mesh5_f1_example" in board.columns
 
 
 def test_the_interval_of_a_gain_holds_the_shuffled_score_fixed():
