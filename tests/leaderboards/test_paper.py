@@ -13,7 +13,7 @@ from tests.leaderboards.records import AWKWARD, field, record, write
 from tests.support import ROOT
 from tests.test_docs import blocks
 
-COMMITTED = ROOT / "leaderboards/results/leaderboard/records"
+COMMITTED = ROOT / "leaderboards/results/lite/records"
 DOCUMENT = r"""\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}
 \begin{document}\input{table}\input{table-protocol}\end{document}"""
 
