@@ -1,52 +1,93 @@
 #!/usr/bin/env bash
 # Makes the committed tables again. Finished runs under $RUNS are reused, and the rest resume.
-#   regenerate.sh leaderboard IU_XRAY [PREDICTIONS]   PREDICTIONS holds the two outside files
+#   regenerate.sh TABLE IU_XRAY NLMCXR_reports.tgz [PREDICTIONS]   leaderboard, folds or inputs
+#   regenerate.sh probes IU_XRAY                                   after the leaderboard
+#   regenerate.sh lite IU_XRAY [PREDICTIONS]
 #   regenerate.sh ablations IU_XRAY
-#   regenerate.sh inputs IU_XRAY NLMCXR_reports.tgz
+# PREDICTIONS is a folder that holds the two outside files.
 set -euo pipefail
-table=${1:?leaderboard, ablations or inputs}
-data=(--dataset iu_xray --data "${2:?the IU-Xray folder}" --labeler builtin:chexpert)
+table=${1:?leaderboard, probes, folds, inputs, lite or ablations}
+folder=${2:?the IU-Xray folder}
 runs=${RUNS:-runs}/$table
 target=$(dirname "$0")/$table
-common=("${data[@]}" --preset lite --out "$runs")
+seeds=(--seeds 0,1,2)
+scoring=(--dataset iu_xray --data "$folder" --out "$runs")
+case $table in
+leaderboard | folds | inputs)
+    reports=${3:?the file NLMCXR_reports.tgz}
+    scoring+=(--metrics "default,bertscore,labels:file=$reports,prefix=mesh")
+    predictions=${4:-}
+    ;;
+*)
+    scoring+=(--labeler builtin:chexpert)
+    predictions=${3:-}
+    ;;
+esac
+compact=("${scoring[@]}" --preset compact)
+lite=("${scoring[@]}" --preset lite)
 export OMP_NUM_THREADS=1 # the number of threads changes a run as a seed does
 
 bench() { python -m bench "$@"; }
 
-case $table in
-leaderboard)
-    seeds=(--seeds 0,1,2)
-    bench run --methods dcl,kb_align,dcl_base,kb_base,r2gen "${seeds[@]}" "${common[@]}"
-    bench run --methods dcl,kb_align --set decoding=mbr "${seeds[@]}" "${common[@]}"
-    bench run --methods consensus,guided,nearest,random "${seeds[@]}" "${common[@]}"
-    bench run --methods constant --set select=cider "${common[@]}"
-    for value in 0 0.5 3; do
-        bench run --methods guided --set sensitivity=$value "${common[@]}"
-    done
-    if (($# > 2)); then
-        bench score "$3/cvt2distilgpt2.csv" --name CvT2DistilGPT2 "${data[@]}" --out "$runs"
-        bench score "$3/aamn_res.csv" --name AAMN "${data[@]}" --out "$runs"
+score_outside_files() {
+    if [[ $predictions ]]; then
+        bench score "$predictions/cvt2distilgpt2.csv" --name CvT2DistilGPT2 "${scoring[@]}"
+        bench score "$predictions/aamn_res.csv" --name AAMN "${scoring[@]}"
     fi
+}
+
+write_leaderboard() {
     rm -rf "$target"
     bench leaderboard "$runs" --out "$target" --export "$target/records"
+}
+
+case $table in
+leaderboard)
+    for decoding in beam findings; do
+        bench run --methods dcl,kb_align,dcl_base,kb_base,r2gen --set decoding=$decoding \
+            "${seeds[@]}" "${compact[@]}"
+    done
+    bench run --methods consensus,guided,nearest,random "${seeds[@]}" "${compact[@]}"
+    bench run --methods constant --set select=cider "${compact[@]}"
+    score_outside_files
+    write_leaderboard
+    ;;
+probes)
+    mkdir -p "$target"
+    for run in "${RUNS:-runs}"/leaderboard/{dcl,kb_align}-*; do
+        if ! grep -q '"decoding": "findings"' "$run/result.json"; then
+            bench probe "$run" --data "$folder" --json >"$target/$(basename "$run").json"
+        fi
+    done
+    ;;
+folds)
+    bench run --methods dcl,dcl_base,kb_align,kb_base --folds 3 "${compact[@]}"
+    write_leaderboard
+    ;;
+inputs)
+    bench run --methods vlm --set epochs=0 "${lite[@]}"
+    bench run --methods vlm "${lite[@]}"
+    bench run --methods indication "${lite[@]}" --dataset "iu_xray:reports=$reports"
+    write_leaderboard
+    ;;
+lite)
+    bench run --methods dcl,kb_align,dcl_base,kb_base,r2gen "${seeds[@]}" "${lite[@]}"
+    bench run --methods dcl,kb_align --set decoding=mbr "${seeds[@]}" "${lite[@]}"
+    bench run --methods consensus,guided,nearest,random "${seeds[@]}" "${lite[@]}"
+    bench run --methods constant --set select=cider "${lite[@]}"
+    for value in 0 0.5 3; do
+        bench run --methods guided --set sensitivity=$value "${lite[@]}"
+    done
+    score_outside_files
+    write_leaderboard
     ;;
 ablations)
     for study in dcl-components dcl-clinical kb-alignment kb-heads kb-size kb-memory; do
-        bench ablate $study "${common[@]}"
+        bench ablate $study "${lite[@]}"
     done
     rm -rf "$target"
     bench leaderboard "$runs" --export "$target/records"
     cp "$runs"/ablation-*.{md,tex} "$target"
-    ;;
-inputs)
-    reports=${3:?the file NLMCXR_reports.tgz}
-    own=(--data "$2" --preset lite --out "$runs")
-    own+=(--metrics "default,bertscore,labels:file=$reports,prefix=mesh")
-    bench run --methods vlm --set epochs=0 --dataset iu_xray "${own[@]}"
-    bench run --methods vlm --dataset iu_xray "${own[@]}"
-    bench run --methods indication --dataset "iu_xray:reports=$reports" "${own[@]}"
-    rm -rf "$target"
-    bench leaderboard "$runs" --out "$target" --export "$target/records"
     ;;
 *)
     echo "unknown table $table" >&2
