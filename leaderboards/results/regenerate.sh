@@ -47,7 +47,8 @@ leaderboard)
         bench run --methods dcl,kb_align,dcl_base,kb_base,r2gen --set decoding=$decoding \
             "${seeds[@]}" "${compact[@]}"
     done
-    bench run --methods consensus,guided,nearest,random "${seeds[@]}" "${compact[@]}"
+    bench run --methods guided "${seeds[@]}" "${compact[@]}"
+    bench run --methods consensus,nearest,random "${compact[@]}"
     bench run --methods constant --set select=cider "${compact[@]}"
     score_outside_files
     write_leaderboard

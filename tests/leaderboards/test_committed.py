@@ -12,7 +12,9 @@ RESULTS = ROOT / "leaderboards" / "results"
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "count"), [("leaderboard", 5), ("ablations", 12), ("inputs", 5)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("leaderboard", 5), ("lite", 5), ("ablations", 12), ("inputs", 5)]
+)
 def test_the_tables_are_what_the_records_render_to(bench, tmp_path, name, count):
     bench("leaderboard", RESULTS / name / "records", "--out", tmp_path)
     committed = [path for path in (RESULTS / name).iterdir() if path.is_file()]
