@@ -13,7 +13,8 @@ RESULTS = ROOT / "leaderboards" / "results"
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "count"), [("leaderboard", 5), ("lite", 5), ("ablations", 12), ("inputs", 5)]
+    ("name", "count"),
+    [("leaderboard", 5), ("folds", 5), ("inputs", 5), ("lite", 5), ("ablations", 12)],
 )
 def test_the_tables_are_what_the_records_render_to(bench, tmp_path, name, count):
     bench("leaderboard", RESULTS / name / "records", "--out", tmp_path)
