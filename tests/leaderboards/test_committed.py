@@ -36,8 +36,9 @@ def test_the_records_hold_no_sentence():
 
     found = {text for record in results(RESULTS) for text in texts(record)}
     assert "facebook/dinov2-small" in found
-    lengths = {text for text in found if re.fullmatch(r"(\d+|under|to|or|more| )+ words", text)}
-    ours = {*LABELS, *lengths, VLMConfig().prompt}  # the names of slices, and a setting
+    numbered = r"(\d+|under|to|or|more| )+ words|fold \d+"
+    slices = {text for text in found if re.fullmatch(numbered, text)}
+    ours = {*LABELS, *slices, VLMConfig().prompt}  # the names of slices, and a setting
     assert not [text for text in found - ours if " " in text]
     assert texts({"hardware": {"device": "NVIDIA H100"}, "a": ["no edema ."]}) == ["no edema ."]
 

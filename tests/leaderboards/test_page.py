@@ -16,7 +16,7 @@ from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
 
-COMMITTED = ROOT / "leaderboards" / "results" / "leaderboard"
+COMMITTED = ROOT / "leaderboards" / "results" / "lite"  # it has the default columns
 PAGE = COMMITTED / "leaderboard.html"
 ENDS_SCRIPT = "</script><!--<script>window.ran=1</script>"
 CHART = "canvas => Chart.getChart(canvas)"
