@@ -4,6 +4,8 @@ import csv
 import html
 import io
 import re
+import shutil
+import sys
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
@@ -30,14 +32,41 @@ def _grid(
     )
 
 
-def plain(table: Table) -> str:
-    grid = _grid(
-        table,
+def _plain_grid(table: Table, columns: Sequence[int]) -> str:
+    rows = [[row[i] for i in columns] for row in table.rows]
+    return _grid(
+        Table(table.title, [table.columns[i] for i in columns], rows),
         "simple",
         lambda text: "\n".join(printable(text).rsplit(" ", 1)),
         lambda text, _: printable(text),
     )
-    notes = [textwrap.fill(printable(note), 120, break_long_words=False) for note in table.notes]
+
+
+def _blocks(table: Table, width: int) -> list[list[int]]:
+    """Groups of columns that fit `width`. Each starts with the columns that name the rows."""
+    count = len(table.columns)
+    first_number = next((i for i in range(1, count) if table.is_numeric(i)), 1)
+    names = list(range(first_number))
+    blocks = [names]
+    for column in range(first_number, count):
+        wider = [*blocks[-1], column]
+        if blocks[-1] == names or max(map(len, _plain_grid(table, wider).splitlines())) <= width:
+            blocks[-1] = wider
+        else:
+            blocks.append([*names, column])
+    return blocks
+
+
+def plain(table: Table) -> str:
+    """A terminal would wrap a wide table's lines, so there it is printed in several blocks."""
+    blocks, note_width = [list(range(len(table.columns)))], 120
+    if sys.stdout.isatty():
+        width = shutil.get_terminal_size().columns
+        blocks, note_width = _blocks(table, width), min(width, note_width)
+    grid = "\n\n".join(_plain_grid(table, block) for block in blocks)
+    # Signatures and paths stay in one piece, so that they can be copied.
+    wrapper = textwrap.TextWrapper(note_width, break_long_words=False, break_on_hyphens=False)
+    notes = [wrapper.fill(printable(note)) for note in table.notes]
     return "\n".join([printable(table.title), grid, *notes]) + "\n"
 
 
