@@ -62,7 +62,7 @@ probes)
     done
     ;;
 folds)
-    bench run --methods dcl,dcl_base --folds 3 "${compact[@]}"
+    bench run --methods dcl,dcl_base,kb_align,kb_base --folds 3 "${compact[@]}"
     write_leaderboard
     ;;
 inputs)
