@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Makes the committed tables again. Finished runs under $RUNS are reused, and the rest resume.
-#   regenerate.sh TABLE IU_XRAY NLMCXR_reports.tgz [PREDICTIONS]   leaderboard, folds or inputs
-#   regenerate.sh probes IU_XRAY                                   after the leaderboard
+#   regenerate.sh leaderboard IU_XRAY NLMCXR_reports.tgz [PREDICTIONS]
+#   regenerate.sh TABLE IU_XRAY NLMCXR_reports.tgz    folds, ablations or inputs
+#   regenerate.sh probes IU_XRAY                      after the leaderboard
 #   regenerate.sh lite IU_XRAY [PREDICTIONS]
-#   regenerate.sh ablations IU_XRAY
 # PREDICTIONS is a folder that holds the two outside files.
 set -euo pipefail
 table=${1:?leaderboard, probes, folds, inputs, lite or ablations}
@@ -13,7 +13,7 @@ target=$(dirname "$0")/$table
 seeds=(--seeds 0,1,2)
 scoring=(--dataset iu_xray --data "$folder" --out "$runs")
 case $table in
-leaderboard | folds | inputs)
+leaderboard | folds | ablations | inputs)
     reports=${3:?the file NLMCXR_reports.tgz}
     scoring+=(--metrics "default,bertscore,labels:file=$reports,prefix=mesh")
     predictions=${4:-}
@@ -83,8 +83,8 @@ lite)
     write_leaderboard
     ;;
 ablations)
-    for study in dcl-components dcl-clinical kb-alignment kb-heads kb-size kb-memory; do
-        bench ablate $study "${lite[@]}"
+    for name in dcl-components dcl-clinical kb-alignment kb-heads kb-size kb-memory; do
+        bench ablate $name "${compact[@]}"
     done
     rm -rf "$target"
     bench leaderboard "$runs" --export "$target/records"
