@@ -24,7 +24,9 @@ def test_links_lead_somewhere():
             assert target.exists(), f"{page.name}: {file}"
             if anchor:
                 titles = re.findall("^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
-                assert anchor in [title.replace(" ", "-") for title in titles], page.name
+                # GitHub drops a heading's punctuation to make its anchor.
+                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                assert anchor in anchors, page.name
 
 
 def test_ci_runs_the_readmes_test_command():
