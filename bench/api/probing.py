@@ -4,8 +4,8 @@ from pathlib import Path
 
 from bench.datasets import load_dataset
 from bench.datasets.inputs import given
-from bench.evaluation.probe import Probe, probe
 from bench.launch.options import talking_runtime
+from bench.probe import Probe, probe
 from bench.runs import machine
 from bench.runs.folder import RunFolder
 from bench.runs.folds import divided

@@ -10,8 +10,8 @@ from PIL import Image
 
 from bench.datasets.iu_xray import download
 from bench.datasets.phantom.studies import phantom
-from bench.evaluation.cases import make_cases, reader
-from bench.evaluation.local_data import load_without_download
+from bench.report.cases import make_cases, reader
+from bench.report.local_data import load_without_download
 from bench.runs.folder import RunFolder
 from leaderboards.record import DatasetInfo
 from leaderboards.render.page.cases import Case, Cases, Reading

@@ -23,8 +23,8 @@ def check(
     junit: Annotated[Path | None, options.option("Also write JUnit XML.", "FILE")] = None,
 ) -> None:
     """Exit with status 1 if results have drifted from a baseline."""
-    from bench.evaluation import drift
-    from bench.evaluation.baseline import read_baseline, updated
+    from bench import drift
+    from bench.drift import read_baseline, updated
     from leaderboards.render import formats
     from leaderboards.search import find_records
     from leaderboards.tables.table import Cell, Table, number_cell

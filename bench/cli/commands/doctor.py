@@ -25,7 +25,7 @@ def doctor(
     as_json: options.Json = False,
 ) -> None:
     """Say what works here, before you queue a job. Exits with 1 if `run` would fail."""
-    from bench.doctor.examine import examine
+    from bench.doctor import examine
 
     checks = []
     for check in examine(methods, preset, device, settings or [], fetch):

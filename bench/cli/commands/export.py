@@ -17,6 +17,6 @@ def export(
     ] = None,
 ) -> None:
     """Write a run's reports as ordinary prose, for other tools to score."""
-    from bench.evaluation.exporting import export_reports
+    from bench.report.exports import export_reports
 
     say(f"wrote {export_reports(run, file, studies):,} reports to {file}")

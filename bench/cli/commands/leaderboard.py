@@ -24,7 +24,7 @@ def leaderboard(
     ] = None,
 ) -> None:
     """Rebuild tables, plots and the HTML page from result records."""
-    from bench.evaluation import publish
+    from bench.report import publish
     from leaderboards.render import formats
     from leaderboards.tables import ranking
 

@@ -9,7 +9,7 @@ import typer
 from bench.cli.commands import options
 
 if TYPE_CHECKING:
-    from bench.evaluation.probe import Probe
+    from bench.probe import Probe
     from leaderboards.tables.table import Table
 
 _TITLES = {

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from bench.evaluation.local_data import load_without_download
 from bench.progress import warn
+from bench.report.local_data import load_without_download
 from bench.runs.folder import RunFolder
 from bench.runs.score import check_predictions
 from leaderboards.record import Record

@@ -5,7 +5,6 @@ import sys
 import pytest
 from huggingface_hub import constants
 
-from bench.doctor import system
 from methods.models.baselines import Constant
 from methods.neural.method import NeuralMethod
 from methods.registry import available
@@ -108,8 +107,8 @@ def test_what_a_run_can_do_without_is_a_note(doctor, monkeypatch):
     def meteor(*_):
         raise MeteorError("Java is not installed")
 
-    monkeypatch.setattr(system, "meteor", meteor)
-    monkeypatch.setattr(system, "ENOUGH_GB", 10**9)
+    monkeypatch.setattr("bench.doctor.meteor", meteor)
+    monkeypatch.setattr("bench.doctor.ENOUGH_GB", 10**9)
     monkeypatch.setitem(sys.modules, "pydicom", None)
     checks = doctor("--methods", "constant")
     assert statuses(checks, "meteor", "cache", "extra dicom") == ["note"] * 3

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from bench.datasets.phantom.studies import phantom
-from bench.evaluation.findings_auc import contrasts, pooled_auc
+from bench.probe import contrasts, pooled_auc
 from methods.neural.probing import Prober
 from methods.neural.vocabulary import Vocabulary
 from metrics import LABELS, load_labeler

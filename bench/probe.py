@@ -1,0 +1,207 @@
+"""Whether a trained model uses its parts, measured on the validation split."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.datasets.dataset import Dataset
+from bench.datasets.image_cache import in_memory
+from bench.datasets.originals import originals_of_pixels
+from bench.runs.predict import predict
+from methods.interface import Context, Method, Studies
+from methods.neural.method import NeuralMethod
+from methods.neural.probing import Behaviour, Prober
+from metrics.base.errors import InputError
+from metrics.clinical.labels import LABELS, NEGATIVE, Labeler, present
+from metrics.core import resampling
+from metrics.core.scores import Score
+from metrics.core.statistic import Floats, ratio
+from metrics.text.protocols import frequent_words
+
+RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Probe:
+    samples: int
+    signature: str
+    unchanged: dict[str, Score]
+    """The model as it is: `log_likelihood`, `cider` and `finding_auc`."""
+    components: dict[str, dict[str, dict[str, Score]]]
+    """For each component, under `swap` and `mean`: `reports_changed`, and the change in those."""
+
+
+def probe(method: Method, dataset: Dataset, studies: Studies) -> Probe:
+    """`studies` are what the method is given of the dataset's validation split."""
+    scorer = dataset.scorer("val", metrics=["cider"])
+    count = int(scorer.studies.max()) + 1
+    if count < 2:
+        raise InputError("swapping needs at least two studies in the validation split")
+    sources = resampling.wrong_studies(scorer.studies, 0)
+    pairs = contrasts(dataset.tokenised, scorer.labeler)
+    truth = present(scorer.labels)[:, [pair.label for pair in pairs]]
+    if isinstance(method, NeuralMethod):
+        sentences = [pair.stated for pair in pairs] + [pair.denied for pair in pairs]
+        words = frequent_words(dataset.tokenised, method.config.min_count)
+        prober = Prober(method, studies, dataset.text.tokenise(scorer.raw), sentences, words)
+        before = prober.unchanged()
+        changed = {
+            name: {"swap": prober.swapped(name, sources), "mean": prober.averaged(name)}
+            for name in prober.values
+        }
+    else:
+        before, changed = _without_a_network(method, studies, sources)
+
+    # Row 0 counts every study once, and the others are bootstrap resamples of whole studies.
+    draws = np.random.default_rng(resampling.SEED).multinomial(
+        count, [1 / count] * count, RESAMPLES
+    )
+    weights = np.vstack([np.ones(count), draws])[:, scorer.studies]
+
+    def mean(values: Floats) -> Floats:
+        return weights @ values / weights.sum(1)
+
+    def measures(behaviour: Behaviour) -> dict[str, Floats]:
+        cider, found = scorer.score(behaviour.reports, RESAMPLES), {}
+        if behaviour.likelihoods is not None:
+            found["log_likelihood"] = mean(behaviour.likelihoods)
+        if (value := cider["cider"].value) is not None:
+            found["cider"] = np.append(value, cider.replicates["cider"])
+        if behaviour.openings is not None:
+            odds = behaviour.openings[:, : len(pairs)] - behaviour.openings[:, len(pairs) :]
+            # Rounded, or a model that ignores a study would still order studies, by rounding error.
+            found["finding_auc"] = pooled_auc(odds.round(4), truth, weights)
+        return found
+
+    def effect(behaviour: Behaviour) -> dict[str, Score]:
+        differs = np.not_equal(behaviour.reports, before.reports).astype(float)
+        changes = {name: _score(each - first[name]) for name, each in measures(behaviour).items()}
+        return {"reports_changed": _score(mean(differs))} | changes
+
+    first = measures(before)
+    return Probe(
+        samples=len(studies),
+        signature=scorer.signature,
+        unchanged={name: _score(values) for name, values in first.items()},
+        components={
+            name: {way: effect(behaviour) for way, behaviour in ways.items()}
+            for name, ways in changed.items()
+        },
+    )
+
+
+def _without_a_network(
+    method: Method, studies: Studies, sources: np.ndarray
+) -> tuple[Behaviour, dict[str, dict[str, Behaviour]]]:
+    """The inputs are all that can be reached, so each of them is a component."""
+
+    def behaviour(changed: Studies) -> Behaviour:
+        return Behaviour([each.report for each in predict(method, changed)])
+
+    before, parts = behaviour(studies), _components(method.inputs_for(method.config))
+    ways: dict[str, dict[str, Behaviour]] = {}
+    for part in parts:
+        plain = _averaged(studies, part)
+        if len(parts) == 1:  # then a report depends on this part of its own study alone
+            swapped = Behaviour([before.reports[row] for row in sources])
+            mean = Behaviour(list(behaviour(plain.take([0])).reports) * len(studies))
+        else:
+            swapped, mean = behaviour(_swapped(studies, part, sources)), behaviour(plain)
+        ways[part] = {"swap": swapped, "mean": mean}
+    return before, ways
+
+
+def _score(values: Floats) -> Score:
+    if math.isnan(values[0]):
+        return Score(None, reason="undefined: no finding is both present and absent in validation")
+    return Score(float(values[0]), *resampling.interval(values[1:]))
+
+
+_MEAN_SIDE = 512  # originals differ in size, and their mean has no fine detail
+
+
+def _components(inputs: Collection[str]) -> list[str]:
+    """Those of `image`, `indication` and `prior` that a method with these inputs reads."""
+    image = ["image"] if "pixels" in inputs or "originals" in inputs else []
+    return image + [name for name in ("indication", "prior") if name in inputs]
+
+
+def _swapped(studies: Studies, component: str, sources: NDArray[np.int64]) -> Studies:
+    """Each study with the `component` of its row in `sources`."""
+    return _with(studies, component, studies.take(sources))
+
+
+def _averaged(studies: Studies, component: str) -> Studies:
+    """Every study with the mean image, or without its indication or its prior."""
+    if component != "image":
+        return _with(studies, component, replace(studies, context=[Context()] * len(studies)))
+    mean, rows = replace(studies.take([0]), context=[Context()]), range(len(studies))
+    if len(studies.pixels):
+        total = sum(studies.images([row]).astype(np.float64) for row in rows)
+        mean = replace(in_memory(np.rint(total / len(rows)).astype(np.uint8)), context=[Context()])
+    if studies.original_views is not None:
+        total = sum(_squares(studies, row) for row in rows)
+        views = originals_of_pixels(in_memory(np.rint(total / len(rows)).astype(np.uint8)))
+        mean = replace(mean, original_views=views, context=[Context(("",) * len(views[0]))])
+    return _with(studies, component, mean.take([0] * len(rows)))
+
+
+def _squares(studies: Studies, row: int) -> NDArray[np.float64]:
+    """(1, views, side, side), of a study's originals."""
+    own = [np.asarray(each.resize((_MEAN_SIDE, _MEAN_SIDE))) for each in studies.originals(row)]
+    return np.array([[own[view % len(own)] for view in range(studies.views.shape[1])]], np.float64)
+
+
+def _with(studies: Studies, component: str, donors: Studies) -> Studies:
+    kept = donors if component == "image" else studies
+    if studies.context is None or donors.context is None:
+        return replace(kept, context=None)
+    field = "positions" if component == "image" else component
+    pairs = zip(studies.context, donors.context, strict=True)
+    context = [replace(own, **{field: getattr(donor, field)}) for own, donor in pairs]
+    return replace(kept, context=context)
+
+
+_CANDIDATES = 3000
+
+
+@dataclass(frozen=True)
+class Contrast:
+    label: int
+    stated: str
+    denied: str
+
+
+def contrasts(training: Sequence[str], labeler: Labeler) -> list[Contrast]:
+    """For each finding, the most frequent training sentence that states it alone, and the most
+    frequent one that denies it. Where none does, the most frequent normal sentence stands in."""
+    uses = Counter(part.strip() for report in training for part in report.split(" ."))
+    sentences = [f"{text} ." for text, _ in uses.most_common(_CANDIDATES) if text]
+    labels = labeler.label(sentences)
+    stated = present(labels)
+    findings = present(labels, uncertain=1)[:, 1:].sum(1)
+    normal, found = np.flatnonzero(findings == 0), []
+    for label in range(1, len(LABELS)):
+        states = np.flatnonzero(stated[:, label] & (findings == 1))
+        denies = [*normal[labels[normal, label] == NEGATIVE], *normal[:1]]
+        if len(states) and denies:
+            found.append(Contrast(label, sentences[states[0]], sentences[denies[0]]))
+    return found
+
+
+def pooled_auc(scores: Floats, truth: NDArray[np.bool_], weights: Floats) -> Floats:
+    """The share of pairs, one study with a finding and one without, that are ordered rightly.
+
+    `scores` and `truth` are (studies, findings). There is one result for each row of `weights`
+    (resamples, studies), and it is NaN where there is no such pair.
+    """
+    right, pairs = np.zeros((2, len(weights)))
+    for score, has in zip(scores.T, truth.T, strict=True):
+        wins = (np.sign(score[has, None] - score[~has]) + 1) / 2
+        right += ((weights[:, has] @ wins) * weights[:, ~has]).sum(1)
+        pairs += weights[:, has].sum(1) * weights[:, ~has].sum(1)
+    return ratio(right, pairs, np.nan)

@@ -1,0 +1,1 @@
+"""What is made from result records: leaderboards, cases, slices and exports."""
