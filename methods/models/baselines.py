@@ -1,10 +1,11 @@
-"""Baselines that answer with a training report and never look at what an image shows."""
+"""Baselines that never look at what an image shows."""
 
 import zlib
 from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,6 +14,37 @@ from methods.training.config import Selection
 from metrics.base.files import read_json
 from metrics.base.settings import Config, setting
 from metrics.base.storage import write_json
+
+FINDINGS_F1 = "ce13_f1_micro"
+# One sentence for each label but No Finding, in the tokenised form that every run writes.
+FINDING_SENTENCES = (
+    "the mediastinum is widened .",
+    "there is cardiomegaly .",
+    "there is a lung nodule .",
+    "there is a lung opacity .",
+    "there is pulmonary edema .",
+    "there is consolidation .",
+    "there is pneumonia .",
+    "there is atelectasis .",
+    "there is a pneumothorax .",
+    "there is a pleural effusion .",
+    "there is pleural thickening .",
+    "there is a rib fracture .",
+    "there is a catheter .",
+)
+
+
+def findings_report(score: Callable[[str], Mapping[str, float]]) -> str:
+    """The list of findings with the best findings F1. `score` gives one report to every study.
+
+    The best list always holds the most common findings, so only its length has to be searched.
+    """
+
+    def f1(report: str) -> float:
+        return score(report).get(FINDINGS_F1, 0.0)
+
+    ranked = sorted(FINDING_SENTENCES, key=f1, reverse=True)
+    return max((" ".join(ranked[: count + 1]) for count in range(len(ranked))), key=f1)
 
 
 class Copier(Method[ConfigT]):
@@ -36,23 +68,33 @@ class Copier(Method[ConfigT]):
 
 @dataclass(frozen=True)
 class ConstantConfig(Config):
-    select: Selection = setting("bleu_4", "validation metric that picks the report")
+    select: Literal[Selection, "findings"] = setting(
+        "bleu_4", "validation metric that picks the report; findings names the common findings"
+    )
     candidates: int = setting(60, "how many of the most frequent training reports to try", 1)
 
 
 class Constant(Copier[ConstantConfig]):
     Config = ConstantConfig
 
+    @property
+    def holds_reports(self) -> bool:
+        return self.config.select != "findings"
+
     def train(self, task: Task) -> None:
+        def score(report: str) -> Mapping[str, float]:
+            return task.score([report] * len(task.validation))
+
+        if self.config.select == "findings":
+            self.stored = {"report": findings_report(score)}
+            return
         frequent = [text for text, _ in Counter(task.reports).most_common(self.config.candidates)]
-        size, select = len(task.validation), self.config.select
-        report = max(frequent, key=lambda text: task.score([text] * size).get(select, 0.0))
+        report = max(frequent, key=lambda text: score(text).get(self.config.select, 0.0))
         self.stored = {"report": report, "id": task.ids[list(task.reports).index(report)]}
 
     def generate(self, studies: Studies) -> list[Prediction]:
-        return [Prediction(self.stored["report"], evidence={"id": self.stored["id"]})] * len(
-            studies
-        )
+        evidence = {"id": self.stored["id"]} if self.holds_reports else None
+        return [Prediction(self.stored["report"], evidence=evidence)] * len(studies)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"selected_by": self.config.select}

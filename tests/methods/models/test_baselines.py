@@ -1,9 +1,14 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from bench.datasets import load_dataset
 from bench.runs.folder import RunFolder
 from bench.runs.runner import Runner
 from methods import Runtime
+from methods.models.baselines import FINDING_SENTENCES
+from metrics import Scorer, load_labeler
 from tests.support import IU, make_method, needs_shared
 
 
@@ -21,6 +26,26 @@ def test_random_draws_training_reports_by_seed(fresh_task, task):
         drawn.append([p.report for p in method.generate(task.validation)])
     assert drawn[0] != drawn[1]
     assert set(drawn[0]) <= set(task.reports)
+
+
+@pytest.mark.parametrize("labeler", ["builtin", "builtin:chexpert"])
+def test_each_finding_has_a_sentence_that_states_it_alone(labeler):
+    labels = load_labeler(labeler).label(FINDING_SENTENCES)
+    assert np.array_equal(labels[:, 1:] == 1, np.eye(13))
+
+
+def test_the_findings_constant_names_what_is_common_on_validation(task):
+    references = ["Edema. Cardiomegaly."] * 4 + ["Edema."] * 2 + ["A fracture."] + ["Normal."] * 3
+    scorer = Scorer(references, metrics=["ce"])
+
+    def score(reports):
+        return {name: each.value for name, each in scorer.score(reports, 0).metrics.items()}
+
+    method = make_method("constant", select="findings")
+    method.train(replace(task, validation=task.validation.take([0] * 10), score=score))
+    (prediction,) = method.generate(task.validation.take([0]))
+    assert prediction.report == "there is pulmonary edema . there is cardiomegaly ."
+    assert not method.holds_reports
 
 
 @pytest.mark.slow
