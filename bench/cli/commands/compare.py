@@ -37,8 +37,8 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Paired differences between systems, with intervals and p-values."""
-    from bench.evaluation.scoring import Request, Scoring
     from bench.runs.score import ScoringOptions
+    from bench.scoring import Request, Scoring
     from leaderboards.render import formats
     from leaderboards.tables.slices import slice_difference_tables
     from leaderboards.tables.summary import difference_table

@@ -20,7 +20,7 @@ def label(
     strip_markup: reading.StripMarkup = False,
 ) -> None:
     """Write the 14 CheXpert labels of each report, in the official labeler's columns."""
-    from bench.evaluation.scoring import open_predictions
+    from bench.scoring import open_predictions
     from leaderboards.render.formats import spreadsheet
     from metrics import LABELS, load_labeler
     from metrics.base.storage import write_text

@@ -49,11 +49,9 @@ def score(
     ] = None,
 ) -> None:
     """Score anyone's predictions, with 95% intervals."""
-    from bench.evaluation.declared import parse_declared
-    from bench.evaluation.saving import save_row
-    from bench.evaluation.scoring import Request, Scoring
     from bench.runs.per_study import write_per_study
     from bench.runs.score import ScoringOptions
+    from bench.scoring import Request, Scoring, parse_declared, save_row
     from leaderboards.render import formats
     from leaderboards.tables.slices import slice_tables
     from leaderboards.tables.summary import score_tables

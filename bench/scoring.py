@@ -6,16 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from bench.datasets.registry import load_dataset
-from bench.progress import say
-from bench.runs.folder import RunFolder
+from bench.progress import say, warn
+from bench.runs.folder import RunFolder, folder_name
 from bench.runs.folds import divided
+from bench.runs.per_study import write_per_study
 from bench.runs.score import ScoringOptions
+from leaderboards import pretraining
 from leaderboards.pretraining import corpus_of
-from leaderboards.record import DatasetInfo
+from leaderboards.record import DatasetInfo, Record
 from leaderboards.rows import Row, dataset_title
+from leaderboards.scored import scored_fields, with_scores_of
 from leaderboards.tables.marks import advantage_notes
-from metrics.base.errors import InputError
-from metrics.core.prose import Tokenised
+from methods.interface import INPUTS, Prediction
+from metrics.base.errors import InputError, first_few, unknown
+from metrics.base.settings import split_list
+from metrics.base.storage import digest, write_json, write_text
+from metrics.core.prose import Tokenised, as_prose
+from metrics.core.scores import Scores
 from metrics.core.signature import parts
 from metrics.readers.pairing import Account, read_predictions
 from metrics.readers.reading import Reading
@@ -183,3 +190,115 @@ class Scoring:
         facts["corpus"] = corpus_of(self.scorer.ids)
         records = {path: RunFolder(path).record() for path in self._accounts if path.is_dir()}
         return [Row(str(path), (replace(own, **facts),)) for path, own in records.items() if own]
+
+
+@dataclass(frozen=True)
+class Declared:
+    """None where nothing was said."""
+
+    inputs: list[str] | None = None
+    pretrained_on: list[str] | None = None
+
+    def settled(
+        self, earlier: Record | None, run: Record | None
+    ) -> tuple[list[str] | None, list[str]]:
+        """A row's inputs and pretraining. What is said now replaces what the row had `earlier`,
+        and never takes anything from the record of the `run` that made the predictions."""
+        inputs, names = self.inputs, self.pretrained_on
+        if earlier:
+            inputs = earlier.inputs if inputs is None else inputs
+            names = earlier.pretrained_on if names is None else names
+        if run and run.inputs is not None:
+            inputs = sorted({*run.inputs, *(inputs or ())})
+        return inputs, list(dict.fromkeys([*(run.pretrained_on if run else ()), *(names or ())]))
+
+
+def parse_declared(inputs: str | None, pretrained_on: str | None) -> Declared:
+    """From `--inputs` and `--pretrained-on`."""
+    given = None if inputs is None else sorted(set(split_list(inputs.lower())))
+    if odd := [name for name in given or () if name not in INPUTS]:
+        raise unknown("input", odd[0], INPUTS)
+    names = None if pretrained_on is None else pretraining.declared(pretrained_on)
+    if others := [name for name in names or () if not pretraining.corpora(name)]:
+        say(f"note: no other name is known for {first_few(others)}; only that very name is flagged")
+    return Declared(given, names)
+
+
+def save_row(
+    scorer: Scorer,
+    dataset: dict[str, Any],
+    reports: list[str],
+    scores: Scores,
+    name: str,
+    seed: int | None,
+    out: Path,
+    details: dict[str, Any] | None = None,
+    source: Path | None = None,
+    declared: Declared | None = None,
+) -> Path:
+    """Store predictions and their scores. Scoring them again adds to the row, and takes nothing
+    from it. If their `source` is a run folder, the row keeps its probabilities, its role, and what
+    its method was given and pretrained on."""
+    if dataset.get("fold"):
+        raise InputError("a single fold is never ranked; give --name to the pooled run's folder")
+    experiment, details = digest(name, scorer.signature)[:10], dict(details or {})
+    is_run = source and source.is_dir() and RunFolder(source).restores_prose()
+    if as_prose(reports) != reports and not is_run:  # never one row with the file as it is
+        experiment, details["prose"] = digest(experiment, "prose")[:10], "restored"
+    folder, seed = _place(out / folder_name(name, "scored", experiment), seed, scorer, reports)
+    with folder.locked():
+        earlier = folder.record()
+        if earlier and not _holds(folder, scorer, reports):
+            raise InputError(
+                f"{folder.path} holds other predictions named {name!r}; "
+                "choose another --name or --seed"
+            )
+        folder.write_predictions(scorer.ids, [Prediction(report) for report in reports])
+        run = RunFolder(source) if source and source.is_dir() else None
+        trained = run.record() if run else None
+        if trained and trained.preset:
+            details["rescored_from"] = trained.method
+        if run and run.probabilities.exists():
+            write_text(folder.probabilities, run.probabilities.read_text(encoding="utf-8"))
+        inputs, pretrained_on = (declared or Declared()).settled(earlier, trained)
+        details = (earlier.details if earlier else {}) | details | {"pretrained_on": pretrained_on}
+        if not pretrained_on:
+            del details["pretrained_on"]
+        record = Record(
+            method=name,
+            seed=seed,
+            experiment=experiment,
+            inputs=inputs,
+            dataset=DatasetInfo(**dataset),
+            trained_on=trained.trained_on if trained else None,
+            fold_runs=trained.fold_runs if trained and dataset.get("folds") else None,
+            details=details,
+            **scored_fields(scorer, reports, scores, folder.read_probabilities(scorer.ids)),
+        )
+        write_per_study(folder.per_study, scorer, reports, add=earlier is not None)
+        write_json(
+            folder.result, (with_scores_of(record, earlier) if earlier else record).as_json()
+        )
+    for note in advantage_notes([Row(name, (record,))]):
+        say(f"note: tables will mark this row. {note}")
+    return folder.path
+
+
+def _place(
+    stem: Path, seed: int | None, scorer: Scorer, reports: list[str]
+) -> tuple[RunFolder, int | None]:
+    """The row's folder and seed. One file given with and without a seed is one seed, not two."""
+    own = RunFolder(stem if seed is None else stem.with_name(f"{stem.name}-seed{seed}"))
+    for other in map(RunFolder, sorted(stem.parent.glob(f"{stem.name}*"))):
+        record = other.record()
+        if record is None or own.result.exists():
+            continue
+        if record.seed == seed or (None in (seed, record.seed) and _holds(other, scorer, reports)):
+            return other, record.seed if seed is None else seed
+        if _holds(other, scorer, reports):
+            warn(f"these are the same predictions as seed {record.seed}'s, so the SD will mislead")
+    return own, seed
+
+
+def _holds(folder: RunFolder, scorer: Scorer, reports: list[str]) -> bool:
+    return folder.predictions.exists() and folder.read_predictions(scorer.ids) == reports
