@@ -9,7 +9,7 @@ from bench.cli import main
 from bench.datasets.phantom.studies import Phantom, phantom
 from bench.runs.folder import RunFolder
 from bench.runs.runner import Runner
-from methods import Runtime
+from methods.interface import PIXELS, Runtime
 from tests.small_models import write_models
 from tests.support import IU, SMALL
 
@@ -44,7 +44,7 @@ def models(tmp_path_factory):
 
 @pytest.fixture
 def task(runner, tmp_path):
-    return runner.task(0, RunFolder(tmp_path / "run"))
+    return runner.task(0, RunFolder(tmp_path / "run"), PIXELS)
 
 
 @pytest.fixture

@@ -98,7 +98,7 @@ class TrainingData:
         )
         return np.array(stored[:])
 
-    def task(self, seed: int, folder: RunFolder, inputs: frozenset[str] = PIXELS) -> Task:
+    def task(self, seed: int, folder: RunFolder, inputs: frozenset[str]) -> Task:
         spent, start = folder.state().train_seconds, time.monotonic()
 
         def log(history: Sequence[Mapping[str, float]]) -> None:

@@ -67,7 +67,7 @@ def _reuse(
 ) -> None:
     """Take `other`'s model, calibrated for this run's decoding."""
     method = load_model(experiment.entry.cls(experiment.config, data.runtime), other)
-    changed = method.calibrate(data.task(seed, folder))
+    changed = method.calibrate(data.task(seed, folder, experiment.inputs))
     shutil.rmtree(folder.scratch)
     folder.copy_training(other, trained=not changed)
     if changed:

@@ -2,7 +2,7 @@
 
 import json
 import pickle
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -17,7 +17,7 @@ from bench.datasets.phantom.studies import phantom
 from bench.datasets.samples import make_splits
 from bench.evaluation.probe import probe
 from bench.runs.data import TrainingData
-from methods import Method, Prediction, Prior, Runtime
+from methods import Config, Method, Prediction, Prior, Runtime, setting
 from methods.interface import INPUTS
 from metrics import InputError
 
@@ -286,3 +286,21 @@ def test_priors_follow_the_new_splits(dataset):
     fold = replace(dataset, splits={"train": whole.take(rest), "test": whole.take(held)})
     assert priors(fold, "train") == {"c3": "c1", "x2": "x1", "x3": "x2", "x4": "x3", "x5": "x4"}
     assert priors(fold, "test") == {"c2": "c1"}
+
+
+def test_a_reused_model_is_calibrated_on_the_methods_own_inputs(dataset, tmp_path):
+    class Calibrated(spy({"indication"}, [])):
+        @dataclass(frozen=True)
+        class Config(Config):
+            threshold: float = setting(0.5, "read in decoding alone", trains=False)
+
+        def calibrate(self, task):
+            (task.scratch.parents[2] / "given").write_bytes(pickle.dumps(task.validation))
+            return False
+
+    for threshold in (0.5, 0.6):
+        settings = {"threshold": threshold}
+        bench.run(Calibrated, dataset=dataset, out=tmp_path / "runs", settings=settings, **QUICK)
+    studies = pickle.loads((tmp_path / "given").read_bytes())
+    assert [each.indication for each in studies.context] == ["why b1", "why x3"]
+    assert not len(studies.pixels)
