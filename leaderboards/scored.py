@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from leaderboards.pretraining import corpus_of
-from leaderboards.record import FirstLabeler, Record, pack
+from leaderboards.record import Record, pack
 from metrics.base.errors import InputError
 from metrics.base.storage import digest
 from metrics.core.folds import BY_FOLD
@@ -25,12 +25,6 @@ def scored_fields(
     scorer: Scorer, reports: list[str], scores: Scores, probabilities: Floats | None = None
 ) -> dict[str, Any]:
     """Arguments for `Record`; `scores` are the scorer's of `reports`."""
-    first_labeler = None
-    if earlier := scorer.with_first_labeler():
-        found = earlier.score(reports, resamples=0)
-        first_labeler = FirstLabeler(
-            found.signature, {k: s.value for k, s in found.metrics.items()}
-        )
     return {
         "corpus": corpus_of(scorer.ids),
         "split_fingerprint": fingerprint(scorer.ids),
@@ -42,7 +36,6 @@ def scored_fields(
         "metrics": scores.metrics,
         "shuffled": scorer.shuffled(reports),
         "outputs": scores.outputs,
-        "first_labeler": first_labeler,
         "per_label": scores.per_label,
         "roc": scorer.roc(reports, probabilities) if scores.per_label else {},
         "slices": _stored_slices(scorer, reports, scores),
@@ -133,7 +126,6 @@ def with_scores_of(record: Record, other: Record) -> Record:
         shuffled=joined(record.shuffled, other.shuffled),
         outputs=joined(record.columns, other.columns),
         replicates=joined(record.replicates, other.replicates),
-        first_labeler=record.first_labeler or other.first_labeler,
         per_label=record.per_label or other.per_label,
         roc=record.roc or other.roc,
     )
