@@ -1,0 +1,93 @@
+"""Text that stands where a report should be, and is none. Nothing here reads a file."""
+
+import re
+from collections.abc import Sequence
+
+# What Python, pandas, R, SQL, spreadsheets and scripts write for a value that is not there.
+_PLACEHOLDER = re.compile(
+    r"none|\W*(nan|null|nil|nat|n/?a|undefined|missing|empty|blank|skipped|todo|tbd"
+    r"|(no|empty|missing) (output|response|answer|prediction|report|content|result)"
+    r"( (generated|available|returned|received))?)?\W*|\[none\]|#(value!|ref!|name\?)"
+)
+_SERVICE = (
+    r"(api|request|response|server|service|connection|inference|generation|prediction|model|"
+    r"query|call|job|worker|gateway|http|read|operation)"
+)
+_ERROR = re.compile(
+    r"^\W*(error|err|exception|traceback|fatal|timeout|timed out)\b|\bnetwork error"
+    r"|^\W*(failed|failure|blocked)( to (generate|run|call)| after| with|:|\W*$)"
+    r"|\b[a-z]{2,}(error|exception)\b|\b[a-z]+_(error|exceeded|exhausted|filter|violation)\b"
+    rf"|\b{_SERVICE}( (has|was|is|currently|temporarily))* (error|failed|failure|timed out|timeout"
+    r"|refused|reset|aborted|blocked|filtered|expired|cancell?ed|unavailable|overloaded)\b"
+    r"|\b(failed|unable|could not)( to)? (obtain|get|fetch|load|open|connect|parse|process) "
+    r"(to |the |an? )*(answer|response|output|api|server|host|file|image file|request)"
+    r"|\berror (occurred|code|while|during)|\b(status( code)?|http)\W+[45]\d\d\b"
+    r"|^\W*[45]\d\d\W+(bad|unauthorized|forbidden|not found|client|internal|resource|deadline)"
+    r"|rate.?limit|too many requests|bad gateway|out of memory|\bapi.key\b|max(imum)? retries"
+    r"|\bquota\b|context (length|window)|content (management |moderation )?(policy|filter)"
+    r"|no such file|file not found|something went wrong|^\W*(cuda )?oom\W*$|^<!doctype html"
+)
+_REFUSAL = re.compile(
+    r"\b(i|we)([' ]?m| am| are| really| simply| just)* (sorry|apologi[sz]e|(unable|not able|can'?t"
+    r"|can ?not)(?!( to)? (exclude|rule|(see|find|identify|detect) any|(assess|evaluate|see) the "
+    r"(?!image|x-ray|attach)))"
+    r"|won't|will not|must decline|not (an? )?(doctor|radiologist|medical"
+    r"|qualified|allowed|permitted|capable|equipped|designed)|(do not|don't) (see an|have the"
+    r"|have access))|^\W*(sorry|apologies|my apologies)\b|\bas an? (ai|(large )?language model"
+    r"|text-based)|\bplease (provide|upload|attach|share|consult)\b"
+    r"|\bno (image|x-ray) (was |is |has been )?(provided|attached|uploaded)"
+    r"|^\W*(unable to|cannot|can't) (generate|provide|assist|help|comply|answer)"
+    r"|\bthis (image )?(is not|isn't|does not appear to be) an? (chest )?(x-ray|radiograph)"
+    r"|抱歉|对不起|我无法"
+)
+# What follows this is a lesson or a form, and says nothing of the image.
+_LESSON = re.compile(
+    r"\bhow (to|an?|you|radiologists)\b|\btemplate\b|\b(an?|generic) (example|sample)\b"
+    r"|\bhypothetical|\b(general|systematic) (approach|guid|steps|outline|framework)"
+)
+_CLAUSE = re.compile(r"[.!?;\n]|\b(?:but|however|although)\b")
+_ADVICE = re.compile(
+    r"\b(you|whether|if|such as|like|typically|usually|would|should|diagnose|rule out"
+    r"|(look|check|assess|evaluate|examine|inspect)(s|ing)?)\b(?! (clear|normal))|\[\w"
+)
+_OBSERVATION = re.compile(
+    r"\b((?<!a )(?<!not )clear\b|normal|unremarkable|intact|enlarge|acute|cardiomegaly|effusion"
+    r"|pneumothora|opaci|consolidat|o?edema|atelecta|pneumonia|infiltrat|fracture|nodul|mass\b"
+    r"|emphysema|granuloma|hyperinfla|hyperexpan|congestion|catheter|tube\b|pacemaker|degenerative"
+    r"|scarring|hernia|lung volume|tortuous|calcifi|scoliosis|thickening|blunt|widen|elevat)"
+)
+
+
+def why_missing(text: str) -> str | None:
+    """Why `text` is no report: "empty", "placeholder", "error" or "refusal"; None if it is one.
+
+    Text that observes anything about the chest is a report, whatever disclaimer comes with it.
+
+    >>> why_missing("I'm sorry, I can't interpret medical images.")
+    'refusal'
+    >>> why_missing("I am not a doctor, but the lungs are clear.") is None
+    True
+    """
+    text = text.strip().lower().replace("\u2019", "'")
+    if not text:
+        return "empty"
+    if len(text) < 40 and _PLACEHOLDER.fullmatch(text):
+        return "placeholder"
+    if _observes(text):
+        return None
+    return "error" if _ERROR.search(text) else "refusal" if _REFUSAL.search(text) else None
+
+
+def find_missing(texts: Sequence[str]) -> dict[int, str]:
+    """The rows that hold no report, each with `why_missing`."""
+    kinds = {text: why_missing(text) for text in set(texts)}
+    return {row: kind for row, text in enumerate(texts) if (kind := kinds[text])}
+
+
+def _observes(text: str) -> bool:
+    for clause in _CLAUSE.split(text):
+        if _LESSON.search(clause):
+            break
+        if _OBSERVATION.search(clause) and not _ADVICE.search(clause):
+            return True
+    return False
