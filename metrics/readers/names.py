@@ -7,6 +7,7 @@ Side = Literal["prediction", "reference"]
 
 # Names as `column_key` spells them, the preferred first.
 IDS = ("id", "dicom_id", "study_id", "example_id", "image_id", "uid")
+PATIENTS = ("patient_id", "subject_id", "patientid", "subjectid", "patient", "subject", "mrn")
 OWN: dict[Side, tuple[str, ...]] = {
     "prediction": (
         *("prediction", "model_prediction", "generated_report", "predicted_report", "hyp"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from metrics.base.errors import InputError, first_few, repeated
 from metrics.readers.columns import candidates, choose_column
 from metrics.readers.keys import Key, find_keys, named_key
-from metrics.readers.names import IDS, role
+from metrics.readers.names import IDS, PATIENTS, role
 from metrics.readers.reading import Reading, Source, read_side
 from metrics.readers.table import Table
 
@@ -22,6 +22,7 @@ class References:
     studies: list[str] | None = None
     id_named: bool = False
     """Whether the user chose the id column, which is then the only key."""
+    patients: list[str] | None = None
 
 
 def dataset_references(
@@ -54,7 +55,18 @@ def read_references(
         )
     studies = table.ids("study_id") if "study_id" in table.names else None
     keys = [named] if named else find_keys(table, taken)
-    return References(texts, source, keys, ids, studies, bool(named))
+    return References(texts, source, keys, ids, studies, bool(named), _patients(table))
+
+
+def _patients(table: Table) -> list[str] | None:
+    """A row that names no patient is a patient of its own, or its study's."""
+    name = next((name for name in PATIENTS if name in table.names), None)
+    if name is None:
+        return None
+    studies = table.cells("study_id")
+    return [
+        patient or f"unknown {studies[row] or row}" for row, patient in enumerate(table.cells(name))
+    ]
 
 
 def read_own_references(
