@@ -11,8 +11,7 @@ from typing import Any
 
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_json
-from metrics.base.hub import cached_file
-from metrics.base.pretrained import NO_CODE, quiet_transformers, whole_model
+from metrics.base.hub import NO_CODE, cached_file, quiet_transformers, whole_model
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _TOKENIZERS = ("tokenizer.json", "vocab.txt")

@@ -9,8 +9,7 @@ from methods.models.vlm.config import VLMConfig
 from methods.pretrained import loading, multimodal_folder
 from methods.training.device import has_bf16
 from metrics.base.errors import InputError
-from metrics.base.hub import files_digest, weight_files
-from metrics.base.pretrained import NO_CODE, quiet_transformers, whole_model
+from metrics.base.hub import NO_CODE, files_digest, quiet_transformers, weight_files, whole_model
 
 _TILED = ("idefics3", "smolvlm")
 

@@ -9,7 +9,7 @@ import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from methods.models.vlm.base import fit_image_size
-from metrics.base.pretrained import quiet_transformers
+from metrics.base.hub import quiet_transformers
 
 _PAD, _UNKNOWN, _END = "<pad>", "<unk>", "<end_of_utterance>"
 _MARKS = ("<user>", "<assistant>", "<image>", "<fake_token_around_image>", "<global-img>")
