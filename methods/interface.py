@@ -12,6 +12,8 @@ from typing_extensions import TypeVar
 
 from metrics.base.errors import InputError, unknown
 from metrics.base.settings import Config
+from metrics.clinical.labelers import load_labeler
+from metrics.clinical.labels import Labeler
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -145,6 +147,8 @@ class Task:
     """Cleaned as `reports` are. They are for a validation loss or a threshold, not for training."""
     patients: Sequence[str] | None = None
     """Each training study's patient, where the dataset names them."""
+    labeler: Labeler = field(default_factory=load_labeler)
+    """For a method that labels text itself. It made `labels`, unless the dataset has its own."""
 
 
 @dataclass(frozen=True)
@@ -202,6 +206,25 @@ class Method(ABC, Generic[ConfigT]):
         if odd := sorted(map(str, asked - set(INPUTS))):
             raise unknown("input", odd[0], INPUTS)
         return frozenset(asked)
+
+    @classmethod
+    def reads_labels(cls, config: ConfigT, training_only: bool = False) -> bool:
+        """Whether the model or its reports depend on the task's `labels`, `labeler` or clinical
+        scores, so that another labeler makes another run. With `training_only`, what `calibrate`
+        reads does not count."""
+        return True
+
+    @classmethod
+    def precision(cls, config: ConfigT, device: str) -> str | None:
+        """The arithmetic that it trains in on this device, such as `fp32` or `bf16`, for the
+        record; None if that is not known."""
+        return None
+
+    @classmethod
+    def cpu_seconds(cls, config: ConfigT, preset: str) -> float | None:
+        """About how long one CPU core trains for each training image, once the caches are filled;
+        None if that has not been measured."""
+        return None
 
     def studies_per_call(self) -> int | None:
         """For a slow method, the most studies to give `generate` at once. Each call's reports are

@@ -1,7 +1,7 @@
 """Chen et al., "Generating radiology reports via memory-driven Transformer" (R2Gen)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -96,6 +96,11 @@ class R2GenNetwork(Network):
 
 class R2Gen(NeuralMethod[R2GenConfig]):
     Config = R2GenConfig
+    _epoch_seconds: ClassVar = {"lite": 0.0053, "compact": 0.0183}
+
+    @classmethod
+    def _learns_labels(cls, config: R2GenConfig) -> bool:
+        return False
 
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:

@@ -34,6 +34,7 @@ from methods.vision.conventions import Conventions, has_default_conventions
 from methods.vision.features import FrozenFeatures, Standardise
 from methods.vision.frontal import chosen_views
 from methods.vision.staged import tuned_encoder
+from methods.vision.tuning import tuning_precision
 from metrics.base.errors import InputError
 from metrics.base.files import read_json
 from metrics.base.storage import load_arrays, save_arrays, write_json
@@ -56,6 +57,8 @@ class NeuralMethod(Method[NeuralConfigT]):
 
     Config: ClassVar[type[NeuralConfig]] = NeuralConfig
     distributed = True
+    _epoch_seconds: ClassVar[dict[str, float]] = {}
+    """For each preset, one core's seconds for an image in an epoch, from the committed records."""
 
     network: Network
     vocabulary: Vocabulary
@@ -90,6 +93,25 @@ class NeuralMethod(Method[NeuralConfigT]):
     def version_for(cls, config: NeuralConfigT) -> int:
         # Version 1 gave every encoder ImageNet's normalisation, and read its channels first.
         return cls.version if has_default_conventions(config.encoder) else cls.version + 1
+
+    @classmethod
+    def reads_labels(cls, config: NeuralConfigT, training_only: bool = False) -> bool:
+        decodes = config.decoding == "findings" and not training_only
+        return decodes or config.selects_by_labels or cls._learns_labels(config)
+
+    @classmethod
+    def _learns_labels(cls, config: NeuralConfigT) -> bool:
+        """Whether a loss may read `Batch.labels`."""
+        return True
+
+    @classmethod
+    def precision(cls, config: NeuralConfigT, device: str) -> str:
+        return tuning_precision(device, config.cpu_bf16 and not config.freeze_encoder)
+
+    @classmethod
+    def cpu_seconds(cls, config: NeuralConfigT, preset: str) -> float | None:
+        seconds = cls._epoch_seconds.get(preset)
+        return seconds and seconds * config.epochs
 
     def _in_batch_losses(self) -> dict[str, str]:
         """The losses that take their negatives from the batch, each with the `KEY=VALUE` that

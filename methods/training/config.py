@@ -41,6 +41,10 @@ class TrainingConfig(Config):
     clip_norm: float = setting(0.0, "limit on the whole gradient's norm; 0 for none", 0, added=True)
 
     @property
+    def selects_by_labels(self) -> bool:
+        return self.select.startswith("ce_")
+
+    @property
     def step_size(self) -> int:
         """Studies in one optimiser step."""
         return self.batch_size * self.accumulate

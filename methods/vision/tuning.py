@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from methods.training.device import has_bf16
 from methods.vision.config import EncoderConfig, TuningConfig
 from methods.vision.conventions import Conventions
 from methods.vision.encoders import ImageEncoder
@@ -15,6 +16,13 @@ from metrics.base.errors import InputError
 def cpu_has_bf16() -> bool:
     """Without these instructions torch emulates bf16, which is slower than fp32."""
     return torch.cpu._is_avx512_bf16_supported()
+
+
+def tuning_precision(device: str, cpu_bf16: bool) -> str:
+    """What a network trains in, given its encoder's `cpu_bf16`."""
+    if has_bf16(device):
+        return "bf16"
+    return "bf16 encoder" if cpu_bf16 and device == "cpu" and cpu_has_bf16() else "fp32"
 
 
 class TunedEncoder(ImageEncoder):

@@ -89,3 +89,35 @@ def test_the_examples_stay_short():
     lengths = [len(path.read_text().splitlines()) for path in (ROOT / "docs/examples").glob("*.py")]
     assert len(lengths) >= 2
     assert max(lengths) < 60
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "in_training", "at_all"),
+    [
+        ("dcl", {}, False, False),
+        ("r2gen", {"select": "ce_f1_macro"}, True, True),
+        ("r2gen", {"decoding": "findings"}, False, True),
+        ("kb_base", {}, False, False),
+        ("kb_align", {"label_weight": 0}, True, True),
+        ("consensus", {}, False, False),
+        ("consensus", {"tuned_encoder": "builtin"}, True, True),
+        ("guided", {}, True, True),
+        ("vlm", {}, False, False),
+        (EXAMPLES[0], {}, True, True),
+    ],
+)
+def test_which_runs_read_labels(name, changes, in_training, at_all):
+    method = make_method(name, **changes)
+    assert method.reads_labels(method.config, training_only=True) == in_training
+    assert method.reads_labels(method.config) == at_all
+
+
+def test_the_precision_is_that_which_training_uses(monkeypatch):
+    def precision(name, preset, has_bf16):
+        monkeypatch.setattr("methods.vision.tuning.cpu_has_bf16", lambda: has_bf16)
+        method = make_method(name, preset)
+        return method.precision(method.config, "cpu")
+
+    assert precision("dcl", "compact", True) == precision("guided", "compact", True)
+    assert precision("dcl", "compact", True) == "bf16 encoder"
+    assert precision("dcl", "compact", False) == precision("dcl", "lite", True) == "fp32"

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
+from methods.interface import Task
 from methods.models.dcl.graph import EMPTY
 from methods.models.dcl.network import DCLNetwork
 from methods.neural.teacher_forcing import Encoded
 from methods.training.device import send
-from metrics.clinical.labelers.rules import RuleLabeler
 from metrics.clinical.labels import present
 
 Mask = NDArray[np.bool_]
@@ -24,7 +24,7 @@ def diagnose(
     images: Iterable[Tensor],
     reports: Sequence[str],
     texts: Encoded,
-    training_labels: Mask,
+    task: Task,
 ) -> dict[str, float]:
     """`images` are the validation split's, in batches, and `texts` its encoded `reports`."""
     retrieved, matching, start = [], [], 0
@@ -43,8 +43,8 @@ def diagnose(
     found: dict[str, float] = {}
     if retrieved:
         stored = network.retrieval.rows[network.retrieval.rows != EMPTY].cpu().numpy()
-        truth = present(RuleLabeler().label(reports))[:, 1:]
-        found |= precision(np.concatenate(retrieved), stored, training_labels[:, 1:], truth)
+        truth = present(task.labeler.label(reports))[:, 1:]
+        found |= precision(np.concatenate(retrieved), stored, task.labels[:, 1:], truth)
     if matching:
         scores = np.concatenate(matching)
         found["matching_auc"] = roc_auc_score([1, 0] * len(scores), scores.ravel())

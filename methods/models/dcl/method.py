@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -22,7 +22,12 @@ from methods.neural.vocabulary import Vocabulary
 
 class DCL(NeuralMethod[DCLConfig]):
     Config = DCLConfig
+    _epoch_seconds: ClassVar = {"lite": 0.0050, "compact": 0.0175}
     network: DCLNetwork
+
+    @classmethod
+    def _learns_labels(cls, config: DCLConfig) -> bool:
+        return False
 
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
@@ -140,7 +145,7 @@ class DCL(NeuralMethod[DCLConfig]):
         images = (source.get(slice(i, i + size)) for i in range(0, len(source), size))
         texts = self.vocabulary.encode(reports, self.config.max_length)
         with self._evaluating():
-            return diagnose(self.network, images, reports, texts, task.labels)
+            return diagnose(self.network, images, reports, texts, task)
 
     def _text_model(self) -> TextModel | None:
         return None if self.config.text_use == "none" else TextModel(self.config)
@@ -150,6 +155,8 @@ _FIXED_EDGES = fixed_graph().adjacency[0]
 
 
 class DCLBase(DCL):
+    _epoch_seconds: ClassVar = {"lite": 0.0027, "compact": 0.0125}
+
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         return super().preset(preset, dataset) | {"graph": "none", "irc": False, "irm": False}

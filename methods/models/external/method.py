@@ -38,6 +38,10 @@ class External(Method[ExternalConfig]):
     def inputs_for(cls, config: ExternalConfig) -> frozenset[str]:
         return asked_inputs(indication=config.indication, prior=config.prior)
 
+    @classmethod
+    def reads_labels(cls, config: ExternalConfig, training_only: bool = False) -> bool:
+        return False
+
     def studies_per_call(self) -> int:
         return self.config.chunk
 

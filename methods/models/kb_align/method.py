@@ -1,6 +1,6 @@
 """kb_align and its base model."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from methods.models.kb_align.config import KBAlignConfig, kb_align_preset
 from methods.models.kb_align.knowledge_base import effective_rank
@@ -11,6 +11,11 @@ from methods.neural.network import Encoder, Network
 
 class KBAlign(NeuralMethod[KBAlignConfig]):
     Config = KBAlignConfig
+    _epoch_seconds: ClassVar = {"lite": 0.0027, "compact": 0.0128}
+
+    @classmethod
+    def _learns_labels(cls, config: KBAlignConfig) -> bool:
+        return bool(config.label_weight or config.textual_weight)  # labels set the latter's margin
 
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
@@ -31,6 +36,8 @@ class KBAlign(NeuralMethod[KBAlignConfig]):
 
 
 class KBBase(KBAlign):
+    _epoch_seconds: ClassVar = {"lite": 0.0019, "compact": 0.0124}
+
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         bare = {"kb_size": 0, "textual_weight": 0.0, "label_weight": 0.0}

@@ -34,6 +34,14 @@ class PooledMethod(Copier[EncoderConfigT]):
     def version_for(cls, config: EncoderConfigT) -> int:
         return cls.version if has_default_conventions(config.encoder) else cls.version + 1
 
+    @classmethod
+    def reads_labels(cls, config: EncoderConfigT, training_only: bool = False) -> bool:
+        return False
+
+    @classmethod
+    def precision(cls, config: EncoderConfigT, device: str) -> str:
+        return "fp32"
+
     @cached_property
     def frozen(self) -> FrozenFeatures:
         return FrozenFeatures(self.config, self.runtime)

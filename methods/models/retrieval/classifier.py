@@ -22,7 +22,6 @@ from methods.vision.config import EncoderConfig, TuningConfig
 from methods.vision.conventions import Conventions
 from methods.vision.staged import tuned_encoder
 from metrics.base.settings import setting
-from metrics.clinical.labelers.rules import RuleLabeler
 from metrics.clinical.labels import LABELS, present
 
 _FILE = "classifier.safetensors"
@@ -83,7 +82,7 @@ class Classifier(nn.Module):
         with torch.no_grad():  # so that no step is spent on learning how rare the findings are
             self.head.weight.zero_()
             self.head.bias.copy_(torch.tensor(shares).logit())
-        truth = torch.tensor(present(RuleLabeler().label(task.validation_reports or []))).float()
+        truth = torch.tensor(present(task.labeler.label(task.validation_reports or []))).float()
 
         def validate() -> dict[str, float]:
             if not len(truth):

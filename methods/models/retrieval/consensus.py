@@ -16,6 +16,7 @@ from methods.models.retrieval.selection import expected_similarities, fit_simila
 from methods.neural.batches import warm_stem
 from methods.vision.config import COMPACT_ENCODER, TuningConfig
 from methods.vision.conventions import Conventions
+from methods.vision.tuning import tuning_precision
 from metrics.base.settings import setting
 
 
@@ -53,6 +54,20 @@ class Consensus(PooledMethod[ConsensusConfigT]):
             "view": "all",
             "centre_by": "channel",
         }
+
+    @classmethod
+    def reads_labels(cls, config: ConsensusConfigT, training_only: bool = False) -> bool:
+        return bool(config.tuned_encoder)
+
+    @classmethod
+    def precision(cls, config: ConsensusConfigT, device: str) -> str:
+        return tuning_precision(device, config.cpu_bf16) if config.tuned_encoder else "fp32"
+
+    @classmethod
+    def cpu_seconds(cls, config: ConsensusConfigT, preset: str) -> float | None:
+        if not config.tuned_encoder:
+            return 0.0012
+        return 0.0105 * config.tuned_epochs if preset == "compact" else None
 
     def check(self) -> None:
         super().check()

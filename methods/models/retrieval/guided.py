@@ -32,6 +32,10 @@ class Guided(Consensus[GuidedConfig]):
 
     Config = GuidedConfig
 
+    @classmethod
+    def reads_labels(cls, config: GuidedConfig, training_only: bool = False) -> bool:
+        return True
+
     def train(self, task: Task) -> None:
         vectors, config = self.start(task.studies), self.config
         reports = shortlist(task.reports, config.candidates)

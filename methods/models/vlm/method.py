@@ -15,12 +15,12 @@ from methods.models.vlm.chat import Chat, on_device
 from methods.models.vlm.config import BUILT_IN, VLMConfig, vlm_preset
 from methods.models.vlm.tuning import Conversations, ReportLoss
 from methods.training import distributed
-from methods.training.device import precision
+from methods.training.device import has_bf16, precision
 from methods.training.loop import Trainer
 from methods.training.validation import score_reports
 from metrics.base.errors import InputError
 from metrics.base.files import read_json
-from metrics.base.pretrained import quiet_transformers
+from metrics.base.hub import quiet_transformers
 from metrics.base.settings import split_list
 from metrics.base.storage import write_json
 from metrics.base.typed import convert
@@ -60,6 +60,14 @@ class VLM(Method[VLMConfig]):
     @classmethod
     def inputs_for(cls, config: VLMConfig) -> frozenset[str]:
         return asked_inputs(indication=config.indication, prior=config.prior)
+
+    @classmethod
+    def reads_labels(cls, config: VLMConfig, training_only: bool = False) -> bool:
+        return config.epochs > 1 and config.selects_by_labels
+
+    @classmethod
+    def precision(cls, config: VLMConfig, device: str) -> str:
+        return "bf16" if has_bf16(device) else "fp32"
 
     def studies_per_call(self) -> int:
         return self.config.generation_batch * distributed.count()
