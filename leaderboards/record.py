@@ -17,7 +17,8 @@ from metrics.core.scores import Column, Score, Slice
 from metrics.core.statistic import Floats
 from metrics.registry import default_columns
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Of every stored file."""
 FILE_NAME = "result.json"
 TEXT_INPUTS = ("indication", "prior")
 _STORED_IF_SET = ("reason", "folds", "fold", "fold_runs", "inputs", "corpus")
@@ -174,7 +175,7 @@ class Record:
 
     @property
     def is_outdated(self) -> bool:
-        return is_outdated(self.config, self.hardware, self.details)
+        return self.format_version < 2 and is_outdated(self.config, self.hardware, self.details)
 
     @property
     def row_key(self) -> tuple[str, str | None, bool]:
@@ -210,6 +211,42 @@ class Record:
             return None
         packed = base64.b64decode(self.replicates[metric], validate=True)
         return np.frombuffer(packed, "<f4").astype(np.float64)
+
+    def with_scores_of(self, other: "Record") -> "Record":
+        """This record, with the scores that only `other` has. Both scored the same predictions."""
+
+        def is_taken(name: str) -> bool:
+            return name not in self.metrics or (
+                self.value(name) is None and other.value(name) is not None
+            )
+
+        taken = list(filter(is_taken, other.metrics))
+
+        def joined(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+            both = ours | {name: theirs[name] for name in taken if name in theirs}
+            return {name: both[name] for name in theirs | ours if name in both}
+
+        slices = {(each.by, each.name): each for each in self.slices}
+        for theirs in other.slices:
+            if (ours := slices.get((theirs.by, theirs.name))) is None:
+                slices[theirs.by, theirs.name] = theirs
+            elif ours.samples == theirs.samples:
+                gaps = {
+                    key: joined(gap, theirs.gaps.get(key, {})) for key, gap in ours.gaps.items()
+                }
+                metrics = joined(ours.metrics, theirs.metrics)
+                slices[ours.by, ours.name] = replace(ours, metrics=metrics, gaps=gaps)
+
+        return replace(
+            self,
+            slices=list(slices.values()),
+            metrics=joined(self.metrics, other.metrics),
+            shuffled=joined(self.shuffled, other.shuffled),
+            outputs=joined(self.columns, other.columns),
+            replicates=joined(self.replicates, other.replicates),
+            per_label=self.per_label or other.per_label,
+            roc=self.roc or other.roc,
+        )
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self, dict_factory=_stored_fields)

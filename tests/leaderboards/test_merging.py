@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
+from bench.runs.search import find_records
 from leaderboards.rows import make_boards
-from leaderboards.search import find_records
 from metrics import Score
 from tests.leaderboards.records import record, write
 
