@@ -1,6 +1,7 @@
 """Digests of users' code, which change whenever what it computes might."""
 
 import ast
+import dis
 import hashlib
 import inspect
 import site
@@ -20,6 +21,7 @@ from metrics.base.storage import digest, file_digest
 
 _OURS = ("bench", "leaderboards", "methods", "metrics")
 """Their results have version numbers, so that a new release does not retrain every plug-in."""
+_READS = ("LOAD_GLOBAL", "LOAD_NAME")  # the second is how the body of a nested class reads one
 
 
 def source_digest(path: Path) -> str:
@@ -119,7 +121,7 @@ def _describe(value: Any, seen: set[int]) -> Any:
 def _parts(value: Any) -> tuple[Any, ...]:
     """What one of the user's own functions, classes or objects is made of."""
     if isinstance(value, FunctionType):
-        used = {name: value.__globals__.get(name) for name in sorted(_names(value.__code__))}
+        used = _globals(value)
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         return value.__code__, value.__defaults__, value.__kwdefaults__, used, cells
     members = dict(getattr(value, "__dict__", {}))
@@ -128,9 +130,15 @@ def _parts(value: Any) -> tuple[Any, ...]:
     return value.__bases__ if isinstance(value, type) else type(value), members
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(item) for item in code.co_consts if isinstance(item, CodeType))
-    return set(code.co_names).union(*inner)
+def _globals(function: FunctionType) -> dict[str, Any]:
+    """Each name in a function, with its value if it is read as a global. `task.seed` is not."""
+    names, read, waiting = set[str](), set[str](), [function.__code__]
+    while waiting:
+        code = waiting.pop()
+        names.update(code.co_names)
+        read.update(step.argval for step in dis.get_instructions(code) if step.opname in _READS)
+        waiting += [item for item in code.co_consts if isinstance(item, CodeType)]
+    return {n: function.__globals__.get(n) if n in read else None for n in sorted(names)}
 
 
 def _is_users(module: ModuleType | None) -> bool:

@@ -73,3 +73,16 @@ def test_running_a_cell_again_keeps_the_digest():
 )
 def test_editing_anything_that_a_class_uses_changes_the_digest(old, new):
     assert defined(CELL) != defined(CELL.replace(old, new))
+
+
+def test_an_attribute_is_not_the_global_of_the_same_name():
+    cell = "class Mine:\n def train(self, task): return [task.seed for _ in task.rows]\n"
+    assert defined(cell) == defined(f"{cell}seed = 0") == defined(f"{cell}seed, rows = 1, [2]")
+
+
+@pytest.mark.parametrize(
+    "body", ["return task.seed + seed", "return lambda: seed", "\n  class Inner: first = seed"]
+)
+def test_a_global_that_is_read_counts_at_any_depth(body):
+    cell = f"class Mine:\n def train(self, task): {body}\n"
+    assert defined(f"{cell}seed = 0") != defined(f"{cell}seed = 1")
