@@ -19,10 +19,10 @@ from metrics.base import hub
 from metrics.base.cache import cache_folder
 from metrics.base.pretrained import NO_CODE, device, quiet_transformers
 from metrics.base.storage import content_digest, digest
+from metrics.base.store import cached
 from metrics.core.metric import Unavailable
 from metrics.core.pairs import Pairs
 from metrics.learned.base import obtaining
-from metrics.learned.cache import cached
 from metrics.learned.graphs import Graph, graph_of
 
 _REMEDY = "name its archive or folder with the option radgraph=PATH"

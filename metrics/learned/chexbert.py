@@ -10,13 +10,13 @@ import numpy as np
 from metrics.base.errors import InputError
 from metrics.base.settings import Config, setting
 from metrics.base.storage import content_digest, digest
+from metrics.base.store import cached
 from metrics.clinical.labelers import chexbert_files
 from metrics.clinical.labels import FIVE_LABELS, LABELS, Labels, present, unmentioned
 from metrics.core.metric import Output, Unavailable
 from metrics.core.pairs import Pairs
 from metrics.core.statistic import Floats, Statistic, mean_of, ratio
 from metrics.learned.base import ModelMetric, obtaining
-from metrics.learned.cache import cached
 
 if TYPE_CHECKING:
     from metrics.clinical.labelers.chexbert import CheXbert

@@ -14,10 +14,10 @@ from metrics.base.errors import InputError
 from metrics.base.files import parse_json, read_text
 from metrics.base.settings import Config, setting
 from metrics.base.storage import digest
+from metrics.base.store import cached
 from metrics.core.metric import Metric
 from metrics.core.pairs import Pairs
 from metrics.core.statistic import Statistic, means_of
-from metrics.learned.cache import cached
 from metrics.learned.outside import numbers, outputs_for, split_names
 from metrics.readers.delimited import column_key
 

@@ -12,12 +12,12 @@ from io import BufferedIOBase, BytesIO
 import numpy as np
 from numpy.typing import NDArray
 
-from metrics.base.cache import cache_folder, read_cached, write_cached
+from metrics.base.cache import cache_folder
+from metrics.base.store import Store
 from metrics.text import java
 
 TABLE = "meteor/data/paraphrase-en.gz"
 
-_FORMAT = 1
 _BLOCK = 1 << 18  # small enough that a block's arrays stay in the processor's cache
 _HASH_BITS = 20
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -32,17 +32,17 @@ def paraphrases_among(words: Collection[str]) -> bytes:
     table read again.
     """
     source = java.packaged(TABLE)
-    path = cache_folder() / "meteor" / f"paraphrases-{source.stat().st_size}-{_FORMAT}"
+    store = Store(cache_folder() / "meteor" / f"paraphrases-{source.stat().st_size}.sqlite")
     wanted = np.zeros(1 << _HASH_BITS, np.bool_)
     wanted[_hash_words("".join(f"{word} " for word in words).encode())[0]] = True
-    stored = read_cached(path) or b""
+    stored = store.get("table") or b""
     flags, table = np.frombuffer(stored[: len(wanted) // 8], np.uint8), stored[len(wanted) // 8 :]
     covered = np.unpackbits(flags).astype(np.bool_) if stored else np.zeros_like(wanted)
     if (wanted & ~covered).any():
         covered |= wanted
         with gzip.open(source) as file:
             table = _select(file, covered)
-        write_cached(path, np.packbits(covered).tobytes() + table)
+        store.put("table", np.packbits(covered).tobytes() + table)
     return _select(BytesIO(table), wanted)
 
 

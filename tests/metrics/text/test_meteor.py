@@ -145,16 +145,21 @@ def test_the_cache_serves_any_words_met_before(small_table):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda b: bytes(len(b)), lambda b: b[:-1], lambda b: b"", lambda b: b[:-2] + b"a\n"]
+    "damage",
+    [
+        lambda b: bytes(len(b)),
+        lambda b: b[:-5000],
+        lambda b: b.replace(ENTRIES[3], ENTRIES[3].upper()),
+    ],
 )
 def test_a_damaged_cache_is_built_again_with_a_note(small_table, tmp_path, caplog, damage):
     paraphrases_among(["a", "b"])
     (path,) = (tmp_path / "cache" / "meteor").iterdir()
-    whole = path.read_bytes()
-    path.write_bytes(damage(whole))
+    path.write_bytes(damage(path.read_bytes()))
     assert paraphrases_among(["a", "b"]) == ENTRIES[3]
     assert "damaged" in caplog.text
-    assert path.read_bytes() == whole
+    small_table.write_bytes(bytes(small_table.stat().st_size))
+    assert paraphrases_among(["a", "b"]) == ENTRIES[3]
 
 
 def test_an_unwritable_cache_costs_only_time(small_table, tmp_path, caplog):
