@@ -46,6 +46,7 @@ class ReferenceSet:
         *,
         ids: Sequence[str] | None,
         studies: Sequence[str] | None,
+        patients: Sequence[str | None] | None,
         protocol: str | None,
         dataset: str | None,
         training: Sequence[str] | Folds | None,
@@ -59,14 +60,22 @@ class ReferenceSet:
         if not len(references):
             raise InputError("there are no references to score against")
         self.ids = [str(row + 1) for row in range(len(references))] if ids is None else list(ids)
-        if studies is not None and len(studies) != len(self.ids):
-            raise InputError(f"{len(studies)} studies were given for {len(self.ids)} references")
+        for kind, given in (("studies", studies), ("patients", patients)):
+            if given is not None and len(given) != len(self.ids):
+                raise InputError(f"{len(given)} {kind} were given for {len(self.ids)} references")
         self.raw = self._checked(references, "reference")
         self.folds = training if isinstance(training, Folds) else None
-        together = (self.folds and self.folds.patients) or (
-            self.ids if studies is None else studies
-        )
+        together = list(self.ids if studies is None else studies)
+        self._patients = ""
+        if self.folds and self.folds.patients:  # the folds' signature names them
+            together = list(self.folds.patients)
+        elif patients is not None and (joined := _by_patient(together, patients)) != together:
+            together = joined
+            places = fingerprint(f"{i}\t{first}" for i, first in zip(self.ids, joined, strict=True))
+            self._patients = f"|patients:{len(set(joined))}-{places[:12]}"
         self.studies = np.unique(together, return_inverse=True)[1]
+        """For each row, the number of its patient or else its study: what is resampled whole."""
+        self.units = int(self.studies.max()) + 1
         default = "r2gen-full" if training is None else "r2gen"
         self._models = _models(training, len(self.ids))
         self.references = [""] * len(self.ids)
@@ -95,7 +104,7 @@ class ReferenceSet:
         signature = (
             f"split:{fingerprint(self.ids)[:12]}|references:{tokens[:12]}"
             f"|protocol:{self.protocol.name}|labeler:{self.labeler.name}"
-            f"|uncertain:{self.uncertain}|version:{VERSION}"
+            f"|uncertain:{self.uncertain}|version:{VERSION}{self._patients}"
         )
         if self.folds is not None:
             signature += f"|folds:{self.folds.signature(self.ids)}"
@@ -193,6 +202,20 @@ class ReferenceSet:
         covered = None if self._truth is None else self._truth.covered
         facts = (self._study_ids, self.labeler.name, covered)
         return Pairs(predicted, self._true, self.ids, self.uncertain, *facts)
+
+
+def _by_patient(studies: Sequence[str], patients: Sequence[str | None]) -> list[str]:
+    """Each row's study, replaced by the first of its patient's. So the resamples do not depend on
+    what patients are called, and are those of the studies where no patient has two."""
+    patient_of: dict[str, str] = {}
+    for study, patient in zip(studies, patients, strict=True):
+        name = "" if patient is None or patient != patient else str(patient).strip()  # or NaN
+        if name and patient_of.setdefault(study, name) != name:
+            raise InputError(f"study {study} has two patients, {patient_of[study]} and {name}")
+    first: dict[str, str] = {}
+    for study in sorted(patient_of):
+        first.setdefault(patient_of[study], study)
+    return [first[patient_of[study]] if study in patient_of else study for study in studies]
 
 
 def _models(

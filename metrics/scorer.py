@@ -2,10 +2,10 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,29 +15,31 @@ from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler
 from metrics.clinical.metric import FileLabels
 from metrics.core import resampling
-from metrics.core.comparison import slice_differences, with_holm
+from metrics.core.estimate import Estimate, verdicts
 from metrics.core.folds import Folds
 from metrics.core.metric import Unavailable
 from metrics.core.pairs import Side
 from metrics.core.scores import Column, Difference, Score, Scores, Slice, SliceDifference
-from metrics.core.slices import Grouping, score_slices
+from metrics.core.slices import Grouping, Mask, Part, score_parts, score_slices
 from metrics.core.statistic import Floats, Statistic
 from metrics.references import FIRST_LABELER, By, ReferenceSet
 from metrics.registry import Entry, MetricSpec
 
 _log = logging.getLogger(__name__)
 
-CORRECTED_APART = "ce13_f1_micro"
-"""By default a family of its own in Holm's correction. In the others' family, it would move every
-corrected p-value that users have from `compare` already."""
+CORRECTED_APART = ""
+System = Sequence[str] | Sequence[Sequence[str]]
+"""One list of reports, or for a trained method a list of them with one for each seed."""
+_ALSO_COMPARED = ("bleu_1", "bleu_2", "bleu_3")
 
 
 class Scorer(ReferenceSet):
     """Scores lists of predictions that are in the order of `references`.
 
-    `ids` name the rows (default: their positions). Rows with equal `studies` are resampled
-    together. `training` reports and the `dataset` name give the r2gen protocol its vocabulary and
-    lengths; it is the default when they are given, and r2gen-full otherwise. `metrics` are what
+    `ids` name the rows (default: their positions). Rows with equal `studies` or equal `patients`
+    are resampled together; a patient that is None or empty is unknown. `training` reports and the
+    `dataset` name give the r2gen protocol its vocabulary and lengths; it is the default when they
+    are given, and r2gen-full otherwise. `metrics` are what
     `--metrics` takes, or `Metric` classes or objects. `labeler` is what `--labeler` takes, or a
     `Labeler`, and an `uncertain` label counts as 0 (absent) or 1 (present). `reference_labels` is
     a file of the true labels by study id, which take the place of the labeler's for the references.
@@ -50,6 +52,7 @@ class Scorer(ReferenceSet):
         *,
         ids: Sequence[str] | None = None,
         studies: Sequence[str] | None = None,
+        patients: Sequence[str | None] | None = None,
         protocol: str | None = None,
         dataset: str | None = None,
         training: Sequence[str] | Folds | None = None,
@@ -65,6 +68,7 @@ class Scorer(ReferenceSet):
         self._arguments |= {"dataset": dataset, "training": training, "uncertain": uncertain}
         super().__init__(
             references,
+            patients=patients,
             labeler=labeler,
             reference_labels=reference_labels,
             attributes=attributes,
@@ -122,7 +126,9 @@ class Scorer(ReferenceSet):
                 continue
             values = result.values()
             for name in (output.name for output in entry.metric.outputs):
-                scores[name] = _score(entry, values[name], replicates.get(name))
+                scores[name] = _score(
+                    entry, Estimate(values[name], replicates.get(name), self.units)
+                )
             per_label = per_label or entry.metric.per_label(result)
         return Scores(
             signature=self.signature,
@@ -176,7 +182,7 @@ class Scorer(ReferenceSet):
                 working.append(entry)
                 for name, value in result.values().items():
                     values.setdefault(name, []).append(value)
-                    scores[name] = _score(entry, float(np.mean(values[name])), None)
+                    scores[name] = _score(entry, Estimate(float(np.mean(values[name])), None, 0))
             entries, shuffle = working, shuffle + 1
         return scores
 
@@ -194,49 +200,81 @@ class Scorer(ReferenceSet):
 
     def compare(
         self,
-        baseline: Sequence[str],
-        systems: Mapping[str, Sequence[str]],
+        baseline: System,
+        systems: Mapping[str, System],
         names: Sequence[str] | None = None,
-        resamples: int = 10_000,
+        resamples: int = 1000,
     ) -> list[Difference]:
-        """Each system against the baseline, on those of `names` that can be computed.
+        """Each system against the baseline, on those of `names` that can be computed: by default
+        the headline outputs and BLEU-1 to 3. Holm's correction covers every row that is tested.
 
-        Holm's correction covers every row returned. Without `names` they are the headline outputs,
-        and the rows of findings F1 are corrected apart from the others.
+        A list of reports gets a verdict about those reports. For a verdict about a trained method,
+        give a list of such lists, one for each seed; it takes at least two.
         """
         return self.compare_slices(baseline, systems, (), names, resamples)[0]
 
     def compare_slices(
         self,
-        baseline: Sequence[str],
-        systems: Mapping[str, Sequence[str]],
+        baseline: System,
+        systems: Mapping[str, System],
         by: By,
         names: Sequence[str] | None = None,
-        resamples: int = 10_000,
+        resamples: int = 1000,
     ) -> tuple[list[Difference], list[SliceDifference]]:
         """What `compare` gives, and the same on each slice of `by`. The slices are a family of
         their own in Holm's correction, so that asking for them moves no p-value of the whole."""
-        apart = CORRECTED_APART if names is None else None
         if names is None:
-            names = [name for name, column in self.outputs.items() if column.headline]
-        divided, ours = self.groupings(by), self.statistics(baseline)
-        before = self._bootstrap(list(ours.values()), resamples)
-        found: list[Difference] = []
-        sliced: list[SliceDifference] = []
-        for system, predictions in systems.items():
-            theirs = self.statistics(predictions)
-            after = self._bootstrap(list(theirs.values()), resamples)
-            pairs = [(ours[metric], theirs[metric]) for metric in ours if metric in theirs]
-            for first, second in pairs:
-                a, b = first.values(), second.values()
-                p = resampling.permutation_p(first, second, self.studies, resamples)
-                for name in names:
-                    if math.isfinite(gap := b.get(name, math.nan) - a.get(name, math.nan)):
-                        low, high = resampling.interval(after[name] - before[name])
-                        values = (a[name], b[name], gap)
-                        found.append(Difference(system, name, *values, low, high, p[name], 1.0))
-            sliced += slice_differences(system, pairs, self.studies, divided, names, resamples)
-        return with_holm(found, apart), with_holm(sliced, apart)
+            names = [k for k, each in self.outputs.items() if each.headline or k in _ALSO_COMPARED]
+        masks = {(g.by, k): m for g in self.groupings(by) for k, m in g.masks.items() if m.any()}
+        before = self._estimates(baseline, list(masks.values()), resamples)
+        after = {k: self._estimates(v, list(masks.values()), resamples) for k, v in systems.items()}
+
+        def tested(places: range) -> Iterator[tuple[int, dict[str, Any]]]:
+            gaps = {
+                (system, place, name): parts[place][name].minus(before[place][name])
+                for system, parts in after.items()
+                for place in places
+                for name in names
+                if name in parts[place] and name in before[place]
+            }
+            for (system, place, name), verdict in verdicts(gaps).items():
+                fields = {
+                    "system": system,
+                    "metric": name,
+                    "baseline_value": before[place][name].value,
+                    "system_value": after[system][place][name].value,
+                    "baseline_seeds": _seed_count(baseline),
+                    "system_seeds": _seed_count(systems[system]),
+                }
+                yield place, fields | vars(verdict)
+
+        slices = [{"by": b, "slice": k, "samples": int(m.sum())} for (b, k), m in masks.items()]
+        return (
+            [Difference(**fields) for _, fields in tested(range(1))],
+            [SliceDifference(**f, **slices[at - 1]) for at, f in tested(range(1, len(before)))],
+        )
+
+    def _estimates(self, system: System, masks: Sequence[Mask], resamples: int) -> list[Part]:
+        """The scores that are defined for every seed, on the whole and then on each mask."""
+        trained = _seed_count(system) is not None
+        by_seed: list[list[Part]] = []
+        for reports in cast(Sequence[Sequence[str]], system if trained else [system]):
+            statistics = list(self.statistics(reports).values())
+            replicates = self._bootstrap(statistics, resamples)
+            whole = {
+                name: Estimate(value, replicates.get(name), self.units)
+                for statistic in statistics
+                for name, value in statistic.values().items()
+            }
+            by_seed.append([whole, *score_parts(statistics, self.studies, masks, resamples)])
+        return [
+            {
+                name: Estimate.mean([seed[name] for seed in seeds], trained)
+                for name in seeds[0]
+                if all(name in seed and math.isfinite(seed[name].value) for seed in seeds)
+            }
+            for seeds in zip(*by_seed, strict=True)
+        ]
 
     def _statistics(self, predicted: Side, entries: Sequence[Entry]) -> list[Statistic | str]:
         """Each metric's statistic, or the reason why it has none."""
@@ -258,10 +296,16 @@ def _missing(entry: Entry, reason: str) -> dict[str, Score]:
     return {output.name: Score(None, reason=reason) for output in entry.metric.outputs}
 
 
-def _score(entry: Entry, value: float, replicates: Floats | None) -> Score:
-    if not math.isfinite(value):
+def _score(entry: Entry, estimate: Estimate) -> Score:
+    if not math.isfinite(estimate.value):
         return Score(None, reason=entry.metric.undefined)
-    return Score(value, *resampling.interval(replicates))
+    return estimate.score()
+
+
+def _seed_count(system: System) -> int | None:
+    """None for one list of reports."""
+    is_nested = len(system) and all(isinstance(each, list | tuple) for each in system)
+    return len(system) if is_nested else None
 
 
 def score(

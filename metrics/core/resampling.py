@@ -1,6 +1,6 @@
-"""Bootstrap intervals and paired tests, over whole studies."""
+"""The bootstrap and the shuffle. Rows that share a number in `studies` stay together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,15 +18,15 @@ def _by_study(rows: Floats, studies: NDArray[np.int64]) -> Floats:
     return rows[order] if len(starts) == len(rows) else np.add.reduceat(rows[order], starts)
 
 
-def _weighted_sums(
-    tables: Sequence[Floats], draw: Callable[[int], NDArray[np.integer]], count: int
-) -> list[Floats]:
-    """For each table, `count` sums of its rows, under weights drawn one resample at a time."""
+def _resampled_sums(tables: Sequence[Floats], count: int) -> list[Floats]:
+    """For each table, the sums of `count` draws of its rows with replacement."""
+    random = np.random.default_rng(SEED)
     size = len(tables[0])
     step = max(1, _BLOCK // size)
     sums: list[list[Floats]] = [[] for _ in tables]
     for start in range(0, count, step):
-        weights = np.array([draw(size) for _ in range(min(step, count - start))], dtype=np.float64)
+        draws = (random.integers(size, size=size) for _ in range(min(step, count - start)))
+        weights = np.array([np.bincount(draw, minlength=size) for draw in draws], np.float64)
         for parts, table in zip(sums, tables, strict=True):
             parts.append(weights @ table)
     return [np.concatenate(parts) for parts in sums]
@@ -39,7 +39,7 @@ def bootstrap(
     if not resamples or not statistics:
         return {}
     tables = [_by_study(statistic.rows, studies) for statistic in statistics]
-    return _finished(statistics, _weighted_sums(tables, _with_replacement(), resamples))
+    return _finished(statistics, _resampled_sums(tables, resamples))
 
 
 def bootstrap_subsets(
@@ -59,16 +59,11 @@ def bootstrap_subsets(
     for first in range(0, len(masks), step):
         some = masks[first : first + step]
         tables = [_by_study(np.where(mask[:, None], rows, 0), studies) for mask in some]
-        for sums in _weighted_sums(tables, _with_replacement(), resamples):
+        for sums in _resampled_sums(tables, resamples):
             count, *totals = np.split(sums, starts, axis=1)
             with np.errstate(all="ignore"):
                 found = _finished(statistics, totals)
             yield {name: np.where(count[:, 0] > 0, each, np.nan) for name, each in found.items()}
-
-
-def _with_replacement() -> Callable[[int], NDArray[np.integer]]:
-    random = np.random.default_rng(SEED)
-    return lambda size: np.bincount(random.integers(size, size=size), minlength=size)
 
 
 def _finished(statistics: Sequence[Statistic], sums: Sequence[Floats]) -> dict[str, Floats]:
@@ -85,31 +80,6 @@ def interval(replicates: Floats | None) -> tuple[float, float] | tuple[None, Non
         return None, None
     low, high = np.percentile(replicates[np.isfinite(replicates)], [2.5, 97.5])
     return float(low), float(high)
-
-
-def permutation_p(
-    first: Statistic, second: Statistic, studies: NDArray[np.int64], resamples: int
-) -> dict[str, float]:
-    """Two-sided p-values, from swapping the two systems' reports on randomly chosen studies."""
-    random = np.random.default_rng(SEED)
-    gap = _by_study(second.rows - first.rows, studies)
-    (moved,) = _weighted_sums([gap], lambda size: random.integers(2, size=size), resamples)
-    one = first.finish(first.rows.sum(0) + moved)
-    other = first.finish(second.rows.sum(0) - moved)
-    a, b = first.values(), second.values()
-    # Ties count against significance, so identical systems get p = 1.
-    return {
-        name: float(1 + np.sum(abs(other[name] - one[name]) >= abs(b[name] - a[name]) - 1e-12))
-        / (1 + resamples)
-        for name in a
-    }
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down adjustment, which bounds the chance of any false positive in a family."""
-    order = np.argsort(p_values)
-    scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
-    return np.minimum(1, np.maximum.accumulate(scaled))[np.argsort(order)].tolist()
 
 
 def wrong_studies(studies: NDArray[np.int64], shuffle: int) -> NDArray[np.int64]:

@@ -1,6 +1,6 @@
 """What scoring returns."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any
 
 from metrics.core.signature import parts
@@ -102,7 +102,9 @@ class Scores:
 
 @dataclass(frozen=True)
 class Difference:
-    """One system minus the baseline on one metric, over the same studies."""
+    """One system minus the baseline on one metric, over the same studies. Values are means over
+    seeds. `low`, `high` and `p` are from one test, and None if `no_verdict` says why it has none.
+    """
 
     system: str
     metric: str
@@ -111,8 +113,16 @@ class Difference:
     difference: float
     low: float | None
     high: float | None
-    p: float
-    p_holm: float
+    p: float | None
+    p_holm: float | None
+    _: KW_ONLY
+    detectable: float | None = None
+    """The smallest true difference that would be found 4 times in 5, after Holm's correction."""
+    no_verdict: str | None = None
+    """Either "one seed", "too few studies" or "no resamples"; None if it was tested."""
+    baseline_seeds: int | None = None
+    system_seeds: int | None = None
+    """None for a single list of reports: the verdict is then about those very reports."""
 
 
 @dataclass(frozen=True)

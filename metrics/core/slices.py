@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metrics.core import resampling
+from metrics.core.estimate import FEWEST_STUDIES, Estimate
 from metrics.core.scores import Score, Slice
-from metrics.core.statistic import Floats, Statistic
+from metrics.core.statistic import Statistic
 
 Mask = NDArray[np.bool_]
+Part = dict[str, Estimate]
+"""A system's scores on some of the rows."""
 REST = "the rest"
-FEWEST_STUDIES = 5
-"""A smaller slice has no interval: resampling so few studies would make it look exact."""
 _MOST_PAIRED = 6
 _UNDEFINED = "undefined on this slice"
 
@@ -30,29 +31,14 @@ class Grouping:
     """Whether a row may be in several slices, or in none, as with findings."""
 
 
-@dataclass(frozen=True)
-class Part:
-    """A system's scores on some of the rows."""
-
-    values: dict[str, float]
-    replicates: dict[str, Floats]
-
-    def scores(self, names: Sequence[str]) -> dict[str, Score]:
-        return {
-            name: Score(value, *resampling.interval(self.replicates.get(name)))
-            if math.isfinite(value := self.values[name])
-            else Score(None, reason=_UNDEFINED)
-            for name in names
-            if name in self.values
-        }
-
-    def minus(self, other: "Part") -> "Part":
-        def difference(ours: Mapping, theirs: Mapping) -> dict:
-            return {name: ours[name] - theirs[name] for name in ours if name in theirs}
-
-        return Part(
-            difference(self.values, other.values), difference(self.replicates, other.replicates)
-        )
+def _scores(part: Part, names: Sequence[str]) -> dict[str, Score]:
+    return {
+        name: part[name].score()
+        if math.isfinite(part[name].value)
+        else Score(None, reason=_UNDEFINED)
+        for name in names
+        if name in part
+    }
 
 
 def score_parts(
@@ -65,8 +51,9 @@ def score_parts(
     every = resampling.bootstrap_subsets(statistics, studies, masks, resamples)
     for mask, replicates in zip(masks, every, strict=True):
         values = {k: v for each in statistics for k, v in each.take(mask).values().items()}
-        is_enough = len(np.unique(studies[mask])) >= FEWEST_STUDIES
-        yield Part(values, replicates if is_enough else {})
+        units = len(np.unique(studies[mask]))
+        kept = replicates if units >= FEWEST_STUDIES else {}
+        yield {name: Estimate(value, kept.get(name), units) for name, value in values.items()}
 
 
 def score_slices(
@@ -97,6 +84,9 @@ def score_slices(
             else:
                 others = {later: parts[by, later, True] for later in order[place + 1 :]}
             part, samples = parts[by, name, True], int(masks[by, name, True].sum())
-            gaps = {key: part.minus(other).scores(names) for key, other in others.items()}
-            slices.append(Slice(by, name, samples, part.scores(names), gaps))
+            gaps = {
+                key: _scores({k: part[k].minus(other[k]) for k in names if k in part}, names)
+                for key, other in others.items()
+            }
+            slices.append(Slice(by, name, samples, _scores(part, names), gaps))
     return slices

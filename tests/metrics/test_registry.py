@@ -45,7 +45,7 @@ def test_a_users_metric_gets_intervals_shuffles_and_tests():
     assert list(scores.metrics) == ["bleu_1", "bleu_2", "bleu_3", "bleu_4", "length_error"]
     assert not scores.outputs["length_error"].higher_is_better
     assert scorer.shuffled(LONGER)["length_error"].value > 4
-    bleu, length = scorer.compare(REFERENCES, {"longer": LONGER}, resamples=999)
+    *_, bleu, length = scorer.compare(REFERENCES, {"longer": LONGER}, resamples=999)
     assert (bleu.metric, length.metric, length.difference) == ("bleu_4", "length_error", 1.5)
     assert length.p < 0.01
 

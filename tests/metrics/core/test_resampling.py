@@ -8,7 +8,7 @@ from metrics import Scorer
 from metrics.clinical.efficacy import clinical
 from metrics.clinical.labelers.rules import RuleLabeler
 from metrics.core import resampling
-from metrics.core.statistic import Statistic
+from metrics.core.estimate import Estimate, holm, verdicts
 from metrics.text.ngrams import Overlap, bleu, cider
 from metrics.text.rouge import rouge_l
 from tests.support import made_up_reports
@@ -30,8 +30,11 @@ def population():
     return [statistics(reports[side::3], reports[::3]) for side in (1, 2)]
 
 
-def subset(each, rows):
-    return [Statistic(statistic.rows[rows], statistic.finish) for statistic in each]
+def estimates(system, rows, studies):
+    taken = [statistic.take(rows) for statistic in system]
+    replicates = resampling.bootstrap(taken, studies, 200)
+    values = {name: value for each in taken for name, value in each.values().items()}
+    return {name: Estimate(values[name], replicates[name], studies.max() + 1) for name in NAMES}
 
 
 @pytest.mark.slow
@@ -43,10 +46,10 @@ def test_intervals_cover_the_truth_95_times_in_100(population, rows_per_study):
     covered = dict.fromkeys(NAMES, 0)
     for _ in range(TRIALS):
         rows = random.integers(4000, size=STUDIES)[studies]
-        replicates = resampling.bootstrap(subset(population[0], rows), studies, 300)
+        found = estimates(population[0], rows, studies)
         for name in NAMES:
-            low, high = resampling.interval(replicates[name])
-            covered[name] += low <= truth[name] <= high
+            score = found[name].score()
+            covered[name] += score.low <= truth[name] <= score.high
     assert all(0.9 <= count / TRIALS <= 0.985 for count in covered.values()), covered
 
 
@@ -57,10 +60,10 @@ def test_p_values_are_uniform_when_the_systems_are_equally_good(population, rows
     studies = np.arange(STUDIES).repeat(rows_per_study)
     found = []
     for _ in range(TRIALS):
-        rows, p = random.integers(4000, size=STUDIES)[studies], {}
-        for first, second in zip(*(subset(system, rows) for system in population), strict=True):
-            p |= resampling.permutation_p(first, second, studies, 99)
-        found.append([p[name] for name in NAMES])
+        rows = random.integers(4000, size=STUDIES)[studies]
+        first, second = (estimates(system, rows, studies) for system in population)
+        tested = verdicts({name: second[name].minus(first[name]) for name in NAMES})
+        found.append([tested[name].p for name in NAMES])
     assert np.mean(np.array(found) <= 0.05, axis=0) == pytest.approx([0.05] * 4, abs=0.04)
     assert np.mean(np.array(found) <= 0.5, axis=0) == pytest.approx([0.5] * 4, abs=0.12)
 
@@ -72,16 +75,15 @@ def test_compare_finds_a_real_gain_and_none_between_twins():
         weak, {"twin": weak, "better": references[:40] + weak[40:]}, resamples=999
     )
     twins = [row for row in rows if row.system == "twin"]
-    assert [(r.difference, r.low, r.high, r.p, r.p_holm) for r in twins] == [(0, 0, 0, 1, 1)] * 5
+    assert [(r.difference, r.low, r.high, r.p, r.p_holm) for r in twins] == [(0, 0, 0, 1, 1)] * 8
     gain = next(row for row in rows if (row.system, row.metric) == ("better", "bleu_4"))
     assert 0 < gain.low < gain.difference < gain.high
-    assert (gain.p, gain.p_holm) == pytest.approx((0.001, 0.008))
-    found = next(row for row in rows if (row.system, row.metric) == ("better", "ce13_f1_micro"))
-    assert (found.p, found.p_holm) == pytest.approx((0.001, 0.002))
+    assert gain.p < gain.p_holm < 0.001 and 0 < gain.detectable < gain.difference
+    assert [row.p_holm for row in rows] == holm([row.p for row in rows])
 
 
 def test_holm():
-    assert resampling.holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
 
 def test_intervals_do_not_depend_on_the_order_of_the_rows():
