@@ -13,8 +13,8 @@ from PIL import Image
 
 from bench.datasets.image_cache import cache_folder
 from bench.progress import Progress
-from bench.report.local_data import load_without_download
 from bench.runs.folder import RunFolder
+from bench.runs.reopen import built_in_labeler, reopen
 from bench.runs.score import check_predictions
 from leaderboards.columns import MARK
 from leaderboards.record import Record
@@ -27,9 +27,13 @@ from metrics.base.errors import InputError
 from metrics.base.files import read_text
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, present
-from metrics.core.signature import matches, parts, text_fingerprint
-from metrics.references import FIRST_LABELER
+from metrics.core.signature import parts
 from metrics.scorer import Scorer
+
+_QUICK = ("bleu", "rouge", "cider")
+"""Computed again, as they need no program, model or user's file."""
+_FROM_LABELS = ("ce", "labels")
+"""One study's F1 says less than its missed and invented findings, which the cases show."""
 
 
 def make_cases(
@@ -39,19 +43,18 @@ def make_cases(
     folders, split_name = _folders(board, records), board.dataset.split
     if not folders or not split_name:
         raise InputError(f"--cases needs a dataset's predictions, and {board.title} has none here")
-    dataset = load_without_download(board.dataset, list(folders.values()), data)
+    dataset = reopen([row.first for row in board.rows], list(folders.values()), data)
     split, signed = dataset.split(split_name), parts(board.signature)
-    scorer = dataset.scorer(split_name, protocol=signed["protocol"], metrics=QUICK_METRICS)
-    _check_references(board, scorer)
+    scorer = dataset.scorer(split_name, protocol=signed["protocol"], metrics=_QUICK)
     places = np.linspace(0, len(split.ids) - 1, min(count, len(split.ids))).round().astype(int)
-    labeler = _labeler(signed["labeler"])
+    labeler = built_in_labeler(board.signature) or load_labeler()
     read = reader(labeler, int(signed["uncertain"]))
     texts, scores = [], []
     for row in (row for row in board.rows if row.label in folders):
         folder = folders[row.label]
         check_predictions(folder, split.ids)
         texts.append(folder.read_predictions(split.ids))
-        scores.append(study_scores(board, row, folder, scorer, texts[-1]))
+        scores.append(_study_scores(board, row, folder, scorer, texts[-1]))
     metrics = [name for name in ranked_metrics(board) if any(name in own for own in scores)]
 
     def readings(place: int) -> list[Reading]:
@@ -106,24 +109,6 @@ def _folders(board: Board, records: Mapping[Path, Record]) -> dict[str, RunFolde
     return {name: folder for name, folder in folders.items() if folder.predictions.exists()}
 
 
-def _check_references(board: Board, scorer: Scorer) -> None:
-    """The reports shown must be the ones that were scored."""
-    signed = [board.signature, *(column.signature for column in board.columns.values())]
-    now = parts(scorer.signature) | {"text": text_fingerprint(scorer.ids, scorer.raw)}
-    for then in map(parts, signed):
-        if any(then.get(key, now[key]) != now[key] for key in ("split", "references", "text")):
-            raise InputError(
-                f"the references of {board.title} are not those that were scored; "
-                "give the data as it was with --data, or leave --cases out"
-            )
-
-
-def _labeler(name: str) -> Labeler:
-    """The built-in one of this name, or else the default: another may need a program or weights."""
-    first = load_labeler(FIRST_LABELER)
-    return first if first.name == name else load_labeler()
-
-
 def _notes(board: Board, shown: Sequence[str], count: int, labeler: Labeler) -> list[str]:
     signed = parts(board.signature)
     notes = [
@@ -147,17 +132,11 @@ def _jpeg(pixels: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-QUICK_METRICS = ("bleu", "rouge", "cider")
-"""Computed again, so that older runs have them too. They need no program, model or user's file."""
-_FROM_LABELS = ("ce", "labels")
-"""One study's F1 says less than its missed and invented findings, which the cases show."""
-
-
-def study_scores(
+def _study_scores(
     board: Board, row: Row, folder: RunFolder, scorer: Scorer, reports: Sequence[str]
 ) -> dict[str, list[float | None]]:
     """Those of the ranking's scores that can be had for each study of a row's first seed.
-    `scorer` has the board's protocol and the `QUICK_METRICS`."""
+    `scorer` has the board's protocol and the `_QUICK`."""
     # From the whole split's statistics, since CIDEr weighs words by all of the references.
     quick = {
         name: values.tolist()
@@ -169,7 +148,7 @@ def study_scores(
         column = board.columns.get(name)
         if column is None or column.metric in _FROM_LABELS:
             continue
-        if name in quick and matches(column.signature, scorer.outputs[name].signature):
+        if name in quick and column.signature == scorer.outputs[name].signature:
             values = quick[name]
         elif name in row.first.metrics:
             values = _stored(folder, name.partition(MARK)[0], scorer.ids)

@@ -1,13 +1,20 @@
-"""A run's reports as prose, in the files that other tools read."""
+"""Files for use elsewhere: a run's reports as prose, and a paper's table."""
 
 import csv
 import io
 import json
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from bench.datasets.keyed import read_studies
 from bench.runs.folder import RunFolder
+from bench.runs.search import find_records
+from leaderboards.render import formats, paper
+from leaderboards.tables.paper import PaperTable, paper_table
+from leaderboards.tables.paper_spec import TableSpec, read_spec
 from methods.models.external.protocol import ANSWER
 from metrics.base.errors import InputError, first_few
 from metrics.base.storage import write_text
@@ -57,3 +64,44 @@ def _as_rexrank(reports: Mapping[str, str], file: Path | None) -> str:
         raise InputError(f"{file} lacks {len(extra):,} of the run's studies: {first_few(extra)}")
     answered = {name: own | {ANSWER: reports[name]} for name, own in studies.items()}
     return json.dumps(answered, indent=2) + "\n"
+
+
+@dataclass(frozen=True)
+class WrittenTable:
+    """A paper's table and its `files`. Printed, it is the table and the paragraph on its making."""
+
+    table: PaperTable
+    files: list[Path]
+
+    def __str__(self) -> str:
+        paragraph = textwrap.fill(formats.printable(self.table.paragraph), 100)
+        return f"{formats.plain(paper.as_table(self.table))}\n{paragraph}"
+
+
+def write_table(sources: Sequence[Path], out: Path | None, **changes: Any) -> WrittenTable:
+    """`changes` that are not None replace the values of the TOML file among `sources`."""
+    files = [path for path in sources if path.suffix.lower() == ".toml"]
+    if len(files) > 1:
+        raise InputError("table takes one TOML file at a time")
+    changes["records"] = [str(path) for path in sources if path not in files] or None
+    spec = read_spec(files[0]) if files else TableSpec()
+    spec = replace(spec, **{key: value for key, value in changes.items() if value is not None})
+    stem = files[0].with_suffix("") if files else Path("table")
+    if not spec.records:
+        raise InputError(f'{stem}.toml names no records; add records = ["runs"], or give a folder')
+    made = paper_table(spec, find_records(map(Path, spec.records)).values())
+    if out and out.is_dir():
+        stem = out / stem.name
+    elif out:
+        stem = out.with_suffix("") if out.suffix in (".tex", ".md") else out
+    written = {
+        Path(f"{stem}.tex"): paper.latex(made),
+        Path(f"{stem}-protocol.tex"): paper.latex_paragraph(made),
+        Path(f"{stem}.md"): paper.markdown(made),
+    }
+    for path in written:
+        if path.exists() and not paper.is_ours(path.read_bytes()):
+            raise InputError(f"{path} was not written by this command; choose another --out")
+    for path, text in written.items():
+        write_text(path, paper.signed(text, path.suffix))
+    return WrittenTable(made, list(written))

@@ -1,19 +1,21 @@
 """The files that are made from result records."""
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from bench.progress import say, warn
+from bench import migrate
+from bench.progress import say
 from bench.report.slices import sliced_board
 from bench.runs.folder import folder_name
+from bench.runs.search import find_records
 from leaderboards.columns import all_columns
 from leaderboards.record import FILE_NAME, Record
 from leaderboards.render import export, formats
 from leaderboards.rows import Board, make_boards
-from leaderboards.search import find_records
 from leaderboards.tables import ranking
-from leaderboards.tables.plan import PATTERN, Plan, planned_table, read_plan
+from leaderboards.tables.plan import PATTERN, Plan, planned_table
 from leaderboards.tables.slices import board_slice_tables
 from leaderboards.tables.table import Table
 from metrics.base.errors import InputError, unknown
@@ -21,27 +23,28 @@ from metrics.base.storage import digest, write_bytes, write_json, write_text
 from metrics.groupings import split_by
 from metrics.registry import default_columns
 
-
-def _tables(boards: Sequence[Board]) -> list[Table]:
-    return [table for board in boards for table in ranking.tables(board)]
-
-
-def _markdown(tables: Sequence[Table]) -> str:
-    return "\n".join(["# Leaderboard\n", *map(formats.markdown, tables)])
+_log = logging.getLogger(__name__)
 
 
 def write_markdown(out: Path) -> list[Record]:
     """After runs: the leaderboard of every record in `out`, which are returned."""
-    records = list(find_records([out], lambda error: warn(f"left out: {error}")).values())
-    write_text(out / "leaderboard.md", _markdown(_tables(make_boards(records))))
+    records = list(find_records([out], lambda error: _log.warning("left out: %s", error)).values())
+    _write_markdown(out, make_boards(records))
     return records
+
+
+def _write_markdown(out: Path, boards: Sequence[Board]) -> list[Table]:
+    tables = [table for board in boards for table in ranking.tables(board)]
+    text = "\n".join(["# Leaderboard\n", *map(formats.markdown, tables)])
+    write_text(out / "leaderboard.md", text)
+    return tables
 
 
 def write_new_ablation(out: Path, plan: Plan, records: Iterable[Record]) -> tuple[Table, Path]:
     """Store a plan and its table. One that was made under other conditions is left standing."""
     path = out / f"ablation-{plan.study.name}.json"
     apart = path.with_stem(f"{path.stem}-{plan.conditions}")
-    if apart.exists() or (path.exists() and not plan.replaces(read_plan(path))):
+    if apart.exists() or (path.exists() and not plan.replaces(migrate.read(path, Plan))):
         say(f"note: {path.with_suffix('.md')} is for other data, settings or scoring, so it stays")
         path = apart
     write_json(path, asdict(plan))
@@ -57,50 +60,51 @@ def _write_ablation(path: Path, table: Table) -> tuple[Table, Path]:
 def rebuild(
     folders: Sequence[Path],
     out: Path,
-    rank_by: str | None = None,
-    cases: int = 0,
-    data: Path | None = None,
-    copies: Path | None = None,
-) -> list[Board]:
-    """Write every table, plot and page of the records under `folders`; export them to `copies`."""
+    rank_by: str | None,
+    cases: int,
+    by: Sequence[str],
+    data: Path | None,
+    copies: Path | None,
+) -> tuple[list[Record], list[Table]]:
+    """Write every table, plot and page of the records under `folders`, and export them to `copies`.
+    The tables returned are the rankings, and then the slices of `by`."""
     records = find_records(folders)
-    _check_metric(rank_by, records.values())
+    known = default_columns() | all_columns(records.values())
+    if rank_by is not None and rank_by not in known:
+        raise unknown("metric", rank_by, known)
     boards, plans = make_boards(records.values(), rank_by), _plans(folders, out)
+    sliced = _write_slices(out, boards, records, split_by(by), data) if by else []
     _write_boards(out, boards, records, cases, data)
     for name, path in plans.items():
-        _write_ablation(out / name, planned_table(read_plan(path), path, records.values()))
+        _write_ablation(out / name, planned_table(migrate.read(path, Plan), path, records.values()))
     if copies:
         _export(records, plans, copies)
         say(f"copied {len(records)} records to {copies}")
-    return boards
+    return list(records.values()), [*map(ranking.ranking, boards), *sliced]
 
 
-def write_slices(
-    folders: Sequence[Path], out: Path, by: Sequence[str], rank_by: str | None, data: Path | None
+def _write_slices(
+    out: Path,
+    boards: Sequence[Board],
+    records: Mapping[Path, Record],
+    by: Sequence[str],
+    data: Path | None,
 ) -> list[Table]:
-    """Write `slices.md` and `slices.json`. Of several boards, one that has no slices is skipped."""
-    records, specs = find_records(folders), split_by(by)
-    _check_metric(rank_by, records.values())
-    boards, errors = [], []
-    for board in make_boards(records.values(), rank_by):
+    """Of several boards, one that has no slices is skipped."""
+    sliced, errors = [], []
+    for board in boards:
         try:
-            boards.append(sliced_board(board, specs, records, data))
+            sliced.append(sliced_board(board, by, records, data))
         except InputError as error:
             errors.append((board.title, error))
-    if not boards:
+    if not sliced:
         raise errors[0][1]
     for title, reason in errors:
-        warn(f"no slices of {title}: {reason}")
-    tables = [table for board in boards for table in board_slice_tables(board)]
+        _log.warning("no slices of %s: %s", title, reason)
+    tables = [table for board in sliced for table in board_slice_tables(board)]
     write_text(out / "slices.md", "\n".join(map(formats.markdown, tables)))
-    write_json(out / "slices.json", export.slices_as_json(boards))
+    write_json(out / "slices.json", export.slices_as_json(sliced))
     return tables
-
-
-def _check_metric(rank_by: str | None, records: Iterable[Record]) -> None:
-    known = default_columns() | all_columns(records)
-    if rank_by is not None and rank_by not in known:
-        raise unknown("metric", rank_by, known)
 
 
 def _plans(folders: Sequence[Path], out: Path) -> dict[str, Path]:
@@ -110,7 +114,7 @@ def _plans(folders: Sequence[Path], out: Path) -> dict[str, Path]:
     for path in (path for folder in folders for path in sorted(folder.glob(PATTERN))):
         name, content = path.name, path.read_bytes()
         if taken.setdefault(name, content) != content:
-            name = f"{path.stem}-{digest(asdict(read_plan(path)))[:6]}.json"
+            name = f"{path.stem}-{digest(asdict(migrate.read(path, Plan)))[:6]}.json"
         found.setdefault(name, path)
     return found
 
@@ -144,8 +148,7 @@ def _write_boards(
         for name, files in drawn.items():
             for kind, content in files.items():
                 write_bytes(out / "plots" / f"{section.key}-{name}.{kind}", content)
-    tables = _tables(boards)
-    write_text(out / "leaderboard.md", _markdown(tables))
+    tables = _write_markdown(out, boards)
     write_text(out / "leaderboard.tex", "\n".join(map(formats.latex, tables)))
     write_text(out / "leaderboard.csv", export.as_csv(boards))
     write_json(out / "leaderboard.json", export.as_json(boards))
@@ -159,7 +162,5 @@ def _export(records: Mapping[Path, Record], plans: Mapping[str, Path], target: P
         key = digest(record.experiment, record.signature)[:10]
         seed = [] if record.seed is None else [f"seed{record.seed}"]
         name = folder_name(record.method, record.dataset.name, key, *seed)
-        if record.is_outdated:
-            name += "-outdated"
         place = target / folder_name(record.origin) if record.origin else target
         write_bytes(place / name / FILE_NAME, path.read_bytes())

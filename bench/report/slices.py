@@ -1,23 +1,23 @@
 """Slices of a leaderboard's rows: from their records, or else from their predictions."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from bench.progress import warn
-from bench.report.local_data import load_without_download
 from bench.runs.folder import RunFolder
+from bench.runs.reopen import built_in_labeler, reopen
 from bench.runs.score import check_predictions
 from leaderboards.record import Record
 from leaderboards.rows import Board, Row
 from metrics.base.errors import InputError
-from metrics.clinical.labelers import load_labeler
 from metrics.core.scores import Score, Slice
-from metrics.core.signature import matches, parts
-from metrics.references import FIRST_LABELER
+from metrics.core.signature import parts
 from metrics.registry import DEFAULT
 from metrics.scorer import Scorer
+
+_log = logging.getLogger(__name__)
 
 
 def sliced_board(
@@ -39,7 +39,7 @@ def sliced_board(
             f"computing them needs {need}"
         )
     if left_out:
-        warn(f"the slices leave out {', '.join(left_out)}: computing them needs {need}")
+        _log.warning(f"the slices leave out {', '.join(left_out)}: computing them needs {need}")
     metric = board.rank_by
     if lacking := [
         row.label
@@ -47,7 +47,9 @@ def sliced_board(
         if row.mean(metric) is not None
         and any(metric not in each.metrics for record in row.records for each in record.slices)
     ]:
-        warn(f"the slices of {', '.join(lacking)} have no {metric}; `score RUN --by` gives it")
+        _log.warning(
+            f"the slices of {', '.join(lacking)} have no {metric}; `score RUN --by` gives it"
+        )
     return Board(rows, metric)
 
 
@@ -89,7 +91,7 @@ class _Source:
                 for name, column in record.columns.items()
                 if (column.headline or name == rank_by)
                 and name in scorer.outputs
-                and matches(column.signature, scorer.outputs[name].signature)
+                and column.signature == scorer.outputs[name].signature
             ]
             divided = scorer.groupings(missing)
             found += scorer.slices(folder.read_predictions(scorer.ids), divided, names)
@@ -99,18 +101,17 @@ class _Source:
     def _scorer(self) -> Scorer:
         """One with the board's signature, and those of the usual metrics that it shows."""
         board, signed = self._board, parts(self._board.signature)
-        instead = "use `score RUN --by` with the options that scored it"
-        labelers = [load_labeler(), load_labeler(FIRST_LABELER)]
-        labeler = next((each for each in labelers if each.name == signed.get("labeler")), None)
+        labeler = built_in_labeler(board.signature)
         if not board.dataset.split or labeler is None or "truth" in signed:
             raise InputError(
                 f"these slices of {board.title} need the references, labeler or labels that it "
-                f"was scored with, which a record does not locate; {instead}"
+                "was scored with, which a record does not locate; "
+                "use `score RUN --by` with the options that scored it"
             )
-        folders = list(self._folders.values())
-        dataset = load_without_download(board.dataset, folders, self._data, "--by")
+        firsts = [row.first for row in board.rows]
+        dataset = reopen(firsts, list(self._folders.values()), self._data)
         shown = {column.metric for column in board.columns.values()}
-        scorer = dataset.scorer(
+        return dataset.scorer(
             board.dataset.split,
             metrics=[name for name in DEFAULT if name in shown],
             protocol=signed["protocol"],
@@ -118,9 +119,3 @@ class _Source:
             uncertain=int(signed["uncertain"]),
             attributes=dataset.split(board.dataset.split).attributes,
         )
-        if not matches(board.signature, scorer.signature):
-            raise InputError(
-                f"the references of {board.title} are not those that were scored; "
-                "give the data as it was with --data"
-            )
-        return scorer

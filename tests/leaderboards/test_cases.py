@@ -11,13 +11,13 @@ from PIL import Image
 from bench.datasets.iu_xray import download
 from bench.datasets.phantom.studies import phantom
 from bench.report.cases import make_cases, reader
-from bench.report.local_data import load_without_download
 from bench.runs.folder import RunFolder
+from bench.runs.reopen import reopen
+from bench.runs.search import find_records
 from leaderboards.record import DatasetInfo
 from leaderboards.render.page.cases import Case, Cases, Reading
 from leaderboards.render.page.document import Section, page
 from leaderboards.rows import make_boards
-from leaderboards.search import find_records
 from methods import Prediction
 from metrics import InputError
 from metrics.clinical.labelers import load_labeler
@@ -187,6 +187,11 @@ def test_only_cases_put_reports_and_images_in_the_page(bench, refused, tmp_path)
     assert "no longer at" in refused("leaderboard", "runs", "--cases", 2)
     bench("leaderboard", "runs", "--cases", 2, "--data", "moved")
 
+    file = tmp_path / "moved" / "annotation.json"
+    file.write_text(file.read_text().replace(sentence, "Corrected since"))
+    for option in (("--cases", 2), ("--by", "length:9")):
+        assert "not those that were" in refused("leaderboard", "runs", *option, "--data", "moved")
+
 
 @pytest.fixture
 def no_downloads(monkeypatch, tmp_path):
@@ -208,10 +213,11 @@ def test_cases_never_start_a_download(refused, tmp_path):
 
 @pytest.mark.usefixtures("no_downloads")
 def test_an_earlier_download_is_used_only_if_it_is_whole(monkeypatch):
-    monkeypatch.setattr("bench.runs.stored.DataSource.load", lambda *_: DATASET)
+    monkeypatch.setattr("bench.runs.reopen.DataSource.load", lambda *_: DATASET)
+    scored = [replace(record("a", 5), dataset=DatasetInfo("iu_xray", "test"))]
     download.default_folder().mkdir(parents=True)
     for source in (download.REPORTS, download.SPLIT, download.IMAGES):
         with pytest.raises(InputError, match="--data"):
-            load_without_download(DatasetInfo("iu_xray", "test"), [], None)
+            reopen(scored, [], None)
         (download.default_folder() / source.name).touch()
-    assert load_without_download(DatasetInfo("iu_xray", "test"), [], None) is DATASET
+    assert reopen(scored, [], None) is DATASET

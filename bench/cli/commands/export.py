@@ -1,12 +1,12 @@
 """`bench export`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bench.cli.commands import options
-from bench.progress import say
 
 
 def export(
@@ -17,6 +17,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a run's reports as ordinary prose, for other tools to score."""
-    from bench.report.exports import export_reports
+    from bench.api import tools
 
-    say(f"wrote {export_reports(run, file, studies):,} reports to {file}")
+    count = tools.export(run, file, studies=studies)
+    print(f"wrote {count:,} reports to {file}", file=sys.stderr)

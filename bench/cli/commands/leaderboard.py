@@ -24,15 +24,14 @@ def leaderboard(
     ] = None,
 ) -> None:
     """Rebuild tables, plots and the HTML page from result records."""
-    from bench.report import publish
-    from leaderboards.render import formats
-    from leaderboards.tables import ranking
+    from bench.api import tools
 
-    out = out or (folders[0] if folders[0].is_dir() else folders[0].parent)
-    sliced = publish.write_slices(folders, out, by, rank_by, data) if by else []
-    for board in publish.rebuild(folders, out, rank_by, cases, data, export):
-        print(formats.plain(ranking.ranking(board)))
-    if sliced:
-        print(*map(formats.plain, sliced), sep="\n")
-        print(f"Wrote {out / 'slices.md'}, and beside it .json")
-    print(f"Wrote {out / 'leaderboard.html'}, and beside it .md, .csv, .json, .tex and plots/")
+    results = tools.leaderboard(
+        folders, out=out, rank_by=rank_by, cases=cases, by=by or (), data=data, export=export
+    )
+    print(results)
+    assert results.file
+    if by:
+        print(f"Wrote {results.file.with_name('slices.md')}, and beside it .json")
+    page = results.file.with_suffix(".html")
+    print(f"Wrote {page}, and beside it .md, .csv, .json, .tex and plots/")

@@ -1,0 +1,93 @@
+"""Tables, exports and checks of finished runs, and the check of a machine."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench.api.results import Paths, Results, as_paths
+from bench.report import exports, publish
+from leaderboards.tables.paper_spec import parse_row, split_rows
+from metrics.base.settings import split_list
+
+
+def leaderboard(
+    folders: Paths = "runs",
+    *,
+    out: str | Path | None = None,
+    rank_by: str | None = None,
+    cases: int = 0,
+    by: str | Sequence[str] = (),
+    data: str | Path | None = None,
+    export: str | Path | None = None,
+) -> Results:
+    """Rebuild the tables, plots and HTML page from result records, and return the records.
+
+    folders: searched for `result.json` files.
+    out: where the files go; the first folder by default.
+    rank_by: the score that orders the rows; CIDEr by default.
+    cases: how many studies to put in the page, with their images and reports.
+    by: what to slice the scores by, in `slices.md` and `slices.json`.
+    data: the dataset's folder, if `cases` or `by` need it and it has moved.
+    export: a folder to copy the records to. They hold no report text.
+    """
+    paths = as_paths(folders)
+    place = _path(out) or (paths[0] if paths[0].is_dir() else paths[0].parent)
+    records, tables = publish.rebuild(paths, place, rank_by, cases, by, _path(data), _path(export))
+    return Results(records, tables, place / "leaderboard.md")
+
+
+def table(
+    sources: Paths = "runs",
+    *,
+    rows: str | Sequence[str] = (),
+    columns: str | Sequence[str] | None = None,
+    reference: str | None = None,
+    board: str | None = None,
+    caption: str | None = None,
+    label: str | None = None,
+    digits: int | None = None,
+    wide: bool | None = None,
+    out: str | Path | None = None,
+) -> exports.WrittenTable:
+    """Write a paper's table as LaTeX and Markdown, with a paragraph on how it was made. The result
+    prints as the table, and lists its `files`.
+
+    sources: folders of result records, a TOML file, or both. The other arguments override the file.
+    rows: as the leaderboard labels them, or `quoted:METHOD`; `=NAME` after one renames it.
+    columns: the headline scores by default.
+    reference: the row that the others are tested against.
+    board: part of a title or signature, if the records make several leaderboards.
+    caption, label, digits: the caption as plain text, LaTeX's label, and the decimal places.
+    wide: whether it spans both columns of the page; by default, if it needs to.
+    out: the files' name; the TOML file's by default, or else `table`.
+    """
+    texts = [rows] if isinstance(rows, str) else rows
+    return exports.write_table(
+        as_paths(sources),
+        _path(out),
+        rows=[parse_row(row) for text in texts for row in split_rows(text)] or None,
+        columns=_names(columns),
+        reference=reference,
+        board=board,
+        caption=caption,
+        label=label,
+        digits=digits,
+        wide=wide,
+    )
+
+
+def export(run: str | Path, file: str | Path, *, studies: str | Path | None = None) -> int:
+    """Write a run's reports as ordinary prose, for other tools to score, and return their number.
+
+    run: a run folder, or one of its evaluations.
+    file: a new `.csv`, `.jsonl` or ReXrank-style `.json` file.
+    studies: ReXrank's own file, to add the reports to a copy of.
+    """
+    return exports.export_reports(Path(run).expanduser(), Path(file).expanduser(), _path(studies))
+
+
+def _path(path: str | Path | None) -> Path | None:
+    return None if path is None else Path(path).expanduser()
+
+
+def _names(names: str | Sequence[str] | None) -> list[str] | None:
+    return split_list(names) if isinstance(names, str) else None if names is None else list(names)
