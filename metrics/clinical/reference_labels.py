@@ -13,10 +13,9 @@ from metrics.base.storage import digest
 from metrics.clinical import mesh
 from metrics.clinical.labels import LABELS, NEGATIVE, POSITIVE, UNCERTAIN, Labels, unmentioned
 from metrics.readers.delimited import column_key
-from metrics.readers.keys import SPELLINGS
+from metrics.readers.matching import look_up, loose_id
 from metrics.readers.names import IDS, names_an_id
-from metrics.readers.nested import Row
-from metrics.readers.rows import read_rows
+from metrics.readers.table import Row, read_rows
 
 _NAMES = {column_key(label): label for label in LABELS} | {
     "airspace_opacity": "Lung Opacity",
@@ -31,7 +30,6 @@ _VALUES = {
     **dict.fromkeys(("0", "no", "n", "false", "absent", "negative", "", "nan"), NEGATIVE),
     **dict.fromkeys(("-1", "uncertain", "?"), UNCERTAIN),
 }
-_AS_NUMBERS = SPELLINGS["ignoring case, leading zeros and decimal points"]
 # As in "Edema (Y/N)", "Edema present?" and "has_edema".
 _DECORATION = re.compile(r"^(has|label)_|(_present|_label)?[_?]*(\(.*\))?[_?]*$")
 _OTHER_IDS = ("accession", "accession_number", "case", "case_id", "study", "studyid")
@@ -59,7 +57,7 @@ class LabelFile:
     rows: list[tuple[float, ...]]
     keys: dict[str, list[str]]
     """The columns that may hold the ids."""
-    spelling: Callable[[str], str] = _AS_NUMBERS
+    spelling: Callable[[str], str] = loose_id
 
     def digest(self) -> str:
         return digest(self.covered, sorted(zip(*self.keys.values(), self.rows, strict=True)))
@@ -70,51 +68,16 @@ class LabelFile:
             raise InputError(
                 f"{self.path} gives labels by study id, but the references have no ids"
             )
-        sides = [studies] if list(studies) == list(ids) else [studies, ids]
-        tried = [self._find(column, side) for column in self.keys for side in sides]
-        whole = [match for match in tried if not match.missing and not match.disputed]
-        if not whole:
-            raise self._refusal(min(tried, key=lambda match: len(match.missing)))
-        if other := next((match for match in whole if match.rows != whole[0].rows), None):
+        found = look_up(self.keys, self.rows, [studies, ids], str(self.path), self.spelling)
+        if found.missing:
             raise InputError(
-                f"{self.path}: the columns {whole[0].column!r} and {other.column!r} both hold the "
-                "references' ids, and give different labels; remove one of them"
+                f"{self.path} has no labels for {len(found.missing):,} of the studies: "
+                f"{first_few(found.missing)}; its column {found.column!r} holds "
+                f"{first_few(self.keys[found.column], 2)}"
             )
         labels = unmentioned(len(ids))
-        labels[:, [LABELS.index(name) for name in self.covered]] = whole[0].rows
+        labels[:, [LABELS.index(name) for name in self.covered]] = list(map(min, found.values))
         return Truth(self.covered, labels)
-
-    def _find(self, column: str, names: Sequence[str]) -> "_Match":
-        known: dict[str, set[tuple[float, ...]]] = {}
-        for key, row in zip(self.keys[column], self.rows, strict=True):
-            known.setdefault(self.spelling(key), set()).add(row)
-        found = {name: known.get(self.spelling(str(name)), set()) for name in names}
-        return _Match(
-            column,
-            rows=[row for name in names for row in found[name]],
-            missing=[name for name, rows in found.items() if not rows],
-            disputed=[name for name, rows in found.items() if len(rows) > 1],
-        )
-
-    def _refusal(self, match: "_Match") -> InputError:
-        if match.missing:
-            return InputError(
-                f"{self.path} has no labels for {len(match.missing):,} of the studies: "
-                f"{first_few(match.missing)}; its column {match.column!r} holds "
-                f"{first_few(self.keys[match.column], 2)}"
-            )
-        return InputError(
-            f"{self.path} has rows that disagree for {len(match.disputed):,} of the studies: "
-            f"{first_few(match.disputed)}; keep one reading of each"
-        )
-
-
-@dataclass(frozen=True)
-class _Match:
-    column: str
-    rows: list[tuple[float, ...]]
-    missing: list[str]
-    disputed: list[str]
 
 
 def read_label_file(path: str | Path) -> LabelFile:

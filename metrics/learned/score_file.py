@@ -1,6 +1,5 @@
 """Anyone's per-study scores, from a file."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,14 +20,11 @@ from metrics.learned.outside import (
     outputs_for,
     split_names,
 )
-from metrics.readers.keys import SPELLINGS
+from metrics.readers.matching import look_up, loose_id
 from metrics.readers.names import IDS, KNOWN, OWN, names_an_id, names_an_index
-from metrics.readers.rows import read_rows
-from metrics.readers.table import Table
+from metrics.readers.table import Table, read_rows
 
-_AS_NUMBERS = SPELLINGS["ignoring case, leading zeros and decimal points"]
 _REPORTS = (*OWN["prediction"], "report")
-Found = list[set[tuple[float, ...]]]
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ class ScoreFile(Metric):
         keys = [name for name in keys if name not in wanted]
         if not keys:
             raise InputError(f"{config.file} has no column of ids; call it id")
-        self._ids = {key: [_AS_NUMBERS(cell.lower()) for cell in table.cells(key)] for key in keys}
+        self._ids = {key: list(map(loose_id, table.cells(key))) for key in keys}
         self._column = next((name for name in _REPORTS if name in table.names), None)
         reports = table.cells(self._column) if self._column else [""] * len(rows)
         self._reports = [" ".join(report.split()) for report in reports]
@@ -90,33 +86,25 @@ class ScoreFile(Metric):
         if self._system not in (None, pairs.predictions):
             self.check_several_systems()
         self._system = pairs.predictions
-        sides = [pairs.ids, pairs.studies or pairs.ids]
-        tried = [self._find(key, ids, pairs) for key in self._ids for ids in sides]
-        best = max(tried, key=lambda found: (sum(map(bool, found)), -sum(map(len, found))))
-        file = self.config.file
-        if absent := [name for name, rows in zip(pairs.ids, best, strict=True) if not rows]:
+
+        def quoting(report: int, rows: list[int]) -> list[int]:
+            if self._column is None:
+                return rows
+            for text in (pairs.prose[report], pairs.predictions[report]):
+                if own := [row for row in rows if self._reports[row] == " ".join(text.split())]:
+                    return own
+            return []
+
+        file, sides = self.config.file, [pairs.ids, pairs.studies or pairs.ids]
+        found = look_up(self._ids, self._values, sides, file, narrow=quoting)
+        if absent := [name for name, own in zip(pairs.ids, found.values, strict=True) if not own]:
             lack = f"{file} has no score for {len(absent):,} of the {len(pairs):,} reports"
             if self._column is None:
                 raise InputError(f"{lack}, with id {first_few(absent)}")
             # No error: a run's reports cannot be in the file before the run has written them.
             raise Unavailable(f"{lack}: no row has both their id and their {self._column}")
-        if twice := [name for name, rows in zip(pairs.ids, best, strict=True) if len(rows) > 1]:
-            raise InputError(f"{file} has rows that disagree, with id {first_few(twice)}")
-        if any(found != best and all(len(rows) == 1 for rows in found) for found in tried):
-            raise InputError(f"{file} has two columns of ids that disagree; remove one of them")
         names = [output.name for output in self.outputs]
-        return means_of(names, np.array([min(rows) for rows in best]))
-
-    def _find(self, key: str, ids: Sequence[str], pairs: Pairs) -> Found:
-        known: dict[tuple[str, str], set[tuple[float, ...]]] = {}
-        for name, report, values in zip(self._ids[key], self._reports, self._values, strict=True):
-            known.setdefault((name, report), set()).add(values)
-        found = []
-        for name, *forms in zip(ids, pairs.prose, pairs.predictions, strict=True):
-            quoted = [" ".join(text.split()) for text in forms] if self._column else [""]
-            rows = (known.get((_AS_NUMBERS(str(name).lower()), text)) for text in quoted)
-            found.append(next(filter(None, rows), set()))
-        return found
+        return means_of(names, np.array(list(map(min, found.values))))
 
 
 def _score_columns(table: Table, wanted: list[str], others: list[str]) -> list[str]:

@@ -1,16 +1,18 @@
 """Which column of a file holds the reports of one side."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from metrics.base.errors import InputError, first_few
 from metrics.readers import names
-from metrics.readers.delimited import NO_NAME
-from metrics.readers.headers import could_be_name
+from metrics.readers.delimited import NO_NAME, could_be_name
 from metrics.readers.markup import is_instruction
 from metrics.readers.names import Side, role
 from metrics.readers.table import Table, split_names
+
+_log = logging.getLogger(__name__)
 
 FLAGS: dict[Side, str] = {"prediction": "--column", "reference": "--reference-column"}
 NEARLY_ALL = 0.8
@@ -21,7 +23,15 @@ class Choice:
     """The columns whose text is joined, and what the user should know of the choice."""
 
     columns: list[str]
-    message: str | None = None
+    warning: str | None = None
+    note: str | None = None
+
+    def announced(self) -> list[str]:
+        if self.warning:
+            _log.warning(self.warning)
+        elif self.note:
+            _log.info(self.note)
+        return self.columns
 
 
 def plain(text: str) -> str:
@@ -53,13 +63,14 @@ def choose_column(
     found = [name for name in candidates(table, side) if name not in taken]
     if not found:
         raise _no_column(table, side, None)
-    name, message = _settle(table, side, found, references, both_sides)
-    if not message and (impression := _impression(name)) != name and impression in table.names:
-        message = (
+    name, warning = _settle(table, side, found, references, both_sides)
+    note = None
+    if (impression := _impression(name)) != name and impression in table.names:
+        note = (
             f"note: only the findings in {table.path} are read; "
             f"{FLAGS[side]} {name}+{impression} adds the impression"
         )
-    return Choice([name], message)
+    return Choice([name], warning, note)
 
 
 def candidates(table: Table, side: Side) -> list[str]:
@@ -155,7 +166,7 @@ def _others(table: Table, side: Side, name: str, found: list[str]) -> str | None
     if not (others := [other for other in found if other != name]):
         return None
     return (
-        f"warning: the {side}s in {table.path} are taken from {name!r}, but there is text in "
+        f"the {side}s in {table.path} are taken from {name!r}, but there is text in "
         f"{first_few(others, 8)} too; name the right column with {FLAGS[side]}"
     )
 

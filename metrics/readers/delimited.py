@@ -1,16 +1,17 @@
-"""CSV and TSV as people and spreadsheets save them. Every cell stays text."""
+"""CSV, TSV and Excel sheets as people save them, and where their header is. Cells stay text."""
 
 import csv
 import io
 import re
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from metrics.base.errors import InputError, first_few, repeated
-from metrics.readers import headers
+from metrics.base.errors import InputError, first_few, one_line, repeated
+from metrics.readers.names import INDEX, role
 
 _DELIMITERS = ",;\t|"
 HEADER_LINES = 10  # a title may stand above the header
@@ -21,6 +22,8 @@ NO_NAME = ""
 
 Line = tuple[int, list[str]]
 """A row's line number and its cells."""
+_NAME = re.compile(r"(?=.*[^\W\d])[\w#][\w ()/#@+.:-]{0,60}(?<![.:])")
+_REPORT_WORDS = re.compile(r"\b(no|not|none|normal|abnormal|negative|stable|acute|see)\b", re.I)
 
 
 @lru_cache(maxsize=1024)
@@ -71,11 +74,11 @@ def find_header(
         # Nor is a bare "Findings" below a sentence, or inside a quoted cell.
         if len(cells) == 1 and any(_ends_sentence(row) or '"' in "".join(row) for row in above):
             continue
-        if best[1] and not headers.is_header(cells, below):  # a row of data, below its header
+        if best[1] and not is_header(cells, below):  # a row of data, below its header
             continue
         if hits > best[0]:
             best, best_line = (hits, 0), line
-        elif any_header and not best_line and headers.is_header(cells, below):
+        elif any_header and not best_line and is_header(cells, below):
             titles_only = all(sum(map(bool, row)) < max(width, 2) for row in above)
             if titles_only and len(below[0]) == len(cells):
                 best, best_line = (0, len(cells)), line
@@ -95,7 +98,7 @@ def name_cells(
         return _headless(rows, path, any_header)
     rows = [(line, cells) for line, cells in rows if line >= header_line]
     written = [column_key(cell) for cell in rows[0][1]]
-    header = headers.with_index_name(written) if any_header else written
+    header = with_index_name(written) if any_header else written
     if twice := [name for name in repeated(header) if name in known or (name and any_header)]:
         if any_header and not set(twice) & set(known):
             header = [f"{n}.{i}" if n in twice else n for i, n in enumerate(header, 1)]
@@ -159,7 +162,7 @@ def _headless(
     rows: Sequence[Line], path: Path, any_header: bool
 ) -> list[tuple[str, dict[str, str]]]:
     filled = [(line, cells) for line, cells in rows if any(cell.strip() for cell in cells)]
-    if any_header and filled and (names := headers.numbered_names([row for _, row in filled])):
+    if any_header and filled and (names := numbered_names([row for _, row in filled])):
         return [(f"line {line}", dict(zip(names, cells, strict=True))) for line, cells in filled]
     first = next((cells[0] for _, cells in filled if cells[0].strip()), "")
     parts = re.split("[;\t|]", first)
@@ -173,3 +176,91 @@ def _headless(
             )
     name = NO_NAME if any_header else "report"
     return [(f"line {line}", {name: cells[0] if cells else ""}) for line, cells in rows]
+
+
+def could_be_name(cell: str) -> bool:
+    """A few words that make no sentence."""
+    return len(cell.split()) <= 4 and bool(_NAME.fullmatch(cell.strip()))
+
+
+def is_header(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row of several cells names the columns of the rows `below` it."""
+    cells = [cell.strip() for cell in first]
+    while cells and not cells[-1]:
+        cells.pop()
+    if len(cells) < 2 or not below:
+        return False
+    names = cells if cells[0] else cells[1:]
+    if names == [str(number) for number in range(len(names))]:  # pandas, given no names
+        return True
+    if not all(could_be_name(name) for name in names):
+        return False
+    # "s1" above "s2" is a value, not a name.
+    return not any(
+        _shape(cell) == _shape(other)
+        for row in below
+        for cell, other in zip(cells, row, strict=False)
+        if cell
+    )
+
+
+def is_lone_header(first: str) -> bool:
+    """Whether the first cell of a single column is beyond doubt a name, and not a short report."""
+    if first.strip() == "0":  # pandas, given no name
+        return True
+    if not could_be_name(first) or _REPORT_WORDS.search(first):
+        return False
+    return "_" in first.strip(" _") or role(first) not in (None, "prompt", "aside")
+
+
+def may_be_lone_header(cells: Sequence[str]) -> bool:
+    """Whether the first cell is unlike the reports below it, so that it may be either."""
+    if len(cells) < 2 or not could_be_name(cells[0]) or cells[0] in cells[1:]:
+        return False
+    if _REPORT_WORDS.search(cells[0]):
+        return False
+    below = [cell for cell in cells[1:200] if cell.strip()]
+    return sum(map(could_be_name, below)) < len(below) / 10
+
+
+def numbered_names(rows: Sequence[Sequence[str]]) -> list[str] | None:
+    """Names for a table with no header, if ids show that it is not one column of unquoted text."""
+    if len({len(row) for row in rows}) == 1 and len(rows[0]) > 1:
+        for column in zip(*rows, strict=True):
+            if all(re.fullmatch(r"\S*\d\S*", cell.strip()) for cell in column):
+                return [f"column_{number}" for number in range(1, len(rows[0]) + 1)]
+    return None
+
+
+def with_index_name(header: list[str]) -> list[str]:
+    return [INDEX, *header[1:]] if len(header) > 1 and not header[0] else header
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell.strip())
+
+
+def read_sheet(path: Path) -> list[Line]:
+    """The cells, as text, of the one sheet that holds any."""
+    from openpyxl import load_workbook
+    from openpyxl.utils.escape import unescape
+
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            sheets = {}
+            for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # some writers state a wrong size
+                sheets[sheet.title] = list(sheet.iter_rows(values_only=True))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or one_line(error)}") from error
+    except Exception as error:  # a damaged file fails in the zip, XML or workbook layer
+        raise InputError(f"{path} is not an Excel workbook: {one_line(error)}") from error
+    filled = [name for name, rows in sheets.items() if any(map(any, rows))]
+    if len(filled) > 1:
+        raise InputError(f"{path} has several sheets ({first_few(filled)}); save one on its own")
+    rows = sheets[filled[0]] if filled else []
+    width = max(map(len, rows), default=0)
+    return [
+        (line, ["" if v is None else unescape(str(v)) for v in row] + [""] * (width - len(row)))
+        for line, row in enumerate(rows, 1)
+    ]

@@ -1,16 +1,126 @@
-"""Which row of the predictions belongs to each reference."""
+"""Which row of a file belongs to each reference. All ids are matched here."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 
 from metrics.base.errors import InputError, first_few, repeated
-from metrics.readers.keys import SPELLINGS, Key
-from metrics.readers.names import IDS, INDEX, names_an_id
+from metrics.readers.names import IDS, INDEX, names_an_id, names_an_index
+from metrics.readers.table import Table, split_names
 
+Numbers = tuple[float, ...]
+_EXTENSION = re.compile(r"(\.(png|jpe?g|dcm|dicom|tiff?|bmp|webp|txt|xml|npy|pt))+$", re.I)
+_FRACTION = re.compile(r"-?\d*\.\d*[1-9]\d*(e-?\d+)?")
+_NUMBER = re.compile(r"s?0*(\d+)(\.0*)?")
 _FLAGS = "name the ids with --id-column and --reference-id-column"
+
+
+def loose_id(value: str) -> str:
+    """One spelling for 007, 7.0 and s7: MIMIC-CXR's study 7 lies in the folder s7."""
+    return found[1] if (found := _NUMBER.fullmatch(value.lower())) else value.lower()
+
+
+def _part(position: int) -> Callable[[str], str]:
+    def part(value: str) -> str:
+        parts = value.replace("\\", "/").split("/")
+        return loose_id(_EXTENSION.sub("", parts[max(position, -len(parts))]))
+
+    return part
+
+
+def _folder_and_file(value: str) -> str:
+    file = _part(-1)(value)
+    return f"{_part(-2)(value)}/{file}" if "/" in value or "\\" in value else file
+
+
+SPELLINGS: dict[str, Callable[[str], str]] = {
+    "ignoring case, leading zeros and decimal points": loose_id,
+    "as file names without folders or endings": _part(-1),
+    "by the folder in each path": _part(-2),
+    "by the last folder and the file in each path": _folder_and_file,
+}
+"""Looser ways to compare ids, for when they differ as written."""
+
+
+@dataclass(frozen=True)
+class Key:
+    """A column's name and cells."""
+
+    name: str
+    values: list[str]
+
+    @cached_property
+    def distinct(self) -> frozenset[str]:
+        return frozenset(self.values)
+
+    @property
+    def is_unique(self) -> bool:
+        return len(self.distinct) == len(self.values) and "" not in self.distinct
+
+    @cached_property
+    def counts_rows(self) -> bool:
+        """Whether it runs 0, 1, 2… or 1, 2, 3…, and so says no more than the order does."""
+        return any(
+            all(value == str(number) for number, value in enumerate(self.values, start))
+            for start in (0, 1)
+        )
+
+    @property
+    def is_index(self) -> bool:
+        return names_an_index(self.name) and self.values[0].isdigit()
+
+    @cached_property
+    def looks_like_ids(self) -> bool:
+        """By its name, or since it holds codes. A column of bare numbers may be a measurement."""
+        if names_an_id(self.name):
+            return True
+        start = self.values[:50]
+        codes = all(re.fullmatch(r"\S+", v) and re.search(r"[^\d.:eE+-]", v) for v in start)
+        return codes and self.is_varied and len(self.values) > 1
+
+    @property
+    def is_varied(self) -> bool:
+        return len(self.distinct) >= 0.75 * len(self.values)
+
+    @property
+    def is_sentences(self) -> bool:
+        return any(len(value.split()) > 3 for value in self.values[:50])
+
+    @cached_property
+    def _spelt(self) -> dict[str, "Key"]:
+        return {}
+
+    def spelt(self, spelling: str) -> "Key":
+        """The same column in one of `SPELLINGS`."""
+        if spelling not in self._spelt:
+            self._spelt[spelling] = Key(self.name, list(map(SPELLINGS[spelling], self.values)))
+        return self._spelt[spelling]
+
+
+def find_keys(table: Table, skip: Collection[str] = ()) -> list[Key]:
+    """The columns, other than `skip`, that tell many rows apart. Known ids come first."""
+    keys = []
+    for name in dict.fromkeys([*(name for name in IDS if name in table.names), *table.names]):
+        if name in skip:
+            continue
+        sample = table.sample(name)
+        if name not in IDS and not names_an_id(name) and any(map(_FRACTION.fullmatch, sample)):
+            continue  # a probability or a time
+        if name in IDS or len(set(sample)) > (1 if names_an_id(name) else len(sample) / 2):
+            keys.append(Key(name, table.cells(name)))
+    return keys
+
+
+def named_key(table: Table, option: str | None) -> Key | None:
+    """The column that an option names, or several joined with "+", if the table has them."""
+    wanted = split_names(option)
+    if not wanted or not set(wanted) <= set(table.names):
+        return None
+    return Key("+".join(wanted), table.ids("+".join(wanted)))
 
 
 @dataclass(frozen=True)
@@ -39,7 +149,24 @@ class Match:
         return f"{self.ours.name!r} = {self.theirs.name!r}"
 
 
-def id_faults(ours: Sequence[str], theirs: Sequence[str]) -> str:
+@dataclass(frozen=True)
+class Found:
+    """What one column of ids gives for each of the references' `names`."""
+
+    column: str
+    names: Sequence[str]
+    values: list[set[Numbers]]
+
+    @property
+    def missing(self) -> list[str]:
+        return list({n: 0 for n, own in zip(self.names, self.values, strict=True) if not own})
+
+    @property
+    def disputed(self) -> list[str]:
+        return list({n: 0 for n, own in zip(self.names, self.values, strict=True) if len(own) > 1})
+
+
+def _id_faults(ours: Sequence[str], theirs: Sequence[str]) -> str:
     """The repeated, missing and extra ids among `ours`, or "" if there are none."""
     have, wanted = set(ours), set(theirs)
     if len(have) < len(ours):
@@ -89,6 +216,43 @@ def match_rows(ours: list[Key], theirs: list[Key], path: Path, named: bool = Fal
             f"{path}: {numbering[0].name!r} may be ids or only row numbers, and {best} changes "
             f"the order; {_FLAGS}, or give --match-by-order"
         )
+    return best
+
+
+def look_up(
+    columns: Mapping[str, Sequence[str]],
+    values: Sequence[Numbers],
+    sides: Sequence[Sequence[str]],
+    file: str,
+    spelling: Callable[[str], str] = loose_id,
+    narrow: Callable[[int, list[int]], list[int]] = lambda _, rows: rows,
+) -> Found:
+    """The `values` of the references in a file that may have other rows too, or repeat a row.
+
+    The ids are in any of its `columns`, and `sides` are the ways to name the references. `narrow`
+    picks, among the rows with the id of the nth reference, those that are its own.
+    """
+    tried = []
+    for (column, cells), names in product(columns.items(), sides):
+        rows: dict[str, list[int]] = {}
+        for row, cell in enumerate(cells):
+            rows.setdefault(spelling(cell), []).append(row)
+        own = (narrow(n, rows.get(spelling(str(name)), [])) for n, name in enumerate(names))
+        tried.append(Found(column, names, [{values[row] for row in each} for each in own]))
+    best = min(tried, key=lambda found: (len(found.missing), len(found.disputed)))
+    if best.missing:
+        return best
+    if best.disputed:
+        raise InputError(
+            f"{file} has rows that disagree for {len(best.disputed):,} of the studies: "
+            f"{first_few(best.disputed)}; keep one reading of each"
+        )
+    for other in tried:
+        if not (other.missing or other.disputed) and other.values != best.values:
+            raise InputError(
+                f"{file}: the columns {best.column!r} and {other.column!r} both hold the "
+                "references' ids, and give different labels or scores; remove one of them"
+            )
     return best
 
 
@@ -159,7 +323,7 @@ def _differ(ours: Key, theirs: Key, path: Path) -> InputError:
             f"{path}: the text in {Match(ours, theirs)} shows that its rows are not in the "
             f"references' order; {_FLAGS}"
         )
-    faults = id_faults(ours.values, theirs.values)
+    faults = _id_faults(ours.values, theirs.values)
     return InputError(
         f"{path}: ids differ from the references' in {Match(ours, theirs)}: "
         f"{faults or 'they repeat among the references'}; {_FLAGS}, or give --match-by-order"

@@ -1,5 +1,6 @@
-"""A file's rows, looked at by column."""
+"""A file of any of our formats as rows of named values, which can be looked at by column."""
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,15 +9,32 @@ from pathlib import Path
 from typing import Any
 
 from metrics.base.errors import InputError, first_few
-from metrics.readers import headers
-from metrics.readers.delimited import HEADER_LINES, NO_NAME, column_key
-from metrics.readers.names import KNOWN
-from metrics.readers.nested import Row
-from metrics.readers.rows import read_id, read_report, read_rows
+from metrics.base.files import MAX_CHARACTERS, parse_json, read_text
+from metrics.readers.delimited import (
+    HEADER_LINES,
+    NO_NAME,
+    column_key,
+    could_be_name,
+    find_header,
+    is_lone_header,
+    may_be_lone_header,
+    name_cells,
+    read_delimited,
+    read_sheet,
+)
+from metrics.readers.names import IDS, INDEX, KNOWN, role
 
 _SAMPLE = 200
 _FILE = re.compile(r"\.(png|jpe?g|dcm|tiff?|txt)\W*$", re.I)
 _TWO_WORDS = re.compile(r"[^\W\d]{2}\W*\s\W*[^\W\d]{2}|[^\W\d]{3} ?[.。]$")
+_JSON = re.compile(r"""\s*(\[\s*)?(\{\s*"[^"\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]]\s*(["\n]|$))""")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+Row = tuple[str, dict[str, Any]]
+"""Where a row is in its file, and its values by `column_key`."""
+
+_WRAPPERS = ("data", "samples", "items", "records", "rows", "examples", "annotations", "studies")
+_SPLITS = ("train", "val", "test")
+_DEPTH = 8
 
 
 def split_names(option: str | None) -> list[str]:
@@ -78,7 +96,7 @@ class Table:
         """The first line of a single column, if it could be a header as well as a report."""
         if self.names == [NO_NAME] and self.rows[0][0].startswith("line"):
             cells = self.cells(NO_NAME)
-            return cells[0] if headers.may_be_lone_header(cells) else None
+            return cells[0] if may_be_lone_header(cells) else None
         return None
 
     def with_header(self) -> "Table":
@@ -104,7 +122,7 @@ def read_table(path: Path, named: Collection[str] = (), split: str = "test") -> 
     if table.names == [NO_NAME] and ".json" not in path.name.lower():
         table = _below_title(table) if ".txt" not in path.name.lower() else table
         first = table.rows[0][1][NO_NAME]
-        if column_key(first) in named or headers.is_lone_header(first):
+        if column_key(first) in named or is_lone_header(first):
             table = table.with_header()
     if not table.rows:
         raise InputError(f"{path} holds no reports")
@@ -117,7 +135,7 @@ def _below_title(table: Table) -> Table:
     for index in range(1, len(cells)):
         if cells[index - 1].endswith("."):
             break
-        if not cells[index - 1] and headers.is_lone_header(cells[index]):
+        if not cells[index - 1] and is_lone_header(cells[index]):
             return Table(table.path, table.rows[index:])
     return table
 
@@ -130,3 +148,201 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() else ""
     return str(value) if isinstance(value, int) else ""
+
+
+def read_rows(
+    path: Path,
+    known: Collection[str],
+    needs_header: bool = False,
+    any_header: bool = False,
+    split: str = "test",
+) -> list[Row]:
+    """The rows of a file in any of our forms. `known` column names mark a table's header.
+
+    With `any_header`, a header of other names is recognised by its look, and a column without a
+    name is called `NO_NAME` in place of "report". `split` picks a list of an annotation file.
+    """
+    suffix = Path(path.name.removesuffix(".gz")).suffix.lower()
+    if suffix == ".xlsx":
+        cells = read_sheet(path)
+        _, line = find_header(cells[:HEADER_LINES], known, any_header)
+        return name_cells(cells, line, path, known, any_header)
+    text = read_text(path)
+    if suffix in (".jsonl", ".ndjson"):
+        lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+        rows = [(f"line {n}", flatten(parse_json(line, path, n))) for n, line in lines]
+    elif suffix == ".json":
+        if re.match(r"\s*\{[^\n]*\}\s*\n\{", text):
+            raise InputError(f"{path} has an object on each line; rename it to end in .jsonl")
+        rows = json_rows(parse_json(text, path), path, split)
+    elif _JSON.match(text):
+        raise InputError(f"{path} holds JSON; rename it to end in .json, or .jsonl for JSON Lines")
+    elif suffix in (".csv", ".tsv"):
+        return read_delimited(text, path, known, needs_header, any_header)
+    else:
+        rows = _lines(text, path, known)
+    if not any_header:
+        for _, row in rows:
+            if NO_NAME in row:
+                row["report"] = row.pop(NO_NAME)
+    return rows
+
+
+def _lines(text: str, path: Path, known: Collection[str]) -> list[Row]:
+    # Only the file's own line end divides reports; a stray carriage return is inside one.
+    reports = re.split("\r?\n" if "\n" in text else "\r", text)
+    reports = reports if reports[-1] else reports[:-1]
+    start = [report for report in reports[:200] if report.strip()]
+    names = re.split("[,;\t|]", start[0].replace('"', "")) if start else []
+    has_header = (
+        len(names) > 1
+        and all(could_be_name(name) for name in names if name)
+        and any(column_key(name) in known for name in names)
+    )
+    has_ids = all(re.match(r"\S*\w\t+\S|[^\s,]*\d[^\s,]*[,|]\D", report) for report in start)
+    if has_header or (start and has_ids):
+        raise InputError(f"{path} holds a table with columns; rename it to end in .csv or .tsv")
+    return [(f"line {n}", {NO_NAME: report}) for n, report in enumerate(reports, 1)]
+
+
+def read_report(row: dict[str, Any], columns: list[str], place: str) -> str:
+    """The text under `columns`, joined. `place` begins the message if there is none."""
+    if not any(column in row for column in columns):
+        raise InputError(f"{place}: there is no {columns[0] or 'report'}")
+    parts = []
+    for value in map(row.get, columns):
+        if isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        if isinstance(value, str):
+            parts.append(value)
+        elif not (value is None or (isinstance(value, float) and math.isnan(value))):
+            raise InputError(f"{place}: expected one report as text, not {str(value)[:60]}")
+    text = " ".join(filter(None, parts))
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{place}: the report is over the {MAX_CHARACTERS:,} character limit")
+    if not text.isascii() and _SURROGATE.search(text):
+        raise InputError(f"{place}: the report holds half of a Unicode surrogate pair")
+    return text
+
+
+def read_id(value: Any, place: str, kind: str = "id") -> str:
+    """An id as text. `place` begins the message if `value` cannot be one."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if not isinstance(value, str | int) or not str(value).strip():
+        raise InputError(f"{place}: the {kind} is missing, or is neither text nor a whole number")
+    return str(value).strip()
+
+
+def flatten(item: Any) -> dict[str, Any]:
+    """One row's values. Those inside an object or a chat get names such as "output.text"."""
+    found: dict[str, Any] = {}
+    if isinstance(item, list) and len(item) > 1 and not _is_records(item):
+        return {f"column_{number}": value for number, value in enumerate(item, 1)}
+    _flatten(item, NO_NAME, found, 0)
+    return found
+
+
+def _flatten(value: Any, name: str, found: dict[str, Any], depth: int) -> None:
+    if isinstance(value, list) and _is_records(value):
+        speakers = [turn.get("role") or turn.get("from") for turn in value]
+        if all(isinstance(speaker, str) for speaker in speakers):
+            # A speaker's last turn is kept, since earlier ones are examples.
+            said = [turn.get("content", turn.get("value")) for turn in value]
+            value = dict(zip(speakers, said, strict=True))
+        elif len(value) == 1:
+            value = value[0]
+    if not isinstance(value, dict) or depth == _DEPTH:
+        found[name] = value
+        return
+    for key, item in value.items():
+        inner = f"{name}.{column_key(key)}" if name else column_key(key)
+        if isinstance(item, dict | list):
+            _flatten(item, inner, found, depth + 1)
+        else:
+            found[inner] = item
+
+
+def json_rows(content: Any, path: Path, split: str, depth: int = 0) -> list[Row]:
+    """The rows of a list, of an object keyed by id, of columns, or of an object around those.
+
+    Of an object with a list for each split, as R2Gen's annotations are, `split` is read.
+    """
+    if isinstance(content, list):
+        return [(f"item {n}", flatten(item)) for n, item in enumerate(content, 1)]
+    if not isinstance(content, dict):
+        raise InputError(f"{path} holds neither a list of reports nor an object keyed by id")
+    parts = {key: item for key, item in content.items() if item and isinstance(item, dict | list)}
+    if {"columns", "data"} <= parts.keys():  # pandas, with orient="split"
+        names = [str(name) for name in parts["columns"]]
+        if all(isinstance(row, list) and len(row) == len(names) for row in parts["data"]):
+            return json_rows([dict(zip(names, r, strict=True)) for r in parts["data"]], path, split)
+    # Ids nearly always have digits, and the names of parts seldom do.
+    named = [key for key in parts if not re.search(r"\d", key) and _names_a_part(key)]
+    tables = [key for key, item in parts.items() if _is_table(item, key in named)]
+    if split in tables and set(tables) <= set(_SPLITS):
+        tables = [split]
+    elif set(tables) & set(_SPLITS) and split not in tables:
+        raise InputError(f"{path} holds {first_few(tables)}, and no {split!r}; see --split")
+    elif len(tables) > 1:
+        tables = [key for key in tables if _has_sentences(parts[key])] or tables
+    if len(tables) > 1:
+        raise InputError(f"{path} holds several lists ({first_few(tables)}); save one on its own")
+    if tables and depth < _DEPTH:
+        return json_rows(parts[tables[0]], path, split, depth + 1)
+    if columns := [key for key in named if _has_sentences(parts[key])]:
+        return _from_columns(parts, columns, path)
+    return [(f"id {key!r}", _keyed(key, item)) for key, item in content.items()]
+
+
+def _keyed(key: str, item: Any) -> dict[str, Any]:
+    is_texts = isinstance(item, list) and not _is_records(item)
+    row: dict[str, Any] = {NO_NAME: item} if is_texts else flatten(item)
+    if "id" in row:
+        row["inner.id"] = row["id"]
+    row["id"] = key
+    return row
+
+
+def _from_columns(parts: dict[str, Any], named: list[str], path: Path) -> list[Row]:
+    """{"id": [...], "report": [...]}, or the same with objects, which pandas writes by default."""
+    first = parts[named[0]]
+    if any(len(parts[key]) != len(first) for key in named):
+        raise InputError(f"{path}: {first_few(named)} differ in length")
+    columns = {k: v for k, v in parts.items() if type(v) is type(first) and len(v) == len(first)}
+    if isinstance(first, list):
+        return [
+            (f"item {n + 1}", flatten({name: values[n] for name, values in columns.items()}))
+            for n in range(len(first))
+        ]
+    key_name = INDEX if set(map(column_key, columns)) & set(IDS) else "id"
+    return [
+        (
+            f"id {key!r}",
+            flatten({n: v[key] for n, v in columns.items() if key in v}) | {key_name: key},
+        )
+        for key in first
+    ]
+
+
+def _names_a_part(key: str) -> bool:
+    return key.lower() in (*_WRAPPERS, *_SPLITS) or role(key) is not None
+
+
+def _is_records(value: Any) -> bool:
+    return bool(value) and all(isinstance(item, dict) for item in value)
+
+
+def _is_table(part: Any, named: bool) -> bool:
+    if isinstance(part, dict):
+        return named and _is_records(part.values())
+    if not _is_records(part) or "role" in part[0] or "from" in part[0]:
+        return False
+    return named or len(part) > 1
+
+
+def _has_sentences(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, dict | list) and depth < _DEPTH:
+        items = list(value.values()) if isinstance(value, dict) else value
+        return any(_has_sentences(item, depth + 1) for item in items[:20])
+    return isinstance(value, str) and bool(re.search(r"[^\W\d]{2} +[^\W\d]{2}", value))

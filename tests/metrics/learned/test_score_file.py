@@ -59,8 +59,8 @@ def test_rows_go_to_the_system_whose_reports_they_quote(tmp_path, caplog):
         (PLAIN.replace("0.5,", '"1,234",'), "decimals or thousands"),
         ("id;a;b\ns1;0,5;1.500\ns2;1;1\ns3;1;1\n", "1.500 is unclear"),
         (PLAIN.replace("s2", "s7"), "no score for 1 of the 3 reports, with id 's2'"),
-        (PLAIN + "s1,0.3,1\n", "disagree, with id 's1'"),
-        ("id,study_id,x\ns1,s2,1\ns2,s1,2\ns3,s3,3\n", "two columns of ids"),
+        (PLAIN + "s1,0.3,1\n", "disagree for 1 of the studies: 's1'"),
+        ("id,study_id,x\ns1,s2,1\ns2,s1,2\ns3,s3,3\n", "'id' and 'study_id' both hold"),
         ("id,note\ns1,good\n", "no column of numbers"),
     ],
 )

@@ -1,16 +1,17 @@
 """Forms that public projects write. Each is shuffled and sets traps, so only one reading passes."""
 
 import json
+import logging
 
 import pandas as pd
 import pytest
 
 from metrics import InputError
-from metrics.readers.pairing import read_predictions
-from metrics.readers.reading import Reading
-from metrics.readers.references import (
+from metrics.readers.reports import (
+    Reading,
     dataset_references,
     read_own_references,
+    read_predictions,
     read_references,
 )
 
@@ -45,7 +46,7 @@ def each(pattern):
 
 
 @pytest.fixture
-def pair(tmp_path):
+def pair(tmp_path, caplog):
     """Reads predictions against a file of references, a dataset, or with None their own."""
 
     def write(name, content):
@@ -57,17 +58,18 @@ def pair(tmp_path):
         return path
 
     def call(name, content, references=("refs.csv", in_order(**REFS)), **options):  # noqa: B008
-        reading, call.said = Reading(**options), []
-        say = call.said.append
-        table = reading.table(write(name, content))
+        reading, path = Reading(**options), write(name, content)
+        caplog.clear()
+        caplog.set_level(logging.INFO)
         if references == "dataset":
             truth = dataset_references("a dataset", TRUTH, IDS, IDS)
         elif references:
-            truth = read_references(reading.table(write(*references)), reading, say)
+            truth = read_references(write(*references), reading)
         else:
-            truth = read_own_references(table, reading, say)
-        texts, call.account = read_predictions(table, truth, reading, say, references is None)
-        return dict(zip(truth.texts, texts, strict=True))
+            truth = read_own_references(path, reading)
+        call.account = read_predictions(path, truth, reading)
+        call.said = [f"{line.levelname.lower()}: {line.message}" for line in caplog.records]
+        return dict(zip(truth.texts, call.account.texts, strict=True))
 
     return call
 
