@@ -14,8 +14,8 @@ from methods.training.config import Selection
 from metrics.base.files import read_json
 from metrics.base.settings import Config, setting
 from metrics.base.storage import write_json
+from metrics.clinical.efficacy import FINDINGS_F1
 
-FINDINGS_F1 = "ce13_f1_micro"
 # One sentence for each label but No Finding, in the tokenised form that every run writes.
 FINDING_SENTENCES = (
     "the mediastinum is widened .",
@@ -77,6 +77,10 @@ class ConstantConfig(Config):
 class Constant(Copier[ConstantConfig]):
     Config = ConstantConfig
 
+    @classmethod
+    def reads_labels(cls, config: ConstantConfig, training_only: bool = False) -> bool:
+        return config.select.startswith(("ce_", "findings"))
+
     @property
     def holds_reports(self) -> bool:
         return self.config.select != "findings"
@@ -101,6 +105,10 @@ class Constant(Copier[ConstantConfig]):
 
 
 class Random(Copier[Config]):
+    @classmethod
+    def reads_labels(cls, config: Config, training_only: bool = False) -> bool:
+        return False
+
     def train(self, task: Task) -> None:
         self.stored = {"reports": list(task.reports), "seed": task.seed}
 

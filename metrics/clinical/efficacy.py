@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from metrics.clinical.labels import FIVE_LABELS, LABELS, POSITIVE, UNCERTAIN, Labels, present
 from metrics.core.statistic import Floats, Statistic, ratio
 
+FINDINGS_F1 = "ce13_f1_micro"
 _SUBSETS = {"ce": LABELS, "ce5": FIVE_LABELS}
 _CELLS = 4 * len(LABELS)
 _RATES = ("precision", "recall", "f1")
@@ -20,7 +21,8 @@ def clinical(
     predicted: Labels, reference: Labels, uncertain: int, covered: Sequence[str] = LABELS
 ) -> Statistic:
     """Columns: true positive, false positive, false negative and true negative for each label,
-    then each subset's per-example precision, recall and F1. Only `covered` labels count."""
+    then each subset's per-example precision, recall and F1, each followed by whether it is defined.
+    Only `covered` labels count."""
     said, true = present(predicted, uncertain), present(reference, uncertain)
     cells = np.stack([said & true, said & ~true, ~said & true, ~said & ~true], axis=2)
     cells[:, [name not in covered for name in LABELS]] = False
@@ -29,21 +31,29 @@ def clinical(
         for prefix, names in _SUBSETS.items()
     }
     examples = [
-        rate
+        column
         for subset in subsets.values()
         for rate in _rates(cells[:, subset].sum(1, dtype=np.float64)).values()
+        for column in (np.nan_to_num(rate), np.isfinite(rate))
     ]
     rows = np.column_stack([cells.reshape(len(cells), _CELLS), *examples])
     return Statistic(rows, partial(_finish, subsets))
 
 
 def _rates(cells: Floats) -> dict[str, Floats]:
+    """NaN where there was nothing to get right or wrong. To miss every case is a precision of 0."""
     hits, invented, missed = cells[..., 0], cells[..., 1], cells[..., 2]
+    f1 = ratio(2 * hits, 2 * hits + invented + missed, np.nan)
     return {
-        "precision": ratio(hits, hits + invented),
-        "recall": ratio(hits, hits + missed),
-        "f1": ratio(2 * hits, 2 * hits + invented + missed),
+        "precision": np.where(np.isnan(f1), np.nan, ratio(hits, hits + invented)),
+        "recall": ratio(hits, hits + missed, np.nan),
+        "f1": f1,
     }
+
+
+def macro(rates: Floats) -> Floats:
+    """The mean over the last axis, which is the labels, of the rates that are defined."""
+    return ratio(np.nansum(rates, -1), np.isfinite(rates).sum(-1), np.nan)
 
 
 def _hard_auc(cells: Floats) -> Floats:
@@ -55,25 +65,21 @@ def _hard_auc(cells: Floats) -> Floats:
 
 def _finish(subsets: dict[str, list[int]], total: Floats) -> dict[str, Floats]:
     cells = total[..., :_CELLS].reshape(*total.shape[:-1], len(LABELS), 4)
-    samples = cells[..., subsets["ce"][0], :].sum(-1)
-    undefined = np.full_like(samples, np.nan)
+    examples = total[..., _CELLS:].reshape(*total.shape[:-1], len(subsets), len(_RATES), 2)
     values = {}
     for index, (prefix, subset) in enumerate(subsets.items()):
         pooled = cells[..., subset, :].sum(-2)
         values[f"{prefix}_accuracy"] = ratio(
             pooled[..., 0] + pooled[..., 3], pooled.sum(-1), np.nan
         )
-        macro, micro = _rates(cells[..., subset, :]), _rates(pooled)
-        for column, rate in enumerate(_RATES, _CELLS + index * len(_RATES)):
-            values[f"{prefix}_{rate}_macro"] = macro[rate].mean(-1) if subset else undefined
-            values[f"{prefix}_{rate}_micro"] = micro[rate] if subset else undefined
-            values[f"{prefix}_{rate}_example"] = (
-                total[..., column] / samples if subset else undefined
-            )
-    findings = _rates(cells[..., 1:, :].sum(-2))["f1"]
-    values["ce13_f1_micro"] = undefined if subsets["ce"] == [0] else findings
-    areas = _hard_auc(cells)
-    values["roc_auc_macro"] = ratio(np.nansum(areas, -1), np.isfinite(areas).sum(-1), np.nan)
+        by_label, micro = _rates(cells[..., subset, :]), _rates(pooled)
+        for column, rate in enumerate(_RATES):
+            summed = examples[..., index, column, :]
+            values[f"{prefix}_{rate}_macro"] = macro(by_label[rate])
+            values[f"{prefix}_{rate}_micro"] = micro[rate]
+            values[f"{prefix}_{rate}_example"] = ratio(summed[..., 0], summed[..., 1], np.nan)
+    values[FINDINGS_F1] = _rates(cells[..., 1:, :].sum(-2))["f1"]
+    values["roc_auc_macro"] = macro(_hard_auc(cells))
     values["roc_auc_micro"] = _hard_auc(cells.sum(-2))
     return values
 
@@ -85,7 +91,7 @@ def per_label(statistic: Statistic) -> dict[str, dict[str, Any]]:
         label: {
             "support": int(row[0] + row[2]),
             "accuracy": float((row[0] + row[3]) / row.sum()),
-            **{name: float(rate) for name, rate in _rates(row).items()},
+            **{name: float(np.nan_to_num(rate)) for name, rate in _rates(row).items()},
             "roc_auc": None if np.isnan(area := _hard_auc(row)) else float(area),
         }
         for label, row in zip(LABELS, cells, strict=True)

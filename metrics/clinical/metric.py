@@ -31,6 +31,7 @@ class ClinicalEfficacy(Metric):
         Output(name, _TITLES.get(name, ""), headline=name in _HEADLINE)
         for name in efficacy.clinical(unmentioned(1), unmentioned(1), 0).values()
     )
+    version = 2
     undefined = "undefined: the references hold only one class, or none of this score's labels"
 
     def statistic(self, pairs: Pairs) -> Statistic:
@@ -56,6 +57,7 @@ class FileLabels(Metric):
 
     Config = FileLabelsConfig
     argument = "file"
+    version = ClinicalEfficacy.version
     undefined = ClinicalEfficacy.undefined
 
     def __init__(self, config: FileLabelsConfig) -> None:

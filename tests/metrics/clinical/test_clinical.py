@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as sklearn
 
-from metrics import LABELS
+from metrics import LABELS, score
 from metrics.clinical import efficacy
 from metrics.clinical.labels import FIVE_LABELS
 
@@ -12,6 +12,7 @@ def sides(request):
     random = np.random.default_rng(request.param)
     labels = random.choice([1, 0, -1, np.nan], (2, 60, 14), p=[0.15, 0.2, 0.1, 0.55])
     labels[1, :, 5] = np.nan  # a label with no positive among the references
+    labels[:, :, 6] = np.nan  # one with none on either side
     labels[:, 0] = np.nan  # and a study with none on either side
     return labels.astype(np.float32)
 
@@ -26,9 +27,17 @@ def test_equal_to_scikit_learn(sides, uncertain):
         pair = true[:, columns], said[:, columns]
         expected[f"{prefix}_accuracy"] = 1 - sklearn.hamming_loss(*pair)
         for ours, theirs in (("macro", "macro"), ("micro", "micro"), ("example", "samples")):
-            rates = sklearn.precision_recall_fscore_support(*pair, average=theirs, zero_division=0)
-            for name, rate in zip(("precision", "recall", "f1"), rates, strict=False):
-                expected[f"{prefix}_{name}_{ours}"] = rate
+            for name in ("recall", "f1"):
+                rate = getattr(sklearn, f"{name}_score")
+                expected[f"{prefix}_{name}_{ours}"] = rate(
+                    *pair, average=theirs, zero_division=np.nan
+                )
+            # Precision is 0 where every case was missed, and is left out only where F1 is.
+            either = pair[0] | pair[1]
+            occurring = (side[either.any(1)][:, either.any(0)] for side in pair)
+            expected[f"{prefix}_precision_{ours}"] = sklearn.precision_score(
+                *occurring, average=theirs, zero_division=0
+            )
     both = true.any(0)
     expected["ce13_f1_micro"] = sklearn.f1_score(true[:, 1:], said[:, 1:], average="micro")
     expected["roc_auc_macro"] = sklearn.roc_auc_score(true[:, both], said[:, both])
@@ -49,4 +58,16 @@ def test_curves_rank_uncertain_between_positive_and_absent(sides):
     assert curves["Fracture"]["auc"] == pytest.approx(
         sklearn.roc_auc_score(sides[1, :, 12] == 1, rank[:, 12])
     )
-    assert set(LABELS) - set(curves) == {"Edema"}
+    assert set(LABELS) - set(curves) == {"Edema", "Consolidation"}
+
+
+def test_perfect_reports_score_1_however_few_labels_occur():
+    reports = ["The lungs are clear.", "A left effusion.", "Mild scoliosis."]
+    scores = score(reports, reports, 0, metrics="ce")
+    assert {each.value for each in scores.metrics.values()} == {1}
+
+
+def test_a_score_with_nothing_to_find_is_undefined():
+    scores = score(["Normal chest."] * 2, ["The lungs are clear."] * 2, 10, metrics="ce")
+    assert scores["ce_f1_macro"].value == 1
+    assert scores["ce13_f1_micro"].value is scores["ce5_f1_macro"].value is None
