@@ -1,5 +1,6 @@
 """The metrics as a reward for each pair, to train against."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from metrics.base.errors import InputError, unknown
 from metrics.base.files import MAX_CHARACTERS
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labeler
+from metrics.clinical.recognition import are_reports, in_english
 from metrics.core.pairs import Pairs, Side
 from metrics.core.prose import Tokenised
 from metrics.core.statistic import Floats
@@ -29,6 +31,7 @@ def make_reward(
 ) -> Callable[[Sequence[str], Sequence[str]], Floats]:
     """A function `reward(predictions, references)` that returns an array with a number for each
     pair. It keeps its models between calls, and a pair's reward does not depend on its batch.
+    A text that is no report, such as a refusal or `the the the .`, earns at most 0 from each score.
 
     metrics: what `--metrics` takes. One whose weights cannot be had raises `Unavailable`.
     weights: the scores to add up, as in `{"cider": 1, "bertscore_f1": 2}`. It may be left out if
@@ -70,16 +73,27 @@ def make_reward(
             corpus=documents,
             recurs=False,
         )
+        # Only an English reference shows that the words of its prediction can be judged.
+        english = np.array([in_english([text]) for text in true])
+        is_report = np.where(english, are_reports(said, True), are_reports(said, False))
         for entry in entries:
             statistic = entry.statistic(pairs)
             for name, values in statistic.finish(statistic.rows).items():
                 if name in factors:
-                    if not np.isfinite(values).all():
-                        raise InputError(f"{name} is undefined for a single pair; choose another")
-                    total += factors[name] * values
+                    earned = factors[name] * _defined(name, values)
+                    total += np.where(is_report, earned, np.minimum(earned, 0))
         return total
 
     return reward
+
+
+def _defined(name: str, values: Floats) -> Floats:
+    """A pair with no label to find and none claimed has no F1 in a table, but it is right."""
+    if re.search(r"_(precision|recall|f1)_(macro|micro|example)$|^f1chexbert_", name):
+        return np.nan_to_num(values, nan=1.0)
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} is undefined for a single pair; choose another")
+    return values
 
 
 def _factors(
