@@ -17,7 +17,6 @@ from metrics.core.metric import Metric, Output, Unavailable
 from metrics.core.pairs import Pairs
 from metrics.core.scores import Column
 from metrics.core.statistic import Statistic
-from metrics.specs import rexrank_specs, split_argument, split_commas
 
 ENTRY_POINTS = "bench.metrics"
 DEFAULT = ("bleu", "meteor", "rouge", "cider", "ce")
@@ -27,8 +26,11 @@ _BUILT_IN = {
     "meteor": ("text.metrics:Meteor", "METEOR 1.5"),
     "rouge": ("text.metrics:Rouge", "ROUGE-L"),
     "cider": ("text.metrics:Cider", "CIDEr-D"),
-    "ce": ("clinical.metric:ClinicalEfficacy", "precision, recall, F1 and AUC of CheXpert labels"),
-    "labels": ("clinical.metric:FileLabels", "the same against a file's labels, as labels:FILE"),
+    "ce": (
+        "clinical.efficacy:ClinicalEfficacy",
+        "precision, recall, F1 and AUC of CheXpert labels",
+    ),
+    "labels": ("clinical.efficacy:FileLabels", "the same against a file's labels, as labels:FILE"),
     "sentence_bleu": ("text.sentence_bleu:SentenceBleu", "the mean of each report's BLEU-2"),
     "temporal": ("text.temporal:Temporal", "F1 of the words that describe change"),
     "bertscore": ("learned.bertscore:BertScore", "BERTScore; downloads a model"),
@@ -40,6 +42,16 @@ _BUILT_IN = {
     "command": ("learned.command:Command", "a program's scores, as command:CMD"),
 }
 _GROUPS = {"rexrank": "ReXrank's columns: sentence_bleu, bertscore, sembscore, radgraph, radcliq"}
+_QUOTED = re.compile(r"""(["']).*?\1""", re.DOTALL)
+_COMMAND_OPTION = re.compile(r"\s*(scores|lower|timeout|shuffles|cache)=")
+# For each of ReXrank's metrics, the options of `rexrank` that it takes, and its own names for them.
+_REXRANK = {
+    "sentence_bleu": {},
+    "bertscore": {"bertscore": "model"},
+    "sembscore": {"chexbert": "chexbert"},
+    "radgraph": {"radgraph": "radgraph", "annotations": "annotations"},
+    "radcliq": {key: key for key in ("bertscore", "chexbert", "radgraph", "annotations")},
+}
 RANKED_AS = {"radcliq_v1_inverse": "radcliq_v1"}
 """Scores that are only for show, since they put systems in the wrong order past a pole."""
 
@@ -118,7 +130,7 @@ def default_columns() -> dict[str, Column]:
 def split_specs(text: str) -> list[str]:
     """`--metrics` as a list. A `KEY=VALUE` after a comma is an option of the metric before it."""
     specs: list[str] = []
-    for item in filter(None, map(str.strip, split_commas(text, available))):
+    for item in filter(None, map(str.strip, _split_commas(text))):
         if specs and re.match(r"\w+=", item):
             specs[-1] += f",{item}" if plugins.split_options(specs[-1])[1] else f":{item}"
         else:
@@ -126,11 +138,46 @@ def split_specs(text: str) -> list[str]:
     return specs
 
 
+def _split_commas(text: str) -> list[str]:
+    """A command keeps its commas, up to one outside quotes that a metric or an option follows."""
+    items: list[str] = []
+    for item in text.split(","):
+        if items and items[-1].lstrip().startswith("command:"):
+            name = plugins.split_options(item.strip())[0]
+            is_option = _COMMAND_OPTION.match(item)
+            is_metric = name in ("", "default", *available()) or re.fullmatch(r".*\.py:\w+", name)
+            is_quoted = re.search(r"""["']""", _QUOTED.sub("", items[-1]))
+            if is_quoted or not (is_option or is_metric):
+                items[-1] += f",{item}"
+                continue
+        items.append(item)
+    return items
+
+
+def _split_argument(text: str, keys: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """`VALUE,KEY=VALUE,…`. The first may have commas of its own, so options come off the end."""
+    options: dict[str, str] = {}
+    while found := re.fullmatch(rf"""(.*),\s*({"|".join(keys)})=([^,"']*)""", text, re.DOTALL):
+        text, options = found[1], {found[2]: found[3]} | options
+    return text, options
+
+
+def _rexrank_specs(options: str) -> list[str]:
+    """The metrics that `rexrank:OPTIONS` stands for."""
+    given, specs = parse_pairs(split_list(options), "rexrank:"), []
+    if others := [key for key in given if key not in _REXRANK["radcliq"]]:
+        raise unknown("option of rexrank", others[0], _REXRANK["radcliq"])
+    for name, keys in _REXRANK.items():
+        own = ",".join(f"{keys[key]}={value}" for key, value in given.items() if key in keys)
+        specs.append(f"{name}:{own}" if own else name)
+    return specs
+
+
 def _expanded(spec: MetricSpec) -> Sequence[MetricSpec]:
     if spec == "default":
         return DEFAULT
     name, options = plugins.split_options(spec) if isinstance(spec, str) else ("", "")
-    return rexrank_specs(options) if name == "rexrank" else [spec]
+    return _rexrank_specs(options) if name == "rexrank" else [spec]
 
 
 def find_all(specs: str | Iterable[MetricSpec]) -> list[Entry]:
@@ -188,7 +235,7 @@ def _config(cls: type[Metric], name: str, options: str) -> object:
     if options and not keys:
         raise InputError(f"the metric {name} has no options")
     if options and cls.argument and options.partition("=")[0].strip() not in keys:
-        argument, rest = split_argument(options, keys)
+        argument, rest = _split_argument(options, keys)
         return cls.Config.parse({cls.argument: argument} | rest)
     return cls.Config.parse(parse_pairs(split_list(options), f"{name}:"))
 

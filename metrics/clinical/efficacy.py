@@ -1,13 +1,28 @@
 """Clinical efficacy: how well the labels of predictions agree with those of the references."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from metrics.clinical.labels import FIVE_LABELS, LABELS, POSITIVE, UNCERTAIN, Labels, present
+from metrics.base.errors import InputError
+from metrics.base.settings import Config, setting
+from metrics.clinical.labels import (
+    FIVE_LABELS,
+    LABELS,
+    POSITIVE,
+    UNCERTAIN,
+    Labels,
+    present,
+    unmentioned,
+)
+from metrics.clinical.recognition import check_readable
+from metrics.clinical.reference_labels import Truth, read_label_file
+from metrics.core.metric import Metric, Output
+from metrics.core.pairs import Pairs
 from metrics.core.statistic import Floats, Statistic, ratio
 
 FINDINGS_F1 = "ce13_f1_micro"
@@ -15,6 +30,16 @@ _SUBSETS = {"ce": LABELS, "ce5": FIVE_LABELS}
 _CELLS = 4 * len(LABELS)
 _RATES = ("precision", "recall", "f1")
 _POINTS = 50
+_TITLES = {
+    "ce_accuracy": "Accuracy",
+    "ce_precision_macro": "Precision macro",
+    "ce_recall_macro": "Recall macro",
+    "ce_f1_macro": "F1 macro",
+    "ce_f1_micro": "F1 micro",
+    FINDINGS_F1: "F1 findings",
+    "roc_auc_macro": "ROC-AUC macro",
+}
+_HEADLINE = ("ce_f1_macro", "ce_f1_micro", FINDINGS_F1)
 
 
 def clinical(
@@ -152,3 +177,85 @@ def _mean_curve(parts: Sequence[tuple[NDArray[np.bool_], Floats]]) -> tuple[floa
     heights = np.average([np.interp(grid, x, y) for _, x, y in curves], axis=0, weights=pairs)
     area = np.average([area for area, _, _ in curves], weights=pairs)
     return float(area), np.append(0.0, grid), np.append(0.0, heights)
+
+
+class ClinicalEfficacy(Metric):
+    outputs = tuple(
+        Output(name, _TITLES.get(name, ""), headline=name in _HEADLINE)
+        for name in clinical(unmentioned(1), unmentioned(1), 0).values()
+    )
+    version = 2
+    undefined = "undefined: the references hold only one class, or none of this score's labels"
+
+    def statistic(self, pairs: Pairs) -> Statistic:
+        check_readable(pairs, truth_from_file=pairs.covered is not None)
+        sides = pairs.prediction_labels, pairs.reference_labels
+        return clinical(*sides, pairs.uncertain, pairs.covered or LABELS)
+
+    def per_label(self, statistic: Statistic) -> dict[str, dict[str, Any]]:
+        return per_label(statistic)
+
+
+@dataclass(frozen=True)
+class FileLabelsConfig(Config):
+    file: str = setting("", "The true labels by study id, as --reference-labels takes them.")
+    prefix: str = setting("labels", "What the names of its scores begin with, in place of ce.")
+
+    def identity(self, training_only: bool = False) -> dict[str, Any]:
+        return {}  # the metric's signature has the file's labels, wherever the file lies
+
+
+class FileLabels(Metric):
+    """The same scores against a file's labels, so that a table can show both truths."""
+
+    Config = FileLabelsConfig
+    argument = "file"
+    version = ClinicalEfficacy.version
+    undefined = ClinicalEfficacy.undefined
+
+    def __init__(self, config: FileLabelsConfig) -> None:
+        super().__init__(config)
+        if not config.file:
+            raise InputError("the metric labels needs a file, as in labels:FILE")
+        if not config.prefix.isidentifier():
+            raise InputError(f"a prefix is one word, such as mesh, and not {config.prefix!r}")
+        self._file, self._prefix = read_label_file(config.file), config.prefix
+        self._truths: dict[tuple[str, ...], Truth] = {}
+        self.outputs = [
+            Output(self._name(o.name), o.title and f"{o.title} ({config.prefix})", True, o.headline)
+            for o in ClinicalEfficacy.outputs
+        ]
+
+    @property
+    def signature(self) -> str:
+        return self._file.digest()
+
+    def truth(self, ids: Sequence[str], studies: Sequence[str] | None) -> Truth:
+        """The file's labels for these references, looked up once for all shuffles and systems."""
+        key = tuple(ids) if studies is None else (*ids, *studies)
+        if key not in self._truths:
+            self._truths[key] = self._file.truth(ids, studies)
+        return self._truths[key]
+
+    def statistic(self, pairs: Pairs) -> Statistic:
+        truth = self.truth(pairs.ids, pairs.studies)
+        check_readable(pairs, truth_from_file=True)
+        same = clinical(pairs.prediction_labels, truth.labels, pairs.uncertain, truth.covered)
+        return Statistic(
+            same.rows, lambda total: {self._name(k): v for k, v in same.finish(total).items()}
+        )
+
+    def _name(self, name: str) -> str:
+        return prefixed(name, self._prefix)
+
+
+def prefixed(name: str, prefix: str) -> str:
+    """What `FileLabels` calls the score that `ClinicalEfficacy` calls `name`."""
+    return prefix + name.removeprefix("ce") if name.startswith("ce") else f"{prefix}_{name}"
+
+
+def minor_scores(names: Collection[str]) -> set[str]:
+    """The scores without a title, for each source of true labels that `names` has scores from."""
+    prefixes = [name.removesuffix("13_f1_micro") for name in names if name.endswith("13_f1_micro")]
+    untitled = [output.name for output in ClinicalEfficacy.outputs if not output.title]
+    return {prefixed(name, prefix) for name in untitled for prefix in prefixes}
