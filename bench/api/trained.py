@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bench.datasets.image_cache import in_memory
-from bench.datasets.images import read_image
+from bench.datasets.images import read_image, require_decoding
 from bench.datasets.inputs import without_pixels
 from bench.datasets.originals import original_of_file
 from bench.progress import say
@@ -121,16 +121,17 @@ class Run:
         return texts
 
     def _images(self, files: Sequence[Sequence[Image]]) -> Studies:
-        views, version = self.views, self._config.image_version
+        views = self.views
+        require_decoding((file for study in files for file in study), self._config.image_version)
         studies = without_pixels(len(files), views)
         if "pixels" in self.inputs:
             if any(len(study) < views for study in files):
                 say(f"note: this model takes {views} views of a study, so the images are repeated")
-            read = partial(read_image, side=self._config.image_side, version=version)
+            read = partial(read_image, side=self._config.image_side)
             pixels = [[read(study[view % len(study)]) for view in range(views)] for study in files]
             studies = in_memory(np.array(pixels))
         if "originals" in self.inputs:
-            originals = [[original_of_file(file, version) for file in study] for study in files]
+            originals = [[original_of_file(file) for file in study] for study in files]
             studies = replace(studies, original_views=originals)
         return studies
 

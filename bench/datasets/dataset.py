@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets.image_cache import BadImages
-from bench.datasets.images import IMAGE_VERSION
 from bench.datasets.sources import Images, joined, taken
 from methods.interface import Runtime, Studies
 from metrics.base.errors import InputError, unknown
@@ -117,13 +116,13 @@ class Dataset:
         """The training reports after R2Gen's cleaning; none if there is a test split alone."""
         return self.text.tokenise(self.splits["train"].reports) if "train" in self.splits else []
 
-    def studies(self, runtime: Runtime, version: int = IMAGE_VERSION) -> dict[str, Studies]:
+    def studies(self, runtime: Runtime) -> dict[str, Studies]:
         """Every split's images; an error names the bad ones of all splits."""
         found = {}
         faults: dict[str, str] = {}
         for name, split in self.splits.items():
             try:
-                found[name] = split.images(runtime, version=version)
+                found[name] = split.images(runtime)
             except BadImages as error:
                 faults |= error.faults
         if faults:

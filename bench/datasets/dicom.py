@@ -1,12 +1,13 @@
 """A DICOM file as a viewer shows it."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from bench.datasets.greys import black_and_white, to_8_bits
 from metrics.base.errors import one_line
@@ -14,20 +15,29 @@ from metrics.base.errors import one_line
 _MEANING_OF_EMPTY = {"VOILUTFunction": "LINEAR", "RescaleSlope": 1, "RescaleIntercept": 0}
 
 
-def read_dicom(path: Path, version: int) -> Image.Image:
-    """The modality and VOI tables applied, and MONOCHROME1 then inverted. Raises `ValueError`."""
+@contextmanager
+def dicom_file(path: Path | str, with_pixels: bool) -> Iterator[Any]:
+    """The file's content. Whatever goes wrong while it is in use raises `ValueError`."""
     try:
         import pydicom
     except ImportError as error:
         raise ValueError("DICOM needs the dicom extra: pip install pydicom") from error
     try:
         with warnings.catch_warnings(action="ignore"):  # about tags, which are not our concern
-            return Image.fromarray(_picture(pydicom.dcmread(path), version))
+            content = pydicom.dcmread(path, stop_before_pixels=not with_pixels)
+            _mend_tags(content)
+            yield content
     except Exception as error:  # pydicom and each of its decoders raise their own kinds
         raise ValueError(one_line(error)) from error
 
 
-def _picture(content: Any, version: int) -> NDArray[np.uint8]:
+def dicom_version(content: Any) -> int:
+    is_inferred = content.BitsStored > 8 and not _has_window(content)
+    return 2 if is_inferred or _voi_table(content) is not None else 1
+
+
+def dicom_picture(content: Any) -> NDArray[np.uint8]:
+    """As a viewer shows it: the modality and VOI tables applied, and MONOCHROME1 inverted."""
     from pydicom.pixels import apply_modality_lut, apply_voi_lut
 
     pixels, is_colour = content.pixel_array, content.SamplesPerPixel > 1
@@ -35,19 +45,17 @@ def _picture(content: Any, version: int) -> NDArray[np.uint8]:
         raise ValueError("it is not a single picture of at most 16 bits")
     if is_colour:
         return pixels if pixels.dtype == np.uint8 else to_8_bits(pixels)
-    _mend_tags(content)
     table = _voi_table(content)
-    has_window = content.get("WindowCenter") is not None and content.get("WindowWidth") is not None
 
     # The tables are applied to every value that could be stored, so that black and white are
     # those of the window, whatever this picture's own extremes are.
     lowest = -(1 << content.BitsStored - 1) if content.PixelRepresentation else 0
     highest = lowest + (1 << content.BitsStored) - 1
-    if version > 1 and content.BitsStored > 8 and table is None and not has_window:
+    if content.BitsStored > 8 and table is None and not _has_window(content):
         lowest, white = map(int, black_and_white(pixels))
         highest = min(highest, white)
     values = apply_modality_lut(np.arange(lowest, highest + 1, dtype=np.int32), content)
-    if version > 1 and table is not None:
+    if table is not None:
         shades = _look_up(values, table, content.original_encoding[1])
     else:
         shades = apply_voi_lut(values, content).astype(float)
@@ -65,6 +73,10 @@ def _mend_tags(content: Any) -> None:
             setattr(content, tag, value)
     if "WindowWidth" in content and not content.WindowWidth:
         del content.WindowWidth
+
+
+def _has_window(content: Any) -> bool:
+    return content.get("WindowCenter") is not None and content.get("WindowWidth") is not None
 
 
 def _voi_table(content: Any) -> Any:

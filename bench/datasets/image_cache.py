@@ -49,7 +49,6 @@ def load_studies(
     images: Sequence[Sequence[str | Path]],
     views: int,
     runtime: Runtime,
-    version: int = IMAGE_VERSION,
 ) -> Studies:
     """Studies from each one's files under `root`. One with fewer than `views` repeats them."""
     rows = {name: row for row, name in enumerate(dict.fromkeys(n for s in images for n in s))}
@@ -58,11 +57,11 @@ def load_studies(
     folder = (runtime.cache or cache_folder()) / "images"
     folder.mkdir(parents=True, exist_ok=True)
     # Reading every file at each start would take hours, so unchanged files vouch for their content.
-    pointer = folder / f"{digest(paths, list(map(_stamp, paths)), SIDE, version)[:32]}.key"
+    pointer = folder / f"{digest(paths, list(map(_stamp, paths)), SIDE, IMAGE_VERSION)[:32]}.key"
     recipe = array_cache.Recipe(
         shape=(len(paths), SIDE, SIDE),
         dtype=np.uint8,
-        compute=partial(_decode, paths, version, runtime),
+        compute=partial(_decode, paths, runtime),
         chunk=_CHUNK,
         progress=partial(runtime.progress, "decoding images"),
         checksum=_checksum,
@@ -71,7 +70,7 @@ def load_studies(
     with FileLock(pointer.with_suffix(".guard")):
         if (sums := _stored_sums(pointer, recipe)) is None:
             if None in map(_stamp, paths):  # before hours of decoding the rest
-                raise BadImages(_faults(paths, version, runtime))
+                raise BadImages(_faults(paths, runtime))
             sums = array_cache.build(pointer.with_suffix(".partial"), recipe)
             array_cache.finish(pointer.with_suffix(".partial"), folder / f"{_key(sums)}.u8", sums)
             write_text(pointer, _pointing(pointer, _key(sums)))
@@ -125,22 +124,20 @@ def _stamp(path: str) -> tuple[int, int, int] | None:
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def _decode(
-    paths: list[str], version: int, runtime: Runtime, start: int, stop: int
-) -> NDArray[np.uint8]:
+def _decode(paths: list[str], runtime: Runtime, start: int, stop: int) -> NDArray[np.uint8]:
     try:
         with ThreadPoolExecutor(joblib.cpu_count()) as pool:
-            return np.stack(list(pool.map(partial(read_image, version=version), paths[start:stop])))
+            return np.stack(list(pool.map(read_image, paths[start:stop])))
     except InputError:
-        if faults := _faults(paths[start:], version, runtime):
+        if faults := _faults(paths[start:], runtime):
             raise BadImages(faults) from None
         raise
 
 
-def _faults(paths: list[str], version: int, runtime: Runtime) -> dict[str, str]:
+def _faults(paths: list[str], runtime: Runtime) -> dict[str, str]:
     def fault(path: str) -> str | None:
         try:
-            read_image(path, version=version)
+            read_image(path)
         except InputError as error:
             return str(error)
         return None

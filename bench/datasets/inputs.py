@@ -3,16 +3,17 @@
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets.dataset import Dataset, Split
 from bench.datasets.image_cache import checksums
-from bench.datasets.images import IMAGE_VERSION, SIDE
+from bench.datasets.images import IMAGE_VERSION, SIDE, require_decoding
 from bench.datasets.originals import Originals
 from bench.datasets.priors import earlier_studies
-from bench.datasets.sources import originals
+from bench.datasets.sources import files_of, originals
 from methods.interface import Context, Original, Prior, Runtime, Studies
 from metrics.base.errors import InputError, first_few
 from metrics.base.storage import digest
@@ -30,14 +31,19 @@ def given(
     version: int = IMAGE_VERSION,
     pixels: Studies | None = None,
 ) -> Studies:
-    """The studies of the split `name`, with these `inputs`. `pixels` saves loading them again."""
+    """The studies of the split `name`, with these `inputs`. `pixels` saves loading them again.
+
+    `version` is a stored model's `image_version`. Files that it decoded otherwise are refused.
+    """
     require_inputs(dataset, name, inputs)
     split = dataset.split(name)
-    views = originals(split.images, runtime, version) if "originals" in inputs else None
+    if version != IMAGE_VERSION and {"pixels", "originals"} & set(inputs):
+        require_decoding(chain.from_iterable(files_of(split.images)), version)
+    views = originals(split.images, runtime) if "originals" in inputs else None
     if "pixels" not in inputs:
         pixels = without_pixels(len(split.ids), max(map(len, views)) if views else 1)
     elif pixels is None:
-        pixels = split.images(runtime, version=version)
+        pixels = split.images(runtime)
     if set(inputs) <= {"pixels"}:
         return pixels
     indications = _indications(split) if "indication" in inputs else [""] * len(split.ids)
@@ -49,7 +55,7 @@ def given(
         # Never from validation or test for another split, whose references would reach training.
         sources = [(split, views)]
         if name != "train" and (train := dataset.splits.get("train")):
-            sources.append((train, views and originals(train.images, runtime, version)))
+            sources.append((train, views and originals(train.images, runtime)))
         for row, (count, source, rows) in earlier_studies([each for each, _ in sources]).items():
             context[row] = replace(context[row], prior=_prior(*sources[source], rows, count))
     return replace(pixels, context=context, original_views=views)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from bench.datasets.image_cache import BadImages, checksums
-from bench.datasets.images import IMAGE_VERSION, read_image, read_original
+from bench.datasets.images import IMAGE_VERSION, first_version, read_grey, read_image
 from methods.interface import Original, Runtime, Studies
 from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError
@@ -29,10 +29,9 @@ _TRIAL_SIDE = 32  # so small that a JPEG decodes at an eighth of its size
 class _File(NamedTuple):
     checksum: int
     path: str
-    version: int
 
     def open(self) -> Image.Image:
-        return read_original(self.path, self.version)
+        return read_grey(self.path)
 
 
 class _Drawn(NamedTuple):
@@ -43,10 +42,12 @@ class _Drawn(NamedTuple):
         return Image.fromarray(self.pixels)
 
 
-def original_of_file(path: str | Path, version: int = IMAGE_VERSION) -> Original:
+def original_of_file(path: str | Path) -> Original:
     """One file, which is decoded once now so that a bad one is found before any work."""
-    read_image(path, _TRIAL_SIDE, version)
-    return _File(int(digest(file_digest(Path(path)), version)[:16], 16), str(path), version)
+    read_image(path, _TRIAL_SIDE)
+    # Checksums are in runs' identities, which a new version must change only with the greys.
+    version = max(2, first_version(path))
+    return _File(int(digest(file_digest(Path(path)), version)[:16], 16), str(path))
 
 
 def originals_of_pixels(studies: Studies) -> Originals:
@@ -59,7 +60,7 @@ def originals_of_pixels(studies: Studies) -> Originals:
 
 
 def load_originals(
-    root: Path, images: Sequence[Sequence[str | Path]], runtime: Runtime, version: int
+    root: Path, images: Sequence[Sequence[str | Path]], runtime: Runtime
 ) -> Originals:
     """From each study's files under `root`. Files that have not changed are not read again."""
     base = str(root.absolute())
@@ -67,28 +68,30 @@ def load_originals(
     paths = [os.path.join(base, name) for name in names]  # noqa: PTH118 (faster than pathlib)
     stamps = list(map(_stamp, paths))
     if absent := [path for path, stamp in zip(paths, stamps, strict=True) if stamp is None]:
-        _checksums(absent, version)  # which names them all, before hours of reading the rest
+        _checksums(absent)  # which names them all, before hours of reading the rest
     sums = cached_array(
-        (runtime.cache or cache_folder()) / "images" / f"{digest(paths, stamps, version)[:32]}.u64",
+        (runtime.cache or cache_folder())
+        / "images"
+        / f"{digest(paths, stamps, IMAGE_VERSION)[:32]}.u64",
         (len(paths),),
         np.uint64,
-        lambda start, stop: _checksums(paths[start:stop], version),
+        lambda start, stop: _checksums(paths[start:stop]),
         _CHUNK,
         partial(runtime.progress, "checking images"),
     )
     files = {
-        name: _File(checksum, path, version)
+        name: _File(checksum, path)
         for name, path, checksum in zip(names, paths, sums[:].tolist(), strict=True)
     }
     return [tuple(files[name] for name in dict.fromkeys(study)) for study in images]
 
 
-def _checksums(paths: Sequence[str], version: int) -> NDArray[np.uint64]:
+def _checksums(paths: Sequence[str]) -> NDArray[np.uint64]:
     faults: dict[str, str] = {}
 
     def checksum(path: str) -> int:
         try:
-            return original_of_file(path, version).checksum
+            return original_of_file(path).checksum
         except InputError as error:
             faults[path] = str(error)
             return 0

@@ -3,20 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets.image_cache import in_memory, load_studies
-from bench.datasets.images import IMAGE_VERSION
 from bench.datasets.originals import Originals, load_originals, originals_of_pixels
 from methods.interface import Runtime, Studies
 
-
-class Images(Protocol):
-    def __call__(self, runtime: Runtime, version: int = IMAGE_VERSION) -> Studies:
-        """`version` is that of the decoding, for a model that learnt on an older one."""
+Images = Callable[[Runtime], Studies]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +21,8 @@ class Files:
     names: Sequence[Sequence[str | Path]]
     views: int
 
-    def __call__(self, runtime: Runtime, version: int = IMAGE_VERSION) -> Studies:
-        return load_studies(self.folder(), self.names, self.views, runtime, version)
+    def __call__(self, runtime: Runtime) -> Studies:
+        return load_studies(self.folder(), self.names, self.views, runtime)
 
     def folder(self) -> Path:
         return self.root() if callable(self.root) else self.root
@@ -42,18 +37,28 @@ class Taken:
     """The number of studies in `whole`."""
     rows: NDArray[np.int64]
 
-    def __call__(self, runtime: Runtime, version: int = IMAGE_VERSION) -> Studies:
-        return self.whole(runtime, version=version).take(self.rows)
+    def __call__(self, runtime: Runtime, version: object = None) -> Studies:
+        return self.whole(runtime).take(self.rows)
 
 
-def originals(images: Images, runtime: Runtime, version: int) -> Originals:
+def originals(images: Images, runtime: Runtime) -> Originals:
     """Each study's views at their own size. No 256-pixel cache is built for files."""
     if isinstance(images, Files):
-        return load_originals(images.folder(), images.names, runtime, version)
+        return load_originals(images.folder(), images.names, runtime)
     if isinstance(images, Taken):
-        whole = originals(images.whole, runtime, version)
+        whole = originals(images.whole, runtime)
         return [whole[row] for row in images.rows]
-    return originals_of_pixels(images(runtime, version=version))
+    return originals_of_pixels(images(runtime))
+
+
+def files_of(images: Images) -> list[list[Path]]:
+    """Each study's files; nothing for pictures that are drawn."""
+    if isinstance(images, Files):
+        folder = images.folder()
+        return [[folder / name for name in study] for study in images.names]
+    if isinstance(images, Taken) and (whole := files_of(images.whole)):
+        return [whole[row] for row in images.rows]
+    return []
 
 
 def taken(images: Images, size: int, rows: NDArray[np.int64]) -> Taken:
@@ -83,8 +88,8 @@ def _concatenated(wholes: Sequence[Images]) -> Images:
     if files:
         raise ValueError("only the splits of one dataset can be joined")
 
-    def images(runtime: Runtime, version: int = IMAGE_VERSION) -> Studies:
-        parts = [whole(runtime, version=version).images(slice(None)) for whole in wholes]
+    def images(runtime: Runtime) -> Studies:
+        parts = [whole(runtime).images(slice(None)) for whole in wholes]
         return in_memory(np.concatenate(parts))
 
     return images

@@ -6,7 +6,6 @@ import numpy as np
 
 from bench.datasets.dataset import SPLITS, Dataset, Split
 from bench.datasets.image_cache import in_memory
-from bench.datasets.images import IMAGE_VERSION
 from bench.datasets.phantom.drawing import Findings, draw
 from bench.datasets.reader import DatasetReader, Source
 from methods.interface import Runtime, Studies
@@ -88,9 +87,6 @@ def _report(findings: Findings, random: np.random.RandomState) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _images(
-    findings: list[Findings], seed: int, runtime: Runtime, version: int = IMAGE_VERSION
-) -> Studies:
-    """The pictures are drawn and not decoded, so every `version` gives the same."""
+def _images(findings: list[Findings], seed: int, runtime: Runtime) -> Studies:
     random = np.random.RandomState([seed, 1])
     return in_memory(np.stack([draw(each, random) for each in findings]))

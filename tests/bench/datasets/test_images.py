@@ -9,6 +9,7 @@ from PIL import Image
 
 from bench.datasets import image_cache, load_dataset
 from bench.datasets.images import read_image
+from bench.datasets.inputs import given
 from methods import Runtime
 from metrics import InputError
 from tests.support import write_annotation
@@ -160,16 +161,24 @@ def test_empty_dicom_tags_mean_their_defaults(tmp_path, pixels, tags):
     assert difference(write_dicom(tmp_path / "a.dcm", pixels, **tags)) == 0
 
 
-def test_the_first_decoding_is_kept_and_cached_apart(tmp_path):
-    Image.fromarray(deep(12)).save(tmp_path / "a.png")
-    write_dicom(tmp_path / "a.dcm", deep(12), bits=16)
-    (tmp_path / "m.csv").write_text("id,images,report,split\n1,a.png;a.dcm,Text.,test\n")
-    images = load_dataset(None, tmp_path / "m.csv").splits["test"].images
-    for _ in ("cold", "warm"):
-        assert (images(Runtime(), version=1).pixels == np.rint(deep(12) / 257)).all()
-        assert (images(Runtime()).pixels == PIXELS).all()
-    with pytest.raises(InputError, match="version 3"):
-        read_image(tmp_path / "a.png", version=3)
+def given_to_model(path, version):
+    manifest = path.with_name("m.csv")
+    manifest.write_text(f"id,images,report,split\n1,{path.name},Text.,test\n")
+    return given(load_dataset(None, manifest), "test", {"pixels"}, Runtime(), version).pixels
+
+
+def test_an_old_model_refuses_only_the_files_that_it_would_see_otherwise(tmp_path):
+    Image.fromarray(PIXELS).save(plain := tmp_path / "plain.png")
+    for path in (plain, write_dicom(tmp_path / "window.dcm", WIDE * 4 + 500, **WINDOW)):
+        assert (given_to_model(path, 1) == PIXELS).all()
+    Image.fromarray(deep(12)).save(grey := tmp_path / "grey.png")
+    colour = write_16_bit_png(tmp_path / "colour.png", [deep(12)] * 3)
+    for path in (grey, colour, write_dicom(tmp_path / "a.dcm", deep(12), bits=16)):
+        assert (given_to_model(path, 2) == PIXELS).all()
+        with pytest.raises(InputError, match=f"{path.name} to other greys; train the model again"):
+            given_to_model(path, 1)
+    with pytest.raises(InputError, match="version 99; upgrade"):
+        given_to_model(plain, 99)
 
 
 def test_a_truncated_dicom_is_named(tmp_path):
@@ -204,9 +213,7 @@ def test_leaks_between_splits_are_reported(bench, data):
 def test_decoding_continues_where_it_stopped_and_happens_once(data, tmp_path, monkeypatch):
     read = []
     monkeypatch.setattr(image_cache, "_CHUNK", 4)
-    monkeypatch.setattr(
-        image_cache, "read_image", lambda p, version: read.append(p) or read_image(p)
-    )
+    monkeypatch.setattr(image_cache, "read_image", lambda p: read.append(p) or read_image(p))
 
     def stop(task, done, total):
         if done == 8:
