@@ -28,7 +28,7 @@ _BUILT_IN = {
     "cider": ("text.metrics:Cider", "CIDEr-D"),
     "ce": (
         "clinical.efficacy:ClinicalEfficacy",
-        "precision, recall, F1 and AUC of CheXpert labels",
+        "precision, recall, F1, AUC of CheXpert labels",
     ),
     "labels": ("clinical.efficacy:FileLabels", "the same against a file's labels, as labels:FILE"),
     "sentence_bleu": ("text.sentence_bleu:SentenceBleu", "the mean of each report's BLEU-2"),

@@ -10,7 +10,7 @@ from metrics.base.errors import InputError, unknown
 from metrics.base.files import MAX_CHARACTERS
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labeler
-from metrics.clinical.recognition import are_reports, in_english
+from metrics.clinical.recognition import in_english, not_reports
 from metrics.core.pairs import Pairs, Side
 from metrics.core.prose import Tokenised
 from metrics.core.statistic import Floats
@@ -74,8 +74,7 @@ def make_reward(
             recurs=False,
         )
         # Only an English reference shows that the words of its prediction can be judged.
-        english = np.array([in_english([text]) for text in true])
-        is_report = np.where(english, are_reports(said, True), are_reports(said, False))
+        is_report = [not not_reports([a], in_english([b])) for a, b in zip(said, true, strict=True)]
         for entry in entries:
             statistic = entry.statistic(pairs)
             for name, values in statistic.finish(statistic.rows).items():

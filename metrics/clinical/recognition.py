@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from metrics.clinical.labels import Labeler, Labels
 from metrics.core.metric import Unavailable
 from metrics.core.pairs import Pairs
-from metrics.readers.missing import why_missing
+from metrics.readers.missing import find_missing
 
 # Words that other languages lack, unlike "no", "normal", "pleural" and "edema".
 _ENGLISH = re.compile(
@@ -50,6 +50,7 @@ _ASSESSMENT = re.compile(
     r"|reduced|diminished|improv\w+|wors\w+|resolved|removed|\w*(?:expand|inflat|aerat)ed"
     r"|obscured|limits|post\w+|surgical|in place|terminates|tip)\b"
 )
+NO_CONTENT = "no content"
 _FEW_WORDS = 3
 _SHARE = 0.2
 
@@ -73,17 +74,18 @@ def in_english(references: Sequence[str]) -> bool:
     return _is_enough(worded & np.array(list(map(says_something, sample))))
 
 
-def are_reports(texts: Sequence[str], english: bool) -> NDArray[np.bool_]:
-    """False for an empty text, a refusal or an error; in `english`, for one that says nothing."""
-    known = {t: not why_missing(t) and (not english or says_something(t)) for t in set(texts)}
-    return np.array([known[text] for text in texts], np.bool_)
+def not_reports(texts: Sequence[str], english: bool) -> dict[int, str]:
+    """The rows that hold no report, each with `why_missing` or, in `english`, `NO_CONTENT`."""
+    empty = {text for text in set(texts) if english and not says_something(text)}
+    found = {row: NO_CONTENT for row, text in enumerate(texts) if text in empty}
+    return dict(sorted((found | find_missing(texts)).items()))
 
 
 def label_reports(labeler: Labeler, texts: Sequence[str], english: bool) -> Labels:
     """The labeler's labels, but only a report can have No Finding."""
     labels = np.array(labeler.label(texts))
     normal = np.flatnonzero(~np.isnan(labels[:, 0]))
-    labels[normal[~are_reports([texts[row] for row in normal], english)], 0] = np.nan
+    labels[normal[list(not_reports([texts[row] for row in normal], english))], 0] = np.nan
     return labels
 
 

@@ -73,7 +73,9 @@ def test_only_a_report_has_no_finding(labeler):
     assert (labels[:, 0] == 1).tolist() == [True] * len(normal) + [False] * len(NO_REPORTS)
 
 
-@pytest.mark.parametrize("reference", ["The lungs are clear.", "No pneumothorax.", "Mild scoliosis."])
+@pytest.mark.parametrize(
+    "reference", ["The lungs are clear.", "No pneumothorax.", "Mild scoliosis."]
+)
 @pytest.mark.parametrize("name", ["ce_f1_example", "ce13_f1_micro", "ce_accuracy", "rouge_l"])
 def test_no_reward_pays_for_what_is_no_report(name, reference):
     texts = [reference, *NO_REPORTS]
