@@ -3,10 +3,11 @@
 import hashlib
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import joblib
 import numpy as np
@@ -15,14 +16,16 @@ from numpy.typing import NDArray
 
 from bench.datasets.images import IMAGE_VERSION, SIDE, read_image
 from methods.interface import Runtime, Studies
-from metrics.base import array_cache
-from metrics.base.cache import cache_folder
+from metrics.base.cache import cache_folder, cached_array, move_array
 from metrics.base.errors import InputError, first_few
-from metrics.base.storage import digest, write_text
+from metrics.base.storage import digest
 
 _log = logging.getLogger(__name__)
 
 _CHUNK = 256
+_SUM = np.dtype("<u8")
+
+T = TypeVar("T")
 
 
 class BadImages(InputError):
@@ -54,29 +57,25 @@ def load_studies(
     rows = {name: row for row, name in enumerate(dict.fromkeys(n for s in images for n in s))}
     base = str(root.absolute())
     paths = [os.path.join(base, name) for name in rows]  # noqa: PTH118 (a fifth of pathlib's time)
-    folder = (runtime.cache or cache_folder()) / "images"
-    folder.mkdir(parents=True, exist_ok=True)
-    # Reading every file at each start would take hours, so unchanged files vouch for their content.
-    pointer = folder / f"{digest(paths, list(map(_stamp, paths)), SIDE, IMAGE_VERSION)[:32]}.key"
-    recipe = array_cache.Recipe(
-        shape=(len(paths), SIDE, SIDE),
-        dtype=np.uint8,
-        compute=partial(_decode, paths, runtime),
-        chunk=_CHUNK,
-        progress=partial(runtime.progress, "decoding images"),
-        checksum=_checksum,
-        exact=True,
-    )
-    with FileLock(pointer.with_suffix(".guard")):
-        if (sums := _stored_sums(pointer, recipe)) is None:
-            if None in map(_stamp, paths):  # before hours of decoding the rest
-                raise BadImages(_faults(paths, runtime))
-            sums = array_cache.build(pointer.with_suffix(".partial"), recipe)
-            array_cache.finish(pointer.with_suffix(".partial"), folder / f"{_key(sums)}.u8", sums)
-            write_text(pointer, _pointing(pointer, _key(sums)))
-    key = _key(sums)
-    file = folder / f"{key}.u8"
-    pixels = array_cache.checked(recipe.map(file), file, recipe, sums)
+    staged = cache_file(paths, runtime, "-pixels.partial")
+
+    def decoded(file: Path) -> NDArray[np.uint8]:
+        def decode(start: int, stop: int) -> NDArray[np.uint8]:
+            return np.stack(read_each(read_image, paths, runtime, start, stop))
+
+        progress = partial(runtime.progress, "decoding images")
+        return cached_array(file, (len(paths), SIDE, SIDE), np.uint8, decode, _CHUNK, progress)
+
+    # The pixels are named by their content, so that a dataset that has moved takes no more room.
+    # That name is known once they are decoded, and from then on the stored checksums give it.
+    with FileLock(staged.with_suffix(".guard")):
+        sums = _stored_sums(staged, len(paths), partial(decoded, staged))
+        key = _key(sums)
+        file = staged.with_name(f"{key}.u8")
+        if staged.exists():
+            decoded(staged)
+            move_array(staged, file)
+    pixels = decoded(file)
     table = [[rows[study[view % len(study)]] for view in range(views)] for study in images]
     return Studies(pixels, np.array(table), key)
 
@@ -84,36 +83,39 @@ def load_studies(
 def checksums(studies: Studies) -> NDArray[np.uint64]:
     """One for each row of `studies.pixels`."""
     if file := getattr(studies.pixels, "filename", None):
-        return np.fromfile(Path(file).with_suffix(".sums"), array_cache.SUM)
-    return np.array([_checksum(row.data) for row in studies.pixels], array_cache.SUM)
+        return _stored_sums(Path(file), len(studies.pixels), lambda: studies.pixels)
+    return _sums(studies.pixels)
+
+
+def _stored_sums(
+    file: Path, count: int, pixels: Callable[[], NDArray[np.uint8]]
+) -> NDArray[np.uint64]:
+    path = file.with_name(f"{file.stem}-rows.u64")
+    stored = cached_array(path, (count,), _SUM, lambda *_: _sums(pixels()), count, lambda *_: None)
+    return np.array(stored)
+
+
+def _sums(pixels: NDArray[np.uint8]) -> NDArray[np.uint64]:
+    return np.array([_checksum(row.data) for row in pixels], _SUM)
 
 
 def _checksum(picture: memoryview) -> int:
     return int.from_bytes(hashlib.sha256(picture).digest()[:8], "little")
 
 
-def _key(sums: array_cache.Sums) -> str:
+def _key(sums: NDArray[np.uint64]) -> str:
     return hashlib.sha256(sums.tobytes()).hexdigest()
 
 
-def _pointing(pointer: Path, key: str) -> str:
-    """What a pointer holds: the key of the pixels, and a proof that it is this pointer's."""
-    return f"{key} {digest(pointer.name, key)}"
-
-
-def _stored_sums(pointer: Path, recipe: array_cache.Recipe) -> array_cache.Sums | None:
-    """The checksums of the pixels that `pointer` names, or None if they must be decoded."""
-    if not pointer.exists():
-        return None
-    text = pointer.read_text("latin-1")  # which any bytes are
-    key, damaged = text.partition(" ")[0], pointer
-    if text == _pointing(pointer, key):
-        sums = array_cache.stored_sums(pointer.with_name(f"{key}.u8"), recipe)
-        if sums is None or _key(sums) == key:
-            return sums
-        damaged = pointer.with_name(f"{key}.sums")
-    _log.warning(f"the cached {damaged} is damaged, so it is being rebuilt")
-    return None
+def cache_file(paths: Sequence[str], runtime: Runtime, ending: str) -> Path:
+    """A name for what is cached of these files. Reading them all at each start would take hours,
+    so files that have not changed vouch for their content."""
+    stamps = list(map(_stamp, paths))
+    if None in stamps:  # before hours of decoding the rest
+        raise BadImages(_faults(paths, runtime))
+    name = digest(paths, stamps, SIDE, IMAGE_VERSION)[:32]
+    (folder := (runtime.cache or cache_folder()) / "images").mkdir(parents=True, exist_ok=True)
+    return folder / (name + ending)
 
 
 def _stamp(path: str) -> tuple[int, int, int] | None:
@@ -124,17 +126,20 @@ def _stamp(path: str) -> tuple[int, int, int] | None:
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def _decode(paths: list[str], runtime: Runtime, start: int, stop: int) -> NDArray[np.uint8]:
+def read_each(
+    read: Callable[[str], T], paths: Sequence[str], runtime: Runtime, start: int, stop: int
+) -> list[T]:
+    """`read` of the files from `start` to `stop`. An error names every bad one from there on."""
     try:
         with ThreadPoolExecutor(joblib.cpu_count()) as pool:
-            return np.stack(list(pool.map(read_image, paths[start:stop])))
+            return list(pool.map(read, paths[start:stop]))
     except InputError:
         if faults := _faults(paths[start:], runtime):
             raise BadImages(faults) from None
         raise
 
 
-def _faults(paths: list[str], runtime: Runtime) -> dict[str, str]:
+def _faults(paths: Sequence[str], runtime: Runtime) -> dict[str, str]:
     def fault(path: str) -> str | None:
         try:
             read_image(path)

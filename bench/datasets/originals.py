@@ -2,22 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from bench.datasets.image_cache import BadImages, checksums
-from bench.datasets.images import IMAGE_VERSION, first_version, read_grey, read_image
+from bench.datasets.image_cache import cache_file, checksums, read_each
+from bench.datasets.images import first_version, read_grey, read_image
 from methods.interface import Original, Runtime, Studies
-from metrics.base.cache import cache_folder
-from metrics.base.errors import InputError
-from metrics.base.storage import cached_array, digest, file_digest
+from metrics.base.cache import cached_array
+from metrics.base.storage import digest, file_digest
 
 Originals = list[tuple[Original, ...]]
 """Each study's views."""
@@ -66,46 +63,16 @@ def load_originals(
     base = str(root.absolute())
     names = list(dict.fromkeys(name for study in images for name in study))
     paths = [os.path.join(base, name) for name in names]  # noqa: PTH118 (faster than pathlib)
-    stamps = list(map(_stamp, paths))
-    if absent := [path for path, stamp in zip(paths, stamps, strict=True) if stamp is None]:
-        _checksums(absent)  # which names them all, before hours of reading the rest
-    sums = cached_array(
-        (runtime.cache or cache_folder())
-        / "images"
-        / f"{digest(paths, stamps, IMAGE_VERSION)[:32]}.u64",
-        (len(paths),),
-        np.uint64,
-        lambda start, stop: _checksums(paths[start:stop]),
-        _CHUNK,
-        partial(runtime.progress, "checking images"),
-    )
+
+    def compute(start: int, stop: int) -> NDArray[np.uint64]:
+        found = read_each(original_of_file, paths, runtime, start, stop)
+        return np.array([original.checksum for original in found], np.uint64)
+
+    file = cache_file(paths, runtime, "-files.u64")
+    progress = partial(runtime.progress, "checking images")
+    sums = cached_array(file, (len(paths),), np.uint64, compute, _CHUNK, progress)
     files = {
         name: _File(checksum, path)
-        for name, path, checksum in zip(names, paths, sums[:].tolist(), strict=True)
+        for name, path, checksum in zip(names, paths, sums.tolist(), strict=True)
     }
     return [tuple(files[name] for name in dict.fromkeys(study)) for study in images]
-
-
-def _checksums(paths: Sequence[str]) -> NDArray[np.uint64]:
-    faults: dict[str, str] = {}
-
-    def checksum(path: str) -> int:
-        try:
-            return original_of_file(path).checksum
-        except InputError as error:
-            faults[path] = str(error)
-            return 0
-
-    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
-        sums = list(pool.map(checksum, paths))
-    if faults:
-        raise BadImages({path: faults[path] for path in paths if path in faults})
-    return np.array(sums, np.uint64)
-
-
-def _stamp(path: str) -> tuple[int, int, int] | None:
-    try:
-        found = os.stat(path)  # noqa: PTH116
-    except (OSError, ValueError):
-        return None
-    return found.st_size, found.st_mtime_ns, found.st_ctime_ns

@@ -1,10 +1,13 @@
-"""Digests, and the writing and reading of stored files."""
+"""Digests, and the writing and reading of stored files, which are either whole or absent."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 import numpy as np
@@ -12,9 +15,6 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from metrics.base.array_cache import cached_array as cached_array
-from metrics.base.atomic import replacing as replacing
-from metrics.base.atomic import write_bytes as write_bytes
 from metrics.base.errors import InputError, one_line
 
 
@@ -43,6 +43,25 @@ def _remembered(path: Path, *stamp: int) -> str:
     return file_digest(path)
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` once it is written in full."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{token_hex(4)}.partial")  # one for each writer
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 
@@ -60,3 +79,9 @@ def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
         return load(path.read_bytes())
     except SafetensorError as error:
         raise InputError(f"{path} is damaged: {one_line(error)}") from error
+
+
+def cached_array(*arguments: Any) -> NDArray[Any]:
+    from metrics.base import cache
+
+    return cache.cached_array(*arguments)

@@ -8,7 +8,7 @@ import sys
 
 # Runs the command up to its first training step, or to its end, and watches its own memory.
 WATCHER = """
-import json, os, sys, threading, time
+import json, os, sys, threading, time, types
 start, peak = time.perf_counter(), [0]
 def watch():
     while True:
@@ -19,19 +19,19 @@ def finish(*_):
     print(json.dumps([time.perf_counter() - start, peak[0] / 1e6, time.process_time()]), flush=True)
     os._exit(0)
 threading.Thread(target=watch, daemon=True).start()
-import numpy as np
 from bench.cli import main
 from methods.training.step import Step
-from metrics.base import array_cache
+from metrics.base import cache
 if sys.argv[1] == "unchecked start":
-    array_cache.checked = lambda array, *_: array
-def blank(partial, recipe):
-    partial.with_suffix(".partial-sums").touch()
-    partial.touch()
-    os.truncate(partial, recipe.shape[0] * recipe.row_bytes)
-    return np.full(recipe.shape[0], recipe.checksum(bytes(recipe.row_bytes)), array_cache.SUM)
-if sys.argv[1] == "blank start":  # caches zeros for the pixels and labels, which takes no time
-    array_cache.build = blank
+    cache._digest = lambda path: types.SimpleNamespace(hexdigest=lambda: cache._last_entry(path)[2])
+def blank(path, shape, dtype, resume=cache._resume):
+    if path.suffix == ".u64":
+        return resume(path, shape, dtype)
+    cache.open_memmap(path, "w+", dtype, shape)
+    cache._add_entry(path, shape[0], hashed := cache._digest(path))
+    return shape[0], hashed
+if sys.argv[1] == "blank start":  # caches zeros for the pixels and labels, which decodes nothing
+    cache._resume = blank
 if sys.argv[1].endswith("start"):
     Step.__call__ = finish
 assert main(sys.argv[2:]) == 0

@@ -15,10 +15,11 @@ from bench.datasets import indications
 from bench.datasets.mimic_cxr import sections
 from bench.datasets.search import locate
 from bench.progress import Progress
-from metrics.base.cache import cache_folder, read_cached, write_cached
+from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_text
 from metrics.base.storage import digest, file_digest
+from metrics.base.store import Store
 
 ARCHIVE = "mimic-cxr-reports.zip"
 
@@ -45,8 +46,8 @@ def find_reports(root: Path, beside: Path) -> Path | None:
 
 def read_reports(source: Path, names: Collection[str]) -> dict[str, Report]:
     """At least those with these paths in the release, from a folder or from the archive."""
-    file = cache_folder() / "reports" / f"{digest(str(source.resolve()), _parser())[:32]}.msgpack"
-    stored = read_cached(file)
+    file = cache_folder() / "reports" / f"{digest(str(source.resolve()), _parser())[:32]}.sqlite"
+    stored = (store := Store(file)).get("reports")
     reports = msgspec.msgpack.decode(stored, type=dict[str, Report]) if stored else {}
     del stored
     stamp_of = _stamper(source)
@@ -63,7 +64,7 @@ def read_reports(source: Path, names: Collection[str]) -> dict[str, Report]:
             reports[name] = _parsed(stamp, read(name))
             if len(stale) > 1000 and (done % 1000 == 0 or done == len(stale)):
                 progress("reading reports", done, len(stale))
-    write_cached(file, msgspec.msgpack.encode(reports))
+    store.put("reports", msgspec.msgpack.encode(reports))
     return reports
 
 
