@@ -14,7 +14,7 @@ from metrics.core.statistic import Floats, Statistic, ratio
 from metrics.learned.bertscore import DEFAULT_MODEL, BertScore, BertScoreConfig
 from metrics.learned.chexbert import CheXbertConfig, SembScore
 from metrics.learned.radgraph import RadGraph, RadGraphConfig
-from metrics.text.sentence_bleu import sentence_bleu_2
+from metrics.text.metrics import sentence_bleu_2
 
 # From CXR-Report-Metric (MIT): the inputs' means, scales and coefficients, then the intercept.
 _V1 = (

@@ -1,12 +1,31 @@
-"""BLEU, METEOR, ROUGE-L and CIDEr as metrics. All four read the protocol's tokens."""
+"""The metrics of word overlap. The first four read the protocol's tokens, and the rest prose."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
 
 from metrics.core.metric import Metric, Output, Unavailable
 from metrics.core.pairs import Pairs
-from metrics.core.statistic import Statistic
+from metrics.core.prose import single_spaced
+from metrics.core.statistic import Statistic, mean_of
 from metrics.text import java
 from metrics.text.meteor import MeteorError, meteor
 from metrics.text.ngrams import ORDERS, Overlap, bleu, cider
-from metrics.text.rouge import rouge_l
+
+_BETA_SQUARED = 1.2**2
+_SMOOTHING = 0.1  # stands for the matched bigrams where there are none, as in fast-bleu
+_WORDS = """
+    bigger change cleared constant decrease decreased decreasing elevated elevation enlarged
+    enlargement enlarging expanded greater growing improved improvement improving increase increased
+    increasing larger new persistence persistent persisting progression progressive reduced removal
+    resolution resolved resolving smaller stability stable stably unaltered unchanged unfolded worse
+    worsen worsened worsening
+"""
+_CHANGES = frozenset(_WORDS.split())
 
 
 def _overlap(pairs: Pairs) -> Overlap:
@@ -54,3 +73,71 @@ class Cider(Metric):
         if len(set(pairs.reference_tokens)) == 1:
             raise Unavailable("undefined: it needs at least two different references")
         return cider(pairs.shared(_overlap))
+
+
+def rouge_l(predictions: Sequence[str], references: Sequence[str]) -> Statistic:
+    """As the COCO scorer defines it: an F-measure with β = 1.2, averaged over samples."""
+    scores = [_rouge_l(p.split(), r.split()) for p, r in zip(predictions, references, strict=True)]
+    return mean_of("rouge_l", np.array(scores))
+
+
+def _rouge_l(prediction: list[str], reference: list[str]) -> float:
+    # Bit-parallel longest common subsequence (Hyyrö 2004): a row of the table is one integer,
+    # with a zero bit wherever the row steps up.
+    places: dict[str, int] = {}
+    bit = 1
+    for word in reference:
+        places[word] = places.get(word, 0) | bit
+        bit <<= 1
+    row = full = bit - 1
+    for place in filter(None, map(places.get, prediction)):
+        matched = row & place
+        row = (row + matched) | (row - matched)
+    common = len(reference) - (row & full).bit_count()
+    if not common:
+        return 0.0
+    precision, recall = common / len(prediction), common / len(reference)
+    return (1 + _BETA_SQUARED) * precision * recall / (recall + _BETA_SQUARED * precision)
+
+
+def sentence_bleu_2(prediction: str, reference: str) -> float:
+    said, true = _words(prediction), _words(reference)
+    words = (Counter(said) & Counter(true)).total()
+    if not words:
+        return 0.0
+    bigrams = (Counter(pairwise(said)) & Counter(pairwise(true))).total() or _SMOOTHING
+    brevity = math.exp(min(0, 1 - len(true) / len(said)))
+    return brevity * math.sqrt(words / len(said) * bigrams / max(1, len(said) - 1))
+
+
+def _words(report: str) -> list[str]:
+    return [word for word in single_spaced(report).lower().replace(".", " .").split(" ") if word]
+
+
+class SentenceBleu(Metric):
+    """The mean of each pair's BLEU-2, which is what ReXrank and RadCliQ call BLEU."""
+
+    outputs = (Output("sentence_bleu_2", "Sentence BLEU-2"),)
+
+    def statistic(self, pairs: Pairs) -> Statistic:
+        return mean_of("sentence_bleu_2", list(map(sentence_bleu_2, pairs.prose, pairs.references)))
+
+
+def temporal_f1(prediction: str, reference: str) -> float:
+    """1 if neither report has such a word."""
+    said, true = _changes(prediction), _changes(reference)
+    return 2 * len(said & true) / (len(said) + len(true)) if said or true else 1.0
+
+
+def _changes(report: str) -> frozenset[str]:
+    text = re.sub(r"[^\w\s.,:;()]", "", re.sub("[_-]", " ", report.lower()))
+    return _CHANGES.intersection(re.findall(r"\w+", text))
+
+
+class Temporal(Metric):
+    """Temporal F1 (Zhang et al., Libra, 2025): agreement on the words that describe change."""
+
+    outputs = (Output("temporal_f1", "Temporal F1"),)
+
+    def statistic(self, pairs: Pairs) -> Statistic:
+        return mean_of("temporal_f1", list(map(temporal_f1, pairs.prose, pairs.references)))

@@ -6,12 +6,12 @@ import pytest
 
 from metrics import load_labeler
 from metrics.base.files import MAX_CHARACTERS
-from metrics.clinical.labelers import meaning, mentions, rules
+from metrics.clinical.labelers import meaning, rules
 from tests.support import SHARED, made_up_reports, needs_shared, read_csv
 
 CACHES = (
     rules._sentence_bits,
-    mentions._word,
+    rules._word,
     meaning._sentence_bits,
     meaning._token_bits,
     meaning.lexer._words,

@@ -8,8 +8,8 @@ import pytest
 from bench.datasets.phantom import studies
 from methods.wording import STATEMENTS
 from metrics import LABELS, load_labeler
-from metrics.clinical.labelers.meaning import cues, findings
-from metrics.text.cleaning import clean_r2gen
+from metrics.clinical.labelers.meaning import words as vocabulary
+from metrics.text.protocols import clean_r2gen
 from tests.metrics.clinical.test_rules import held_out_figures
 from tests.support import needs_shared, read_csv
 
@@ -120,7 +120,9 @@ def test_guideds_sentences():
             assert mentioned(sentence).items() - NORMAL.items() == {(name, 1)}
 
 
-WORDS = " ".join([*cues.CUES.values(), *findings.FINDINGS.values()]).replace("|", " ").split()
+WORDS = (
+    " ".join([*vocabulary.CUES.values(), *vocabulary.FINDINGS.values()]).replace("|", " ").split()
+)
 SIGNS = [*",.:?\n/()-#", "heart", "no", "or", "edema", "tube", "is", "\n- ", "history:"]
 
 

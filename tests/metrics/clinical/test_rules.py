@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from metrics import LABELS, load_labeler
-from metrics.text.cleaning import clean_r2gen
+from metrics.text.protocols import clean_r2gen
 from tests.support import SHARED, needs_shared, read_csv
 
 label = load_labeler("builtin:chexpert").label

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 import torch
 
-from metrics.learned.annotator import base_loaders
+from metrics.learned.radgraph import base_loaders
 
 REFERENCES = [
     "The heart is mildly enlarged. No pleural effusion.",

@@ -7,7 +7,7 @@ from huggingface_hub import try_to_load_from_cache
 
 from metrics import InputError, Scorer, make_reward, score
 from metrics.base.cache import cache_folder
-from metrics.learned import base, encoder
+from metrics.learned import base, bertscore
 from metrics.learned.bertscore import DEFAULT_MODEL
 from tests.metrics.learned.models import PREDICTIONS, REFERENCES, write_bert
 from tests.support import SHARED, needs_shared
@@ -75,7 +75,7 @@ def test_scores_stay_right_when_vectors_cannot_be_kept(bert, tmp_path, monkeypat
     expected = Scorer(REFERENCES, metrics=plain(bert)).shuffled(PREDICTIONS)["bertscore_f1"].value
     (tmp_path / "file").touch()
     monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "file" / "cache"))
-    monkeypatch.setattr(encoder, "_KEPT_BYTES", 5000)
+    monkeypatch.setattr(bertscore, "_KEPT_BYTES", 5000)
     found = Scorer(REFERENCES, metrics=plain(bert)).shuffled(PREDICTIONS)["bertscore_f1"].value
     assert found == pytest.approx(expected, abs=1e-6)
 

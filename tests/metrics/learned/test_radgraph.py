@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metrics import InputError, Scorer, make_reward, score
-from metrics.learned.graphs import f1_scores, graph_of
+from metrics.learned.radgraph import f1_scores, graph_of
 from tests.metrics.learned.models import PREDICTIONS, REFERENCES, write_radgraph
 
 LEVELS = ["radgraph_simple", "radgraph_partial", "radgraph_complete"]

@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metrics import InputError
-from metrics.text.cleaning import clean_dcl, clean_r2gen, tokenise_r2gen
-from metrics.text.protocols import Protocol, frequent_words
+from metrics.text.protocols import Protocol, clean_dcl, clean_r2gen, frequent_words, tokenise_r2gen
 from tests.support import SHARED, needs_java, needs_shared
 
 # Input, then R2Gen's IU result, its MIMIC result (None if the same), and DCL's.

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from metrics import score
-from metrics.text import java, meteor, paraphrases
-from metrics.text.paraphrases import paraphrases_among
+from metrics.text import java, meteor
+from metrics.text.meteor import paraphrases_among
 from tests.support import made_up_reports, needs_java
 
 PREDICTIONS = ["No effusion. The heart is large.", "The lungs appear clear."]
@@ -131,7 +131,7 @@ def small_table(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("block", [1, 7, 1000])
 def test_the_cut_table_keeps_the_entries_of_known_words_in_order(small_table, monkeypatch, block):
-    monkeypatch.setattr(paraphrases, "_BLOCK", block)
+    monkeypatch.setattr(meteor, "_BLOCK", block)
     assert paraphrases_among([]) == b""
     assert paraphrases_among(["a", "b", "é", "z", ""]) == ENTRIES[0] + ENTRIES[3]
     assert paraphrases_among(["a", "pneumothoraces"]) == ENTRIES[2]

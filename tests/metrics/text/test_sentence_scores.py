@@ -3,8 +3,7 @@ import math
 import pytest
 
 from metrics import score
-from metrics.text.sentence_bleu import sentence_bleu_2
-from metrics.text.temporal import temporal_f1
+from metrics.text.metrics import sentence_bleu_2, temporal_f1
 
 
 @pytest.mark.parametrize(

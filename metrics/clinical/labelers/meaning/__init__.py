@@ -1,8 +1,8 @@
 """The built-in labeler, whose rules aim at what a report means.
 
-A report is cut into sentences (`layout`), and a sentence into tokens (`lexer`, `pairs`). Each
-finding then takes its value from a field (`fields`) or from the cues around it (`forward`,
-`backward`, `structures`).
+A report is cut into sentences (`layout`), and a sentence into tokens (`lexer`, `words`). Each
+finding then takes its value from a field (`fields`) or from the cues around it (`scope`,
+`structures`).
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from metrics.clinical.labelers.meaning import backward, fields, forward, pairs, structures
+from metrics.clinical.labelers.meaning import fields, scope, structures
 from metrics.clinical.labelers.meaning.layout import sentences
-from metrics.clinical.labelers.meaning.lexer import tokenize
+from metrics.clinical.labelers.meaning.lexer import joined, tokenize
 from metrics.clinical.labelers.meaning.tokens import CONGESTION, DEVICES, OTHER, Kind, Token
 from metrics.clinical.labels import LABELS, NEGATIVE, POSITIVE, UNCERTAIN, Labels
 
@@ -62,12 +62,12 @@ def _token_bits(tokens: tuple[Token, ...]) -> int:
 
 
 def _mentions(sentence: Sequence[Token]) -> Iterator[tuple[str, float]]:
-    tokens, settled = fields.settle(pairs.joined(sentence))
+    tokens, settled = fields.settle(joined(sentence))
     yield from ((label, answer) for token, answer in settled for label in token.labels)
     kinds = [token.kind for token in tokens]
-    values = forward.values(tokens, kinds)
-    backward.apply_cues(tokens, kinds, values)
-    backward.doubt_alternatives(tokens, kinds, values)
+    values = scope.forward_values(tokens, kinds)
+    scope.apply_backward_cues(tokens, kinds, values)
+    scope.doubt_alternatives(tokens, kinds, values)
     for index, value in values.items():
         labels = tokens[index].labels
         if kinds[index] is Kind.STRUCTURE:
