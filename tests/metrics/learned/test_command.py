@@ -72,8 +72,11 @@ def test_a_run_stores_no_command_and_never_runs_one(bench, tmp_path, small_phant
 STAND_INS = {
     "green": (
         "green_score",
+        "import os\n"
+        "assert os.environ['CUDA_VISIBLE_DEVICES'] == '2', 'with several GPUs it needs RANK'\n"
         "class GREEN:\n"
-        "    def __init__(self, name, output_dir): pass\n"
+        "    def __init__(self, name, output_dir, compute_summary_stats=True):\n"
+        "        assert not compute_summary_stats, 'that needs another model'\n"
         "    def __call__(self, refs, hyps):\n"
         "        scores = [len(h) / len(r) for h, r in zip(hyps, refs)]\n"
         "        answers = {'green_analysis': ['[Matched Findings]:'] * len(refs)}\n"
@@ -97,6 +100,7 @@ def test_the_examples_with_stand_ins_for_their_packages(tmp_path, monkeypatch, n
     (tmp_path / f"{module}.py").write_text(code)
     (tmp_path / "torch.py").write_text("class cuda:\n    is_available = bool\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,3")
     spec = (
         f'command:"{sys.executable}" "{ROOT}/docs/examples/{name}.py",scores={"+".join(expected)}'
     )
