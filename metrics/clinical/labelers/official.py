@@ -25,6 +25,11 @@ from metrics.readers.delimited import column_key, read_delimited
 _COLUMNS = [column_key(label) for label in LABELS]
 _TEXTS = ("reports", "report", "report_impression")
 _START_SECONDS, _SECONDS_PER_REPORT = 600, 10  # it labels about one report a second
+_NOT_TEXT = re.compile(
+    r"#?n/?a( n/a)?|<na>|null|none|true|false"
+    r"|[+-]?(nan|inf|infinity|1\.#(ind|qnan)|[\d.][\d.e+-]*)",
+    re.IGNORECASE,
+)
 
 
 def label_value(cell: str, place: object) -> float:
@@ -54,6 +59,11 @@ def read_labels(path: Path) -> tuple[list[str], Labels]:
 
 def _one_line(report: str) -> str:
     return " ".join(report.split())
+
+
+def _as_text(report: str) -> str:
+    """With a full stop, if the labeler's pandas would take it for a gap, a number or a boolean."""
+    return f"{report} ." if _NOT_TEXT.fullmatch(report) else report
 
 
 def _checkout_digest(folder: Path) -> str:
@@ -97,7 +107,7 @@ class OfficialLabeler:
             source, target = Path(scratch, "reports.csv"), Path(scratch, "labels.csv")
             with source.open("w", encoding="utf-8", newline="") as file:
                 writer = csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n")
-                writer.writerows([report] for report in reports)
+                writer.writerows([_as_text(report)] for report in reports)
             command = [part.replace("{folder}", scratch) for part in self.command]
             command += ["--reports_path", str(source), "--output_path", str(target)]
             limit = _START_SECONDS + _SECONDS_PER_REPORT * len(reports)

@@ -60,6 +60,18 @@ def test_a_name_follows_the_program_and_not_where_it_lies(checkout, tmp_path_fac
     assert not {official, command} & set(names(checkout))
 
 
+def test_pandas_reads_every_report_as_text(checkout):
+    pandas = pytest.importorskip("pandas", reason="pandas is not installed")
+    (checkout / "label.py").write_text(
+        f"{PROGRAM}open('given', 'w').write(open(flags.reports_path).read())"
+    )
+    gaps = sorted(pandas._libs.parsers.STR_NA_VALUES - {""})
+    for reports in (gaps, ["1", "-2.5", "1e5", "inf"], ["True", "false"]):
+        assert len(load_labeler(f"official:{checkout}").label(reports)) == len(reports)
+        given = pandas.read_csv(checkout / "given", header=None)[0]
+        assert [text.removesuffix(" .") for text in given] == reports
+
+
 def test_its_failure_is_quoted(checkout):
     with pytest.raises(InputError, match="the parser gave up"):
         load_labeler(f"official:{checkout}").label(["crash"])
