@@ -1,7 +1,7 @@
 """What the metrics with a model share."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
@@ -14,6 +14,10 @@ from metrics.core.metric import Metric, Unavailable
 class Model(Protocol):
     name: str
     signature: str
+
+    @property
+    def network(self) -> Any:
+        """Its weights, which are loaded when this is first read; None if it has none."""
 
 
 M = TypeVar("M", bound=Model)
@@ -29,27 +33,43 @@ class ModelMetric(Metric, Generic[M]):
         """Or raise `Unavailable`."""
 
     @cached_property
-    def _found(self) -> M | str:
+    def _found(self) -> M | Unavailable:
         try:
             model = self.find_model()
         except Unavailable as error:
-            return str(error)
+            return error
         # One copy, however many metrics read it.
         return _in_use.setdefault((model.name, model.signature), model)
 
     @property
     def model(self) -> M:
-        if isinstance(self._found, str):
-            raise Unavailable(self._found)
+        if isinstance(self._found, Unavailable):
+            raise self._found
         return self._found
 
     @property
     def signature(self) -> str:
-        return "" if isinstance(self._found, str) else self._found.signature
+        return "" if isinstance(self._found, Unavailable) else self._found.signature
 
     def check(self) -> None:
-        if isinstance(self._found, str):
-            raise Unavailable(self._found)
+        _ = self.model
+
+
+class CombinedMetric(Metric):
+    """A formula of other metrics' scores."""
+
+    parts: Sequence[ModelMetric[Any]]
+
+
+def load_weights(metric: Metric) -> list[str]:
+    """Load the models that a metric needs, downloading them if need be, and give their names.
+
+    The cause of an `Unavailable` is the library's own error. A metric remembers its failure, so
+    another try needs a new one.
+    """
+    parts = metric.parts if isinstance(metric, CombinedMetric) else [metric]
+    models = [part.model for part in parts if isinstance(part, ModelMetric)]
+    return [model.name for model in models if model.network is not None]
 
 
 @contextmanager

@@ -19,13 +19,6 @@ from metrics.base import hub
 from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError
 from metrics.base.files import read_json, read_text
-from metrics.base.pretrained import (
-    NO_CODE,
-    batches_by_length,
-    device,
-    quiet_transformers,
-    whole_model,
-)
 from metrics.base.settings import Config, setting
 from metrics.base.storage import content_digest, digest
 from metrics.base.store import cached
@@ -82,7 +75,7 @@ class _Model:
         self.signature = digest(made, hub.tokenizer_digest(self.folder), self.layer)
 
     @cached_property
-    def encoder(self) -> "Encoder":
+    def network(self) -> "Encoder":
         with obtaining(self.name, _REMEDY):
             return Encoder(self.folder, self.layer)
 
@@ -124,7 +117,7 @@ class BertScore(ModelMetric[_Model]):
         return (rows - self._baseline) / (1 - self._baseline)
 
     def _match(self, texts: list[tuple[str, str]], pairs: Pairs) -> list[bytes]:
-        encoder, weight = self.model.encoder, self._token_weight(pairs)
+        encoder, weight = self.model.network, self._token_weight(pairs)
         distinct = list(dict.fromkeys(text for pair in texts for text in pair))
         ids = dict(zip(distinct, encoder.token_ids(distinct), strict=True))
         vectors = encoder.vectors(ids, ids if pairs.recurs else {true for _, true in texts})
@@ -147,7 +140,7 @@ class BertScore(ModelMetric[_Model]):
         return self._corpus[1]
 
     def _token_weight(self, pairs: Pairs) -> Callable[[int], float]:
-        encoder, corpus = self.model.encoder, pairs.corpus
+        encoder, corpus = self.model.network, pairs.corpus
         if not self.config.idf:
             return lambda token: float(token not in encoder.markers)
         if self._idf is None or self._idf[0] != self._counted(pairs):
@@ -191,15 +184,14 @@ class Encoder:
     """The first `layers` layers of the model in `folder`."""
 
     def __init__(self, folder: Path, layers: int) -> None:
-        with quiet_transformers() as library:
-            config = library.AutoConfig.from_pretrained(folder, **NO_CODE)
+        with hub.quiet_transformers() as library:
+            config = library.AutoConfig.from_pretrained(folder, **hub.NO_CODE)
             if config.is_encoder_decoder:
                 raise ValueError("it is an encoder-decoder model, and only encoders are supported")
             config.num_hidden_layers = layers
-            self.tokenizer = library.AutoTokenizer.from_pretrained(folder, **NO_CODE)
-            model = whole_model(library.AutoModel, folder, unused="pooler", config=config)
-        self.device = device()
-        self.model = model.float().eval().to(self.device)
+            self.tokenizer = library.AutoTokenizer.from_pretrained(folder, **hub.NO_CODE)
+            model = hub.whole_model(library.AutoModel, folder, unused="pooler", config=config)
+        self.model = model.float().eval()
         self.prefix = " " if config.model_type in _LEADING_SPACE else ""
         positions = getattr(config, "max_position_embeddings", 512)
         reserved = 2 if "roberta" in config.model_type else 0
@@ -215,17 +207,19 @@ class Encoder:
         """Unit vectors for each text's `ids`. Those of the `kept` texts serve later calls too."""
         import torch
 
+        device = torch.device(hub.device())
+        self.model.to(device)
         found = {text: self._shelf.get(text) for text in ids if text in self._shelf.places}
         new = [text for text in ids if text not in found]
-        for rows in batches_by_length([len(ids[text]) for text in new], self.device):
+        for rows in hub.batches_by_length([len(ids[text]) for text in new], device.type):
             batch = [torch.tensor(ids[new[row]]) for row in rows]
             padding = self.tokenizer.pad_token_id or 0
             tokens = torch.nn.utils.rnn.pad_sequence(batch, True, padding)
             mask = torch.arange(tokens.shape[1]) < torch.tensor([len(t) for t in batch])[:, None]
             # A caller's training loop may have autocast on, which would move the scores.
-            with torch.inference_mode(), torch.autocast(self.device, enabled=False):
+            with torch.inference_mode(), torch.autocast(device.type, enabled=False):
                 states = self.model(
-                    input_ids=tokens.to(self.device), attention_mask=mask.long().to(self.device)
+                    input_ids=tokens.to(device), attention_mask=mask.long().to(device)
                 ).last_hidden_state
             units = torch.nn.functional.normalize(states, dim=-1).cpu().numpy()
             for row, each in zip(rows, units, strict=True):

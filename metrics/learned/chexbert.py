@@ -2,24 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from metrics.base.errors import InputError
 from metrics.base.settings import Config, setting
-from metrics.base.storage import content_digest, digest
 from metrics.base.store import cached
-from metrics.clinical.labelers import chexbert_files
+from metrics.clinical.labelers.chexbert import ON_HUB, CheXbert
 from metrics.clinical.labels import FIVE_LABELS, LABELS, Labels, present, unmentioned
-from metrics.core.metric import Output, Unavailable
+from metrics.core.metric import Output
 from metrics.core.pairs import Pairs
 from metrics.core.statistic import Floats, Statistic, mean_of, ratio
 from metrics.learned.base import ModelMetric, obtaining
-
-if TYPE_CHECKING:
-    from metrics.clinical.labelers.chexbert import CheXbert
 
 _REMEDY = "name a checkpoint with the option chexbert=FILE"
 _SUBSETS = {14: list(range(len(LABELS))), 5: [LABELS.index(name) for name in FIVE_LABELS]}
@@ -35,20 +29,15 @@ class CheXbertConfig(Config):
 
 class _Model:
     def __init__(self, file: str) -> None:
-        self.path = Path(file).expanduser() if file else chexbert_files.from_hub()
-        self.name, made = str(self.path), content_digest(self.path)
-        folder = chexbert_files.tokenizer_folder(self.path)
-        vocabulary = (folder / "vocab.txt").read_text("utf-8").split()
-        self.signature = digest("chexbert", made, vocabulary)
+        self.name = f"CheXbert from {file or ON_HUB}"
+        with obtaining(self.name, _REMEDY):
+            self._chexbert = CheXbert(file)
+        self.signature = self._chexbert.signature
 
     @cached_property
-    def _network(self) -> "CheXbert":
-        from metrics.clinical.labelers.chexbert import CheXbert
-
-        try:
-            return CheXbert(self.path, _REMEDY)
-        except InputError as error:
-            raise Unavailable(str(error)) from error
+    def network(self) -> CheXbert:
+        with obtaining(self.name, _REMEDY):
+            return self._chexbert.loaded()
 
     def read(self, pairs: Pairs) -> tuple[Labels, Labels, Floats]:
         """The predictions' labels, the references' labels, and each pair's cosine."""
@@ -64,16 +53,14 @@ class _Model:
         return said, true, cosines
 
     def _encode(self, texts: list[str]) -> list[bytes]:
-        return [row.tobytes() for row in np.hstack(self._network.read(texts))]
+        return [row.tobytes() for row in np.hstack(self.network.read(texts))]
 
 
 class _CheXbertMetric(ModelMetric[_Model]):
     Config, argument = CheXbertConfig, "chexbert"
 
     def find_model(self) -> _Model:
-        source = self.config.chexbert or chexbert_files.ON_HUB
-        with obtaining(f"CheXbert from {source}", _REMEDY):
-            return _Model(self.config.chexbert)
+        return _Model(self.config.chexbert)
 
 
 class SembScore(_CheXbertMetric):

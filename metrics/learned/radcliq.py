@@ -8,9 +8,10 @@ import numpy as np
 from metrics.base.errors import InputError
 from metrics.base.settings import Config, setting
 from metrics.base.storage import digest
-from metrics.core.metric import Metric, Output, Unavailable
+from metrics.core.metric import Output, Unavailable
 from metrics.core.pairs import Pairs
 from metrics.core.statistic import Floats, Statistic, ratio
+from metrics.learned.base import CombinedMetric
 from metrics.learned.bertscore import DEFAULT_MODEL, BertScore, BertScoreConfig
 from metrics.learned.chexbert import CheXbertConfig, SembScore
 from metrics.learned.radgraph import RadGraph, RadGraphConfig
@@ -60,7 +61,7 @@ class RadCliQConfig(Config):
         return {"idf": self.idf}  # the signature has the weights, wherever they lie
 
 
-class RadCliQ(Metric):
+class RadCliQ(CombinedMetric):
     Config = RadCliQConfig
     outputs = (
         Output("radcliq_v1", "RadCliQ-v1", higher_is_better=False),
@@ -74,7 +75,7 @@ class RadCliQ(Metric):
         self._radgraph = RadGraph(graphs)
         self._sembscore = SembScore(CheXbertConfig(config.chexbert))
         self._bertscore = BertScore(BertScoreConfig(config.bertscore, idf=config.idf))
-        self._parts = (self._radgraph, self._sembscore, self._bertscore)
+        self.parts = (self._radgraph, self._sembscore, self._bertscore)
         self.source = self._radgraph.source
 
     @property
@@ -83,7 +84,7 @@ class RadCliQ(Metric):
             self.check()  # which stops at the first missing part, and downloads no more
         except Unavailable:
             return ""
-        return digest([(part.version, part.signature) for part in self._parts])
+        return digest([(part.version, part.signature) for part in self.parts])
 
     def check(self) -> None:
         self._radgraph.check()

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 import tarfile
 import tempfile
 import warnings
@@ -21,7 +22,6 @@ from metrics.base import hub
 from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError
 from metrics.base.files import matching_files, parse_json, read_json, read_text
-from metrics.base.pretrained import NO_CODE, device, quiet_transformers
 from metrics.base.settings import Config, setting
 from metrics.base.storage import content_digest, digest
 from metrics.base.store import cached
@@ -86,6 +86,8 @@ def _f1(said: Set[Any], true: Set[Any]) -> float:
 class SavedGraphs:
     """Annotations made earlier. They are found by their text, which the annotator spaces anew."""
 
+    network = None
+
     def __init__(self, paths: list[Path], model: str) -> None:
         self._known: dict[str, Graph] = {"": []}
         for path in paths:
@@ -106,7 +108,7 @@ class SavedGraphs:
                         f"{path}: the labels of annotation {number} are not those of the model "
                         f"{model}; the radgraph metric takes model=radgraph or model=radgraph-xl"
                     )
-        self.content = digest(self._known)
+        self.name = digest(self._known)
         # Not by content, or two systems with a file each could never share a column.
         self.signature = f"saved annotations of {model}"
 
@@ -165,14 +167,16 @@ class Annotator:
     def _annotate(self, texts: list[str]) -> list[bytes]:
         import torch
 
-        network, found = self._network, []
+        network, found = self.network, []
+        network.device = torch.device(hub.device())
+        network.to(network.device)
         for text in texts:
             # The package would annotate the word "None" in place of an empty report.
             annotation: dict[str, Any] = {"entities": {}}
             if text:
                 with (
                     torch.no_grad(),
-                    torch.autocast(device(), enabled=False),
+                    torch.autocast(network.device.type, enabled=False),
                     redirect_stdout(io.StringIO()),
                 ):
                     answer = network([text])
@@ -183,7 +187,7 @@ class Annotator:
         return found
 
     @cached_property
-    def _network(self) -> Any:
+    def network(self) -> Any:
         import torch
 
         with (
@@ -193,7 +197,7 @@ class Annotator:
             torch.random.fork_rng([]),
             tempfile.TemporaryDirectory() as scratch,
         ):
-            from radgraph import RadGraph
+            import radgraph
             from radgraph.allennlp.common import cached_transformers
 
             parent = self.folder.parent
@@ -202,17 +206,17 @@ class Annotator:
                 (parent / self.model).symlink_to(self.folder.resolve(), target_is_directory=True)
             with patch.multiple(cached_transformers, **base_loaders(self.base)):
                 # On the CPU first: only there does it insist on a file of plain tensors.
-                network = RadGraph(model_type=self.model, cuda=-1, model_cache_dir=str(parent))
-            network.device = torch.device(device())
-            return network.to(network.device)
+                return radgraph.RadGraph(
+                    model_type=self.model, cuda=-1, model_cache_dir=str(parent)
+                )
 
 
 def base_loaders(folder: Path) -> dict[str, Any]:
     """In place of the package's loaders, which ask the network and offer to run the hub's code."""
-    with quiet_transformers() as library:
-        tokenizer = library.AutoTokenizer.from_pretrained(folder, **NO_CODE)
-        config = library.AutoConfig.from_pretrained(folder, **NO_CODE)
-        model = library.AutoModel.from_config(config, **NO_CODE)
+    with hub.quiet_transformers() as library:
+        tokenizer = library.AutoTokenizer.from_pretrained(folder, **hub.NO_CODE)
+        config = library.AutoConfig.from_pretrained(folder, **hub.NO_CODE)
+        model = library.AutoModel.from_config(config, **hub.NO_CODE)
     # Two methods that transformers 5 removed.
     tokenizer.encode_plus = tokenizer.__call__
     start, end = tokenizer.cls_token_id, tokenizer.sep_token_id
@@ -226,10 +230,20 @@ def _unpacked(archive: Path, model: str) -> Path:
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                with tarfile.open(archive) as content:
-                    content.extractall(Path(scratch, "whole"), filter="data")
+                _unpack(archive, Path(scratch, "whole").resolve())
                 Path(scratch, "whole").rename(folder)
     return folder
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    """Only plain files, and only inside `folder`. tarfile's own filter needs Python 3.11.4."""
+    with tarfile.open(archive) as content:
+        for member in filter(tarfile.TarInfo.isfile, content):
+            if not (path := (folder / member.name).resolve()).is_relative_to(folder):
+                raise ValueError(f"the archive would write {member.name} outside its folder")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as file:
+                shutil.copyfileobj(content.extractfile(member) or io.BytesIO(), file)
 
 
 @dataclass(frozen=True)
@@ -243,7 +257,7 @@ class RadGraphConfig(Config):
         return {"model": self.model, "lowercase": self.lowercase}
 
 
-class RadGraph(ModelMetric[Annotator]):
+class RadGraph(ModelMetric[Annotator | SavedGraphs]):
     Config, argument = RadGraphConfig, "model"
 
     def __init__(self, config: RadGraphConfig) -> None:
@@ -253,7 +267,7 @@ class RadGraph(ModelMetric[Annotator]):
         self._saved = None
         if config.annotations:
             self._saved = SavedGraphs(matching_files(Path(config.annotations)), config.model)
-            self.source = self._saved.content
+            self.source = self._saved.name
         # Scores of the two annotators are not comparable, so they never share a name.
         name, title = "radgraph", "RadGraph"
         if config.model == "radgraph-xl":
@@ -265,16 +279,8 @@ class RadGraph(ModelMetric[Annotator]):
             Output(f"{name}_yu", f"{title} (Yu et al.)"),
         )
 
-    def find_model(self) -> Annotator:
-        return Annotator(self.config.model, self.config.radgraph)
-
-    @property
-    def signature(self) -> str:
-        return self._saved.signature if self._saved else super().signature
-
-    def check(self) -> None:
-        if not self._saved:
-            super().check()
+    def find_model(self) -> Annotator | SavedGraphs:
+        return self._saved or Annotator(self.config.model, self.config.radgraph)
 
     def statistic(self, pairs: Pairs) -> Statistic:
         return means_of([output.name for output in self.outputs], self.rows(pairs))
@@ -282,6 +288,6 @@ class RadGraph(ModelMetric[Annotator]):
     def rows(self, pairs: Pairs) -> Floats:
         """Each pair's four scores."""
         texts = [text for pair in zip(pairs.prose, pairs.references, strict=True) for text in pair]
-        graphs = iter((self._saved or self.model).graphs(texts, pairs))
+        graphs = iter(self.model.graphs(texts, pairs))
         sides = zip(graphs, graphs, strict=True)
         return np.array([f1_scores(said, true, self.config.lowercase) for said, true in sides])

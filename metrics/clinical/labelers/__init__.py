@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from metrics.base.errors import InputError, unknown
+from metrics.base.errors import InputError, one_line, unknown
+from metrics.clinical.labelers.chexbert import ON_HUB, CheXbert
 from metrics.clinical.labelers.rules import RuleLabeler
 from metrics.clinical.labels import Labeler
 
@@ -22,9 +23,7 @@ def load_labeler(spec: str = "builtin") -> Labeler:
 
         return MeaningLabeler()
     if kind == "chexbert":
-        from metrics.clinical.labelers.chexbert import CheXbert
-
-        return CheXbert(Path(argument).expanduser() if argument else None)
+        return _loaded_chexbert(argument)
     if not argument.strip():
         raise InputError(f"the {kind} labeler needs a value after a colon, as in {kind}:…")
     from metrics.clinical.labelers import official
@@ -34,3 +33,13 @@ def load_labeler(spec: str = "builtin") -> Labeler:
     if kind == "official":
         return official.OfficialLabeler.from_checkout(Path(argument).expanduser())
     return official.OfficialLabeler.from_command(argument)
+
+
+def _loaded_chexbert(file: str) -> CheXbert:
+    try:
+        return CheXbert(file).loaded()
+    except Exception as error:  # the hub, torch and transformers each raise their own kinds
+        raise InputError(
+            f"cannot load CheXbert from {file or ON_HUB}; "
+            f"name a checkpoint with --labeler chexbert:FILE ({one_line(error, 160)})"
+        ) from error

@@ -1,46 +1,56 @@
 """CheXbert (Smit et al., EMNLP 2020)."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from metrics.base.errors import InputError, one_line
-from metrics.base.pretrained import batches_by_length, device
-from metrics.base.storage import content_digest
-from metrics.clinical.labelers import chexbert_files
+from metrics.base import hub
+from metrics.base.storage import content_digest, digest
 from metrics.clinical.labels import LABELS, NEGATIVE, POSITIVE, UNCERTAIN, Labels, unmentioned
 
+_FILE = "chexbert.pth"
+ON_HUB = f"{hub.SCORERS}/{_FILE}"
+_TOKENIZER = "google-bert/bert-base-uncased"
 # CheXbert has Lung Opacity before Lung Lesion, and No Finding last.
 _HEADS = (*LABELS[1:3], LABELS[4], LABELS[3], *LABELS[5:], LABELS[0])
 _CLASSES = np.array([np.nan, POSITIVE, NEGATIVE, UNCERTAIN], dtype=np.float32)
 _CHUNK = 2048
-_REMEDY = "name a checkpoint with --labeler chexbert:FILE"
 
 
 class CheXbert:
-    def __init__(self, path: Path | None, remedy: str = _REMEDY) -> None:
-        import transformers
+    """`file` is the checkpoint; empty for the hub's. Finding the files needs no torch."""
 
-        self.device = device()
-        source = str(path or chexbert_files.ON_HUB)
-        try:
-            path = path or chexbert_files.from_hub()
-            stored = torch.load(path, map_location="cpu", weights_only=True)["model_state_dict"]
-            self.model = _model({key.removeprefix("module."): t for key, t in stored.items()})
-            folder = chexbert_files.tokenizer_folder(path)
-            self.tokenizer = transformers.BertTokenizer.from_pretrained(folder)
-            if len(self.tokenizer) != self.model["bert"].config.vocab_size:
-                raise ValueError("its vocabulary has another size than the tokenizer's")
-        except Exception as error:  # the hub, torch and transformers each raise their own kinds
-            raise InputError(
-                f"cannot load CheXbert from {source}; {remedy} ({one_line(error, 160)})"
-            ) from error
-        self.model.eval().to(self.device)
-        self.name = f"chexbert-{content_digest(path)[:8]}"
+    def __init__(self, file: str) -> None:
+        self.path = Path(file).expanduser() if file else hub.hub_file(hub.SCORERS, _FILE)
+        made = content_digest(self.path)
+        # A vocabulary beside the checkpoint saves the download on a machine with no network.
+        self._vocabulary = self.path.with_name("vocab.txt")
+        if not self._vocabulary.is_file():
+            self._vocabulary = hub.hub_file(_TOKENIZER, "vocab.txt")
+        self.name = f"chexbert-{made[:8]}"
+        self.signature = digest("chexbert", made, self._vocabulary.read_text("utf-8").split())
+
+    def loaded(self) -> Self:
+        """Read the checkpoint now, so that a bad one is told before any other work."""
+        _ = self._network
+        return self
+
+    @cached_property
+    def _network(self) -> tuple[Any, Any]:
+        """The model, which stays on the CPU until it is used, and its tokenizer."""
+        import torch
+        from transformers import BertTokenizer
+
+        stored = torch.load(self.path, map_location="cpu", weights_only=True)["model_state_dict"]
+        model = _model({key.removeprefix("module."): tensor for key, tensor in stored.items()})
+        tokenizer = BertTokenizer.from_pretrained(self._vocabulary.parent)
+        if len(tokenizer) != model["bert"].config.vocab_size:
+            raise ValueError("its vocabulary has another size than the tokenizer's")
+        return model.eval(), tokenizer
 
     def label(self, reports: Sequence[str]) -> Labels:
         texts = [" ".join(report.split()) for report in reports]
@@ -50,19 +60,21 @@ class CheXbert:
             known |= zip(chunk, self.read(chunk)[0], strict=True)
         return np.array([known[text] for text in texts]).reshape(-1, len(LABELS))
 
-    @torch.inference_mode()
     def read(self, texts: list[str]) -> tuple[Labels, NDArray[np.float32]]:
         """Each text's labels, and the vector that they are read from. An empty one has neither."""
-        bert, columns = self.model["bert"], [_HEADS.index(label) for label in LABELS]
+        import torch
+
+        (model, tokenizer), device = self._network, torch.device(hub.device())
+        bert, columns = model.to(device)["bert"], [_HEADS.index(label) for label in LABELS]
         labels = unmentioned(len(texts))
         vectors = np.zeros((len(texts), bert.config.hidden_size), np.float32)
         limit = bert.config.max_position_embeddings
-        ids = self.tokenizer(texts, truncation=True, max_length=limit)["input_ids"]
-        for rows in batches_by_length(list(map(len, ids)), self.device):
-            inputs = self.tokenizer.pad({"input_ids": [ids[r] for r in rows]}, return_tensors="pt")
-            with torch.autocast(self.device, enabled=False):
-                first = bert(**inputs.to(self.device)).last_hidden_state[:, 0]
-                classes = [head(first).argmax(1) for head in self.model["linear_heads"]]
+        ids = tokenizer(texts, truncation=True, max_length=limit)["input_ids"]
+        for rows in hub.batches_by_length(list(map(len, ids)), device.type):
+            inputs = tokenizer.pad({"input_ids": [ids[row] for row in rows]}, return_tensors="pt")
+            with torch.inference_mode(), torch.autocast(device.type, enabled=False):
+                first = bert(**inputs.to(device)).last_hidden_state[:, 0]
+                classes = [head(first).argmax(1) for head in model["linear_heads"]]
             labels[rows] = _CLASSES[torch.stack(classes, 1).cpu().numpy()][:, columns]
             vectors[rows] = first.cpu().numpy()
         empty = np.array([not text for text in texts])
@@ -70,8 +82,9 @@ class CheXbert:
         return labels, vectors
 
 
-def _model(weights: dict[str, torch.Tensor]) -> Any:
+def _model(weights: dict[str, Any]) -> Any:
     """BERT and its 14 heads, sized by the checkpoint and loaded strictly."""
+    import torch
     import transformers
 
     weights.pop("bert.embeddings.position_ids", None)

@@ -1,10 +1,16 @@
 import numpy as np
 import pytest
 import torch
+from huggingface_hub.errors import LocalEntryNotFoundError
 from sklearn.metrics import accuracy_score, f1_score
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from metrics import score
+from metrics import Scorer, Unavailable, load_labeler, score
+from metrics.base import hub
+from metrics.learned.base import load_weights
+from metrics.registry import find
 from tests.metrics.learned.models import PREDICTIONS, REFERENCES, write_chexbert
+from tests.pretend_gpu import pretend_gpu
 
 
 def test_both_metrics_follow_their_definitions_from_one_pass(tmp_path, encoded):
@@ -45,3 +51,32 @@ def test_a_checkpoint_that_is_more_than_tensors_is_not_unpickled(tmp_path):
     torch.save({"model_state_dict": tmp_path}, tmp_path / "chexbert.pth")
     found = score(PREDICTIONS, REFERENCES, 0, metrics=f"sembscore:{tmp_path / 'chexbert.pth'}")
     assert "Weights only load failed" in found["sembscore"].reason
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda:0"])
+def test_models_run_on_the_device_that_scoring_was_given(tmp_path, bert, device):
+    write_chexbert(tmp_path)
+    file = tmp_path / "chexbert.pth"
+    with pretend_gpu() as usage, sdpa_kernel(SDPBackend.MATH):  # cuDNN has none for fp32
+        labeler = load_labeler(f"chexbert:{file}")
+        assert {weight.device.type for weight in labeler._network[0].parameters()} == {"cpu"}
+        for metrics in ("ce", f"sembscore:{file}", f"bertscore:{bert},rescale=false"):
+            usage.product_types.clear()
+            with hub.scoring_on(device):
+                Scorer(
+                    REFERENCES, metrics=metrics, labeler=labeler if metrics == "ce" else "builtin"
+                ).score(PREDICTIONS, 0)
+            assert bool(usage.product_types) == (device != "cpu"), metrics
+
+
+def test_weights_can_be_loaded_ahead_of_scoring(tmp_path, empty_hub):
+    write_chexbert(tmp_path)
+    file = tmp_path / "chexbert.pth"
+    assert load_weights(find("bleu").metric) == []
+    assert load_weights(find(f"sembscore:{file}").metric) == [f"CheXbert from {file}"]
+    with pytest.raises(Unavailable) as absent:
+        load_weights(find("sembscore").metric)
+    assert isinstance(absent.value.__cause__, LocalEntryNotFoundError)
+    file.write_bytes(file.read_bytes()[:1000])
+    with pytest.raises(Unavailable, match="cannot load CheXbert"):
+        load_weights(find(f"sembscore:{file}").metric)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metrics import InputError, Scorer, make_reward, score
-from metrics.learned.radgraph import f1_scores, graph_of
+from metrics.learned.radgraph import _unpacked, f1_scores, graph_of
 from tests.metrics.learned.models import PREDICTIONS, REFERENCES, write_radgraph
 
 LEVELS = ["radgraph_simple", "radgraph_partial", "radgraph_complete"]
@@ -104,3 +104,20 @@ def test_bad_annotations_are_refused(tmp_path, content, message):
     (tmp_path / "a.json").write_text(json.dumps(content))
     with pytest.raises(InputError, match=message):
         Scorer(REFERENCES, metrics=f"radgraph:annotations={tmp_path / 'a.json'}")
+
+
+def test_an_archive_is_unpacked_without_tarfiles_filter_and_stays_in_its_folder(
+    tmp_path, monkeypatch
+):
+    monkeypatch.delattr(tarfile.TarFile, "extractall")  # before 3.11.4, it takes no filter
+    (file := tmp_path / "file").write_text("weights")
+    (tmp_path / "link").symlink_to(file)
+    for name, inside in (("good.tgz", "./vocabulary/a.txt"), ("bad.tgz", "../a.txt")):
+        with tarfile.open(tmp_path / name, "w:gz") as archive:
+            archive.add(tmp_path / "link", "link")
+            archive.add(file, inside)
+    folder = _unpacked(tmp_path / "good.tgz", "radgraph")
+    assert [path.name for path in folder.iterdir()] == ["vocabulary"]
+    assert (folder / "vocabulary" / "a.txt").read_text() == "weights"
+    with pytest.raises(ValueError, match="outside its folder"):
+        _unpacked(tmp_path / "bad.tgz", "radgraph")
