@@ -7,7 +7,7 @@ from torch import Tensor
 
 from methods.neural.decoder import Decoder
 from methods.neural.vocabulary import BOUNDARY
-from methods.similarity import Similarity
+from metrics.text.similarity import Similarity
 
 
 def sample(

@@ -24,7 +24,6 @@ from methods.neural.network import Encoder, Encoding, Network, joined
 from methods.neural.phrasebook import Phrasebook, stated_findings
 from methods.neural.teacher_forcing import own_likelihoods
 from methods.neural.vocabulary import Vocabulary
-from methods.similarity import Similarity
 from methods.training import distributed
 from methods.training.checkpoint import load_weights, save_tensors
 from methods.training.device import precision
@@ -40,6 +39,7 @@ from metrics.base.files import read_json
 from metrics.base.storage import load_arrays, save_arrays, write_json
 from metrics.clinical.labels import LABELS
 from metrics.text.protocols import frequent_words
+from metrics.text.similarity import Similarity
 
 _DECODE_ROWS, _GPU_DECODE_ROWS = 384, 2048  # studies × beams
 _IMAGE_BATCH = 128

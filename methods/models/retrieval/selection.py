@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from methods.interface import Runtime, Task
 from methods.models.retrieval.kernel_ridge import KernelRidge
-from methods.similarity import Similarity
+from metrics.text.similarity import Similarity
 
 _BLOCK = 256
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from methods.neural.mbr import least_risky, sample
-from methods.similarity import Similarity
+from metrics.text.similarity import Similarity
 from tests.support import made_up_reports, make_method
 
 
