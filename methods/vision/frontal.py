@@ -1,5 +1,7 @@
 """A study's frontal image: by its position, or by its pixels, since many datasets name no views."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,16 +10,21 @@ from methods.interface import Studies
 _BLOCK = 256
 _SIDE = 32
 _SHIFTS = range(-4, 5, 2)
-_FRONTAL = {"PA", "AP", "FRONTAL", "POSTERO_ANTERIOR", "ANTERO_POSTERIOR"}
-_LATERAL = {"LL", "RL", "LAT", "LATERAL", "XTABLE LATERAL"}
+_FRONTAL = {"PA", "AP", "FRONTAL", "POSTEROANTERIOR", "ANTEROPOSTERIOR"}
+_LATERAL = {"LL", "RL", "LAT", "LATERAL", "LEFTLATERAL", "RIGHTLATERAL", "XTABLELATERAL"}
+
+
+@cache
+def view_kind(position: str) -> str:
+    """Frontal, Lateral or Unknown. Datasets write antero-posterior, ANTERO_POSTERIOR and so on."""
+    letters = "".join(filter(str.isalpha, position.upper()))
+    if letters in _FRONTAL:
+        return "Frontal"
+    return "Lateral" if letters in _LATERAL else "Unknown"
 
 
 def is_frontal(position: str) -> bool:
-    return position.upper() in _FRONTAL
-
-
-def is_lateral(position: str) -> bool:
-    return position.upper() in _LATERAL
+    return view_kind(position) == "Frontal"
 
 
 def chosen_views(studies: Studies, view: str) -> Studies:

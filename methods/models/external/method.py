@@ -1,5 +1,6 @@
 """A user's program, run under ReXrank's inference protocol."""
 
+import os
 import shutil
 import tempfile
 from dataclasses import asdict, dataclass
@@ -87,7 +88,7 @@ class External(Method[ExternalConfig]):
             *self.config.arguments(),
             *("--input_json_file", str(source)),
             *("--save_json_file", str(target)),
-            *("--img_root_dir", str(images)),
+            *("--img_root_dir", f"{images}{os.sep}"),  # some programs join it to a name with +
         ]
         limit = self.config.timeout or _START_SECONDS + _SECONDS_PER_STUDY * len(ids)
         run_command(command, limit, "the program", folder / "log.txt")

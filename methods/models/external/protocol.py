@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from methods.interface import Context, Original, Studies
-from methods.vision.frontal import is_frontal, is_lateral, symmetry
+from methods.vision.frontal import symmetry, view_kind
 from metrics.base.errors import InputError, first_few
 from metrics.base.files import read_json
 from metrics.base.storage import digest, write_json
@@ -70,16 +70,10 @@ def _images(views: Sequence[Original], positions: Sequence[str], folder: Path) -
         image = view.open()
         image.save(folder / name, compress_level=1)
         likeness.append(symmetry(np.asarray(image.resize((_SYMMETRY_SIDE, _SYMMETRY_SIDE)))))
-    kinds = [_kind(position) for position in positions] or ["Unknown"] * len(names)
+    kinds = [view_kind(position) for position in positions] or ["Unknown"] * len(names)
     if "Frontal" in kinds:
         key = names[kinds.index("Frontal")]
     else:
         ranks = [(kind != "Lateral", score) for kind, score in zip(kinds, likeness, strict=True)]
         key = names[ranks.index(max(ranks))] if names else ""
     return {"image_path": names, "frontal_lateral": kinds, "key_image_path": key}
-
-
-def _kind(position: str) -> str:
-    if is_frontal(position):
-        return "Frontal"
-    return "Lateral" if is_lateral(position) else "Unknown"

@@ -14,8 +14,9 @@ from pathlib import Path
 from PIL import Image, ImageStat
 
 parser = argparse.ArgumentParser()
-for option in ("--input_json_file", "--save_json_file", "--img_root_dir"):
+for option in ("--input_json_file", "--save_json_file"):
     parser.add_argument(option, type=Path, required=True)
+parser.add_argument("--img_root_dir", required=True)
 arguments = parser.parse_args()
 studies, fault = json.loads(arguments.input_json_file.read_text(encoding="utf-8")), None
 if "OUTSIDE" in os.environ:
@@ -26,7 +27,7 @@ if "OUTSIDE" in os.environ:
         fault = (folder / "fault").read_text()
 
 for study in studies.values():
-    image = Image.open(arguments.img_root_dir / study["key_image_path"])
+    image = Image.open(arguments.img_root_dir + study["key_image_path"])  # as ReXrank's example
     shade = ImageStat.Stat(image).mean[0]
     study["model_prediction"] = f"**Findings:** Shade {shade:.1f} at {image.height}."
 if fault == "crash":

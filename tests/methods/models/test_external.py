@@ -11,6 +11,7 @@ import bench as api
 from bench.datasets.originals import original_of_file
 from methods import Context, Studies
 from methods.models.external.protocol import write_input
+from methods.vision.frontal import view_kind
 from metrics import InputError
 from tests.bench.runs.test_inputs import QUICK, STUDIES, make_dataset
 from tests.support import OUTSIDE_COMMAND, OUTSIDE_PROGRAM
@@ -147,3 +148,13 @@ def test_the_key_image_is_the_named_frontal_or_the_most_symmetric(tmp_path, posi
     (name,) = write_input(studies, tmp_path / "input.json", tmp_path / "images")
     study = json.loads((tmp_path / "input.json").read_text())[name]
     assert (study["frontal_lateral"], study["key_image_path"]) == (kinds, study["image_path"][key])
+
+
+def test_a_view_is_known_however_it_is_spelt():
+    spellings = {
+        "Frontal": ["PA", "ap", "antero-posterior", "postero-anterior", "ANTERO_POSTERIOR"],
+        "Lateral": ["LL", "lateral", "left lateral", "RIGHT_LATERAL", "XTABLE LATERAL"],
+        "Unknown": ["", "Erect", "nan", "PA and lateral"],
+    }
+    for kind, positions in spellings.items():
+        assert {view_kind(position) for position in positions} == {kind}

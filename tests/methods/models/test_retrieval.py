@@ -7,10 +7,10 @@ from sklearn.kernel_ridge import KernelRidge as ExactRidge
 from sklearn.metrics import roc_auc_score
 
 from methods.models.retrieval.kernel_ridge import KernelRidge
-from metrics.text.similarity import Similarity
 from methods.wording import STATEMENTS, reading, rewrite, sentences
 from metrics import LABELS, load_labeler
 from metrics.clinical.labels import present
+from metrics.text.similarity import Similarity
 from tests.support import make_method
 
 
