@@ -199,11 +199,9 @@ class Method(ABC, Generic[ConfigT]):
     def inputs_for(cls, config: ConfigT) -> frozenset[str]:
         """The `inputs` of a run with these settings. Override it where a setting decides them."""
         asked: object = cls.inputs
-        if isinstance(asked, list | tuple) and any(name in asked for name in INPUTS):
-            asked = set(asked)
-        if not isinstance(asked, Set):  # an older plug-in may use the attribute for something else
-            return PIXELS
-        if odd := sorted(map(str, asked - set(INPUTS))):
+        if not isinstance(asked, Set | list | tuple):
+            raise InputError(f"{cls.__name__}.inputs must be a set of {', '.join(INPUTS)}")
+        if odd := sorted(str(name) for name in asked if name not in INPUTS):
             raise unknown("input", odd[0], INPUTS)
         return frozenset(asked)
 

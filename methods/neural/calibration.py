@@ -23,7 +23,7 @@ class Calibration:
     weights: list[list[float]]
     """(findings, sources), for the scores as they come."""
     threshold: float
-    bonus: float = 0.0
+    bonus: float
 
     @classmethod
     def fit(cls, scores: Floats, drafted: Mask, truth: Mask, training: Mask) -> "Calibration":

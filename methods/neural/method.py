@@ -29,7 +29,7 @@ from methods.training.checkpoint import load_weights, save_tensors
 from methods.training.device import precision
 from methods.training.loop import Trainer
 from methods.training.validation import score_reports
-from methods.vision.conventions import Conventions, has_default_conventions
+from methods.vision.conventions import Conventions
 from methods.vision.features import FrozenFeatures, Standardise
 from methods.vision.frontal import chosen_views
 from methods.vision.staged import tuned_encoder
@@ -88,11 +88,6 @@ class NeuralMethod(Method[NeuralConfigT]):
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         return neural_preset(preset, dataset)
-
-    @classmethod
-    def version_for(cls, config: NeuralConfigT) -> int:
-        # Version 1 gave every encoder ImageNet's normalisation, and read its channels first.
-        return cls.version if has_default_conventions(config.encoder) else cls.version + 1
 
     @classmethod
     def reads_labels(cls, config: NeuralConfigT, training_only: bool = False) -> bool:
@@ -237,9 +232,6 @@ class NeuralMethod(Method[NeuralConfigT]):
         }
         if self.findings is not None:
             details["finding_threshold"] = round(self._threshold(self.findings), 4)
-        if distributed.count() > 1:
-            # A record of several processes without this took negatives from one rank's studies.
-            details["negatives"] = "all ranks"
         return details
 
     def _check_negatives(self) -> None:

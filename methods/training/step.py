@@ -36,8 +36,7 @@ def make_optimizer(
             (True, config.pretrained_learning_rate),
         )
     ]
-    if undecayed:  # an empty group would not match the checkpoints that have two
-        groups.append({"params": list(undecayed), "peak": config.learning_rate, "weight_decay": 0})
+    groups.append({"params": list(undecayed), "peak": config.learning_rate, "weight_decay": 0})
     # Elsewhere, as on Apple's GPUs, torch picks an implementation that the device has.
     fused = True if all(p.device.type in ("cpu", "cuda") for p in trained) else None
     if config.optimizer == "adamw":

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from methods.pretrained import model_file
-from methods.vision.backbones import BUILT_IN, timm_model, timm_source
+from methods.vision.backbones import BUILT_IN, timm_source
 from metrics.base.files import read_json
 
 Channels = tuple[float, ...]
@@ -19,8 +17,7 @@ Channels = tuple[float, ...]
 
 @dataclass(frozen=True)
 class Conventions:
-    """The defaults are ImageNet's. Format 1 first used them for every encoder, so they are also
-    those of a stored model that names none."""
+    """The defaults are ImageNet's."""
 
     mean: Channels = (0.485, 0.456, 0.406)
     deviation: Channels = (0.229, 0.224, 0.225)
@@ -31,26 +28,16 @@ class Conventions:
     @classmethod
     def stored_in(cls, model: Mapping[str, Any]) -> "Conventions":
         """Those of a `model.json`, where `asdict` of them stands under `encoder_conventions`."""
-        stored = model.get("encoder_conventions")
-        if stored is None:
-            return cls()
+        stored = model["encoder_conventions"]
         return cls(tuple(stored["mean"]), tuple(stored["deviation"]), stored["channels_last"])
 
 
 # As these models' preprocessor_config.json has it. They are the presets' encoders, which so load
 # from a cache that holds their weights alone.
 _KNOWN = {
-    BUILT_IN: Conventions(),
     "facebook/dinov2-small": Conventions(),
     "microsoft/resnet-50": Conventions(),
     "google/vit-base-patch16-224": Conventions((0.5, 0.5, 0.5), (0.5, 0.5, 0.5)),
-    # Listed so that a preset's version is had without importing timm.
-    "timm/resnet18.a1_in1k": Conventions(),
-    "timm/resnet101.tv_in1k": Conventions(),
-}
-_CHANNELS_FIRST_OR_TOKENS = {
-    *("beit", "bit", "convnext", "convnextv2", "deit", "dinov2", "dinov2_with_registers"),
-    *("dinov3_vit", "regnet", "resnet", "swin", "swinv2", "vit"),
 }
 
 
@@ -60,41 +47,10 @@ def own_conventions(name: str, backbone: Any, output: Tensor) -> Conventions:
         return Conventions()
     if timm_source(name):
         return _of_timm(backbone)
-    stated = _KNOWN[name] if _is_known(name) else _of_preprocessor(name)
+    stated = _KNOWN[name] if name in _KNOWN and not Path(name).is_dir() else _of_preprocessor(name)
     # transformers declares no layout, but the map of a square image is square.
     channels_last = output.ndim == 4 and output.shape[1] == output.shape[2] != output.shape[3]
     return Conventions(stated.mean, stated.deviation, channels_last)
-
-
-def has_default_conventions(name: str) -> bool:
-    """Whether the encoder is known to have ImageNet's, so that its first version's results stand.
-
-    This reads neither the network nor the Hugging Face cache, so that every machine agrees. An
-    unlisted transformers model on the hub therefore counts as having its own.
-    """
-    if _is_known(name):
-        return _KNOWN[name] == Conventions()
-    try:
-        if source := timm_source(name):
-            folder_config = read_json(Path(name, "config.json")) if Path(name).is_dir() else None
-            return _of_timm_source(source, repr(folder_config)) == Conventions()
-        if not Path(name).is_dir():
-            return False
-        family = read_json(Path(name, "config.json"))["model_type"]
-        return family in _CHANNELS_FIRST_OR_TOKENS and _of_preprocessor(name) == Conventions()
-    except Exception:  # of many kinds; loading the encoder will say what is wrong with it
-        return False
-
-
-def _is_known(name: str) -> bool:
-    return name in _KNOWN and (name == BUILT_IN or not Path(name).is_dir())
-
-
-@cache
-def _of_timm_source(source: str, folder_config: str) -> Conventions:
-    """`folder_config` only keeps an edited folder from meeting a remembered answer."""
-    with torch.device("meta"):  # the layout is an attribute of the model, which needs no weights
-        return _of_timm(timm_model(source, pretrained=False))
 
 
 def _of_timm(backbone: Any) -> Conventions:

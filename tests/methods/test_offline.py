@@ -64,8 +64,3 @@ def test_a_normalisation_that_is_not_cached_is_never_guessed(models, hub_cache, 
     for file in ("preprocessor_config.json", "processor_config.json"):
         (known_absent / file).touch()
     assert ImageEncoder("someone/dinov2", True, 64, 2).conventions == Conventions()
-
-
-def test_a_version_needs_neither_cache_nor_network(hub_cache):
-    method = make_method("nearest", encoder="someone/vit")
-    assert method.version_for(method.config) == 2

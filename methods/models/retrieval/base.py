@@ -12,7 +12,7 @@ from typing_extensions import TypeVar
 from methods.interface import Studies
 from methods.models.baselines import Copier
 from methods.vision.config import TINY_ENCODER, EncoderConfig
-from methods.vision.conventions import Conventions, has_default_conventions
+from methods.vision.conventions import Conventions
 from methods.vision.features import FrozenFeatures
 from metrics.base.storage import load_arrays, save_arrays
 
@@ -29,10 +29,6 @@ class PooledMethod(Copier[EncoderConfigT]):
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         # The same features as dcl's lite preset, so that they share one cache.
         return TINY_ENCODER if preset == "tiny" else {"encoder": "facebook/dinov2-small", "grid": 2}
-
-    @classmethod
-    def version_for(cls, config: EncoderConfigT) -> int:
-        return cls.version if has_default_conventions(config.encoder) else cls.version + 1
 
     @classmethod
     def reads_labels(cls, config: EncoderConfigT, training_only: bool = False) -> bool:

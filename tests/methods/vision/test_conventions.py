@@ -1,4 +1,4 @@
-"""Each encoder's own normalisation and layout, and the versions that follow from them."""
+"""Each encoder's own normalisation and layout."""
 
 import json
 import shutil
@@ -9,13 +9,12 @@ import torch
 from torch.nn import functional as F
 
 from methods import Runtime
-from methods.vision import conventions, encoders
-from methods.vision.backbones import timm_model
+from methods.vision import encoders
 from methods.vision.conventions import Conventions
 from methods.vision.encoders import ImageEncoder, pool_by_slices
 from methods.vision.features import FrozenFeatures
 from tests.methods.test_format_1 import STORED
-from tests.support import EXAMPLES, make_method
+from tests.support import make_method
 
 IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 
@@ -65,14 +64,6 @@ def test_the_normalisation_may_stand_in_a_processors_file(models, tmp_path):
 def test_a_timm_model_gets_the_normalisation_of_its_weights():
     encoder = ImageEncoder("timm/test_vit.r160_in1k", False, 160, 0)
     assert encoder.mean.flatten().tolist() == encoder.deviation.flatten().tolist() == [0.5] * 3
-
-
-def test_the_listed_timm_models_agree_with_timm():
-    listed = {name: own for name, own in conventions._KNOWN.items() if name.startswith("timm/")}
-    assert listed
-    for name, own in listed.items():
-        with torch.device("meta"):
-            assert conventions._of_timm(timm_model(name.removeprefix("timm/"), False)) == own
 
 
 def test_timms_swin_is_read_channels_last():
@@ -133,37 +124,3 @@ def test_a_model_keeps_the_normalisation_that_it_was_trained_with(models, task, 
     copy.load(tmp_path)
     encoder = (copy.frozen or copy.network).encoder
     assert encoder.mean.flatten().tolist() == [0.5] * 3
-
-
-def version(name, preset="tiny", **changes):
-    method = make_method(name, preset, **changes)
-    return method.version_for(method.config)
-
-
-@pytest.mark.parametrize("name", ["dcl", "kb_align", "r2gen", "nearest", "guided", EXAMPLES[1]])
-def test_the_presets_versions(name):
-    assert version(name, "tiny") == version(name, "lite") == 1
-    assert version(name, "paper") == (2 if name == "dcl" else 1)
-
-
-def test_only_an_encoder_with_other_conventions_raises_the_version(models, tmp_path):
-    rounded = {key: np.float32(values).tolist() for key, values in IMAGENET.items()}
-    expected = {
-        "timm/resnet50.a1_in1k": 1,
-        "timm/test_vit.r160_in1k": 2,
-        "timm/swin_tiny_patch4_window7_224": 2,
-        models / "timm": 2,  # test_resnet expects 0.5 and 0.5
-        models / "dinov2": 1,
-        models / "vit": 2,
-        vit_with(models, tmp_path / "vit", rounded): 1,
-        "someone/unlisted": 2,
-    }
-    state = torch.get_rng_state()
-    assert {encoder: version("kb_base", encoder=encoder) for encoder in expected} == expected
-    assert torch.equal(torch.get_rng_state(), state)
-
-
-def test_a_plug_ins_own_version_still_counts(models):
-    method = make_method(EXAMPLES[1], encoder=models / "vit")
-    later = type("Later", (type(method),), {"version": 2})
-    assert later.version_for(method.config) == 3
