@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from bench.datasets.image_cache import in_memory
+from bench.datasets.image_cache import in_memory, original_of_file
 from bench.datasets.images import read_image, require_decoding
 from bench.datasets.inputs import without_pixels
-from bench.datasets.originals import original_of_file
 from bench.progress import say
 from bench.runs import machine
 from bench.runs.folder import RunFolder

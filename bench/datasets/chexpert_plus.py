@@ -7,15 +7,11 @@ from math import ceil
 from pathlib import Path
 from sys import intern
 
+from bench.datasets.context import ordinal, safe_indication, warn_of_unread
 from bench.datasets.dataset import Dataset
-from bench.datasets.dates import ordinal, warn_of_unread
-from bench.datasets.indications import safe_indication
+from bench.datasets.files import find_images, locate, named_path, read_columns
 from bench.datasets.reader import DatasetReader, Source
-from bench.datasets.samples import Sample
-from bench.datasets.search import find_images, locate, named_path
-from bench.datasets.selection import StudyOptions, select
-from bench.datasets.tables import read_columns
-from bench.datasets.targets import on_one_line, target
+from bench.datasets.samples import Sample, StudyOptions, on_one_line, select, target
 from metrics.base.errors import InputError, unknown
 from metrics.base.settings import setting
 from metrics.base.storage import digest

@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bench.datasets.image_cache import BadImages
-from bench.datasets.sources import Images, joined, taken
+from bench.datasets.image_cache import BadImages, Images, joined, taken
 from methods.interface import Runtime, Studies
 from metrics.base.errors import InputError, unknown
 from metrics.scorer import Scorer

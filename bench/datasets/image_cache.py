@@ -1,31 +1,38 @@
-"""Images, decoded once into memory-mapped files that are named by their content."""
+"""A split's images: decoded once into memory-mapped squares, or opened at their own size."""
 
 import hashlib
 import logging
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import joblib
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
+from PIL import Image
 
-from bench.datasets.images import IMAGE_VERSION, SIDE, read_image
-from methods.interface import Runtime, Studies
+from bench.datasets.images import IMAGE_VERSION, SIDE, first_version, read_grey, read_image
+from methods.interface import Original, Runtime, Studies
 from metrics.base.cache import cache_folder, cached_array, move_array
 from metrics.base.errors import InputError, first_few
-from metrics.base.storage import digest
+from metrics.base.storage import digest, file_digest
 
 _log = logging.getLogger(__name__)
 
 _CHUNK = 256
+_TRIAL_SIDE = 32  # so small that a JPEG decodes at an eighth of its size
 _SUM = np.dtype("<u8")
 
 T = TypeVar("T")
+
+Originals = list[tuple[Original, ...]]
+"""Each study's views."""
+Images = Callable[[Runtime], Studies]
 
 
 class BadImages(InputError):
@@ -156,3 +163,139 @@ def _faults(paths: Sequence[str], runtime: Runtime) -> dict[str, str]:
             }
             runtime.progress("looking for bad images", start + len(chunk), len(paths))
     return faults
+
+
+class _File(NamedTuple):
+    checksum: int
+    path: str
+
+    def open(self) -> Image.Image:
+        return read_grey(self.path)
+
+
+class _Drawn(NamedTuple):
+    checksum: int
+    pixels: NDArray[np.uint8]
+
+    def open(self) -> Image.Image:
+        return Image.fromarray(self.pixels)
+
+
+def original_of_file(path: str | Path) -> Original:
+    """One file, which is decoded once now so that a bad one is found before any work."""
+    read_image(path, _TRIAL_SIDE)
+    # Checksums are in runs' identities, which a new version must change only with the greys.
+    version = max(2, first_version(path))
+    return _File(int(digest(file_digest(Path(path)), version)[:16], 16), str(path))
+
+
+def originals_of_pixels(studies: Studies) -> Originals:
+    """For pictures that have no files."""
+    sums = checksums(studies).tolist()
+    return [
+        tuple(_Drawn(sums[row], studies.pixels[row]) for row in dict.fromkeys(views))
+        for views in studies.views.tolist()
+    ]
+
+
+def load_originals(
+    root: Path, images: Sequence[Sequence[str | Path]], runtime: Runtime
+) -> Originals:
+    """From each study's files under `root`. Files that have not changed are not read again."""
+    base = str(root.absolute())
+    names = list(dict.fromkeys(name for study in images for name in study))
+    paths = [os.path.join(base, name) for name in names]  # noqa: PTH118 (faster than pathlib)
+
+    def compute(start: int, stop: int) -> NDArray[np.uint64]:
+        found = read_each(original_of_file, paths, runtime, start, stop)
+        return np.array([original.checksum for original in found], np.uint64)
+
+    file = cache_file(paths, runtime, "-files.u64")
+    progress = partial(runtime.progress, "checking images")
+    sums = cached_array(file, (len(paths),), np.uint64, compute, _CHUNK, progress)
+    files = {
+        name: _File(checksum, path)
+        for name, path, checksum in zip(names, paths, sums.tolist(), strict=True)
+    }
+    return [tuple(files[name] for name in dict.fromkeys(study)) for study in images]
+
+
+@dataclass(frozen=True, eq=False)
+class Files:
+    root: Path | Callable[[], Path]
+    """What the names start from, or a function that fetches it."""
+    names: Sequence[Sequence[str | Path]]
+    views: int
+
+    def __call__(self, runtime: Runtime) -> Studies:
+        return load_studies(self.folder(), self.names, self.views, runtime)
+
+    def folder(self) -> Path:
+        return self.root() if callable(self.root) else self.root
+
+
+@dataclass(frozen=True, eq=False)
+class Taken:
+    """Some rows of `whole`. They share its pixels, and so whatever is cached for those."""
+
+    whole: Images
+    size: int
+    """The number of studies in `whole`."""
+    rows: NDArray[np.int64]
+
+    def __call__(self, runtime: Runtime, version: object = None) -> Studies:
+        return self.whole(runtime).take(self.rows)
+
+
+def originals(images: Images, runtime: Runtime) -> Originals:
+    """Each study's views at their own size. No 256-pixel cache is built for files."""
+    if isinstance(images, Files):
+        return load_originals(images.folder(), images.names, runtime)
+    if isinstance(images, Taken):
+        whole = originals(images.whole, runtime)
+        return [whole[row] for row in images.rows]
+    return originals_of_pixels(images(runtime))
+
+
+def files_of(images: Images) -> list[list[Path]]:
+    """Each study's files; nothing for pictures that are drawn."""
+    if isinstance(images, Files):
+        folder = images.folder()
+        return [[folder / name for name in study] for study in images.names]
+    if isinstance(images, Taken) and (whole := files_of(images.whole)):
+        return [whole[row] for row in images.rows]
+    return []
+
+
+def taken(images: Images, size: int, rows: NDArray[np.int64]) -> Taken:
+    """These `rows` of images that are of `size` studies."""
+    if isinstance(images, Taken):
+        return replace(images, rows=images.rows[rows])
+    return Taken(images, size, rows)
+
+
+def joined(parts: Sequence[Taken]) -> Taken:
+    """The rows of `parts`, one after another."""
+    starts, size = dict[Images, int](), 0
+    for part in parts:
+        if part.whole not in starts:
+            starts[part.whole] = size
+            size += part.size
+    rows = np.concatenate([starts[part.whole] + part.rows for part in parts])
+    return Taken(_concatenated(list(starts)), size, rows)
+
+
+def _concatenated(wholes: Sequence[Images]) -> Images:
+    if len(wholes) == 1:
+        return wholes[0]
+    files = [whole for whole in wholes if isinstance(whole, Files)]
+    if len(files) == len(wholes) and len({(each.root, each.views) for each in files}) == 1:
+        return replace(files[0], names=[study for each in files for study in each.names])
+    if files:
+        raise ValueError("only the splits of one dataset can be joined")
+
+    def images(runtime: Runtime) -> Studies:
+        parts = [whole(runtime).images(slice(None)) for whole in wholes]
+        return in_memory(np.concatenate(parts))
+
+    return images

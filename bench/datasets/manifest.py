@@ -1,23 +1,36 @@
 """A user's own data, from a CSV or JSON Lines manifest."""
 
+import logging
 import re
+import unicodedata
 from ast import literal_eval
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from bench.datasets.columns import SECTIONS, with_context
+from bench.datasets.context import safe_indication, sortable
 from bench.datasets.dataset import SPLITS, Dataset
 from bench.datasets.reader import DatasetReader, Source, in_splits
-from bench.datasets.samples import Sample, attributes_of
-from bench.datasets.split_column import find_split_column, split_name
-from bench.datasets.targets import Sections
-from bench.datasets.views import view_lists
+from bench.datasets.samples import (
+    VIEW_COLUMNS,
+    Sample,
+    Sections,
+    attributes_of,
+    frontal_first,
+    target,
+    view_lists,
+    with_text,
+)
+from methods.vision.frontal import is_frontal
 from metrics.base.errors import InputError, first_few, unknown
+from metrics.base.files import MAX_CHARACTERS
 from metrics.base.settings import Config, setting
-from metrics.readers.reports import read_id, read_report, read_rows
+from metrics.readers.delimited import column_key
+from metrics.readers.table import read_id, read_report, read_rows
+
+_log = logging.getLogger(__name__)
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 _COLUMNS = {
@@ -27,6 +40,27 @@ _COLUMNS = {
     "patient": ("patient", "patient_id", "subject_id"),
 }
 _KNOWN = {"split", *(name for names in _COLUMNS.values() for name in names)}
+
+SECTIONS = ("findings", "impression")
+_NAMES = {
+    "findings": ("findings",),
+    "impression": ("impression",),
+    "indication": ("indication", "indications"),
+    "view": VIEW_COLUMNS,
+    "date": ("date", "study_date", "studydate"),
+}
+_BETWEEN_VIEWS = re.compile(r"[;|+,\n]")
+
+_SPELLINGS = {
+    **dict.fromkeys(("train", "training", "trn"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "development"), "val"),
+    **dict.fromkeys(("test", "testing", "tst"), "test"),
+}
+_SUGGESTIVE = re.compile(
+    r"(?<![a-z])(split|subset|set|fold|partition|train(ing)?|test(ing)?|val(id(ation)?)?"
+    r"|h[eo]ld_?out)s?(?![a-z])"
+)
+_MOST_VALUES = 20  # a column with more is not a split
 
 
 @dataclass(frozen=True)
@@ -116,3 +150,134 @@ def _images(value: Any, place: str) -> list[str]:
     if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
         raise InputError(f"{place}: images must be a list of paths, or paths divided by ; or |")
     return [name.strip().replace("\\", "/") for name in names if name.strip()]
+
+
+def with_context(
+    splits: Mapping[str, Sequence[Sample]], sections: str, reorder: bool, origin: Path
+) -> Mapping[str, Sequence[Sample]]:
+    """The samples with what their attributes say. The sections are attributes no longer.
+
+    `sections` may be "report": the samples' own text, or where none has any, the first section.
+    """
+    every = [row for rows in splits.values() for row in rows]
+    written_keys = dict.fromkeys(key for row in every for key in row.attributes)
+    present = {column_key(key): key for key in written_keys}
+    keys = {
+        field: next((present[name] for name in names if name in present), "")
+        for field, names in _NAMES.items()
+    }
+    if sections == "report" and not any(row.report for row in every):
+        sections = next(filter(keys.get, SECTIONS), sections)
+        if sections == "impression":
+            _log.info(f"{origin} has no report and no findings, so the impression is the target")
+    for field in (*sections.split("+"), *(["view"] if reorder else [])):
+        if field != "report" and not keys[field]:
+            raise InputError(f"{origin} has no {field} column, which the dataset's options need")
+    if not any(keys.values()):
+        return splits
+    order = _dates((row.attributes.get(keys["date"], "") for row in every), origin)
+    own_text = {keys[field] for field in SECTIONS}
+    uneven, quoting = [], []
+
+    def completed(row: Sample) -> Sample:
+        findings, impression, written, view, date = (
+            row.attributes.get(key, "") if key else "" for key in keys.values()
+        )
+        if len(written) > MAX_CHARACTERS:
+            raise InputError(
+                f"{origin}: the indication of {row.id!r} is over the "
+                f"{MAX_CHARACTERS:,} character limit"
+            )
+        indication = safe_indication(written, row.report, findings, impression)
+        if indication.split() != written.split() and any(map(str.isalnum, written)):
+            quoting.append(row.id)
+        positions = tuple(part.strip(" '\"[]") for part in _BETWEEN_VIEWS.split(view))
+        if any(positions) and len(positions) != len(row.images):
+            uneven.append(row.id)
+        row = row._replace(
+            report=row.report if sections == "report" else target(findings, impression, sections),
+            attributes={k: text for k, text in row.attributes.items() if k not in own_text},
+            positions=positions if any(positions) and len(positions) == len(row.images) else (),
+            indication=indication,
+            date=order.get(date, ""),
+        )
+        return frontal_first(row) if reorder else row
+
+    done = {name: list(map(completed, rows)) for name, rows in splits.items()}
+    if uneven:
+        fault = f"{origin}: {len(uneven):,} studies have not one view for each image"
+        if reorder:
+            raise InputError(f"{fault}, which frontal_first needs: {first_few(uneven)}")
+        _log.warning(f"{fault}, so their views are not used: {first_few(uneven)}")
+    if reorder and not any(
+        is_frontal(view) for rows in done.values() for row in rows for view in row.positions
+    ):
+        raise InputError(f"{origin} has no view called PA, AP or frontal, for frontal_first")
+    if quoting:
+        _log.warning(
+            f"{origin}: {len(quoting):,} indications run into their study's own report or quote "
+            f"it, so they are cut or left out: {first_few(quoting)}"
+        )
+    if sections == "report":
+        return done
+    texts = ((r.id, [r.report, *(r.attributes.get(key, "") for key in own_text)]) for r in every)
+    if bare := [name for name, own in texts if not any(map(str.strip, own))]:
+        raise InputError(f"{origin}: {len(bare)} studies have no report: {first_few(bare)}")
+    return with_text(done, sections, origin)
+
+
+def _dates(written: Iterable[str], origin: Path) -> dict[str, str]:
+    try:
+        return sortable(written)
+    except ValueError as error:
+        _log.warning(f"{origin}: the dates are not used to find prior studies, since {error}")
+        return {}
+
+
+def split_name(value: Any) -> str | None:
+    """train, val or test, for a cell such as "Training set" or "test_split"."""
+    letters = re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", _text(value)))
+    return _SPELLINGS.get(re.sub("(set|split|data)$", "", letters))
+
+
+def find_split_column(
+    rows: Sequence[Mapping[str, Any]], columns: Sequence[str], wanted: str, path: Path
+) -> str | None:
+    """Which of `columns` holds the split. `wanted` is the user's `split_column` option."""
+    if wanted == "none":
+        return None
+    if wanted:
+        if column_key(wanted) not in columns:
+            raise InputError(f"{path} has no {wanted} column among {first_few(columns, 8)}")
+        return column_key(wanted)
+    if "split" in columns and any(_text(row.get("split")) for row in rows):
+        return "split"
+    values = {column: sorted({_text(row.get(column)) for row in rows}) for column in columns}
+    values = {c: own for c, own in values.items() if any(own) and len(own) <= _MOST_VALUES}
+    names = {column: set(map(split_name, own)) for column, own in values.items()}
+    # "valid" or "dev" alone may describe something else, so a split must have a test part.
+    certain = [column for column, own in names.items() if "test" in own and None not in own]
+    if len({tuple(split_name(row.get(column)) for row in rows) for column in certain}) > 1:
+        raise InputError(
+            f"{path} has different splits in the columns {first_few(certain)}; "
+            "choose one with --dataset custom:split_column=NAME"
+        )
+    if certain:
+        _log.warning(
+            f"the split is read from the column {certain[0]!r} of {path}; "
+            "--dataset custom:split_column=none ignores it"
+        )
+        return certain[0]
+    for column, own in values.items():
+        words = " ".join([column, *(value for value in own if len(value) < 20)])
+        if any(names[column]) or _SUGGESTIVE.search(words):
+            _log.warning(
+                f"the column {column!r} of {path} may be a split, but it holds "
+                f"{first_few([value[:20] for value in own], 4)} and is NOT used; "
+                "for that, each row must say train, val or test"
+            )
+    return None
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value).strip().lower()

@@ -7,14 +7,13 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from bench.datasets.annotation import FILE_NAME
 from bench.datasets.chexpert_plus import ChexpertPlus
 from bench.datasets.dataset import Dataset
-from bench.datasets.iu_xray.layouts import IuXray
+from bench.datasets.iu_xray import IuXray
 from bench.datasets.manifest import Custom
-from bench.datasets.mimic_cxr.layouts import MimicCxr
-from bench.datasets.phantom.studies import Phantom
-from bench.datasets.reader import DatasetReader, Source, changed_options
+from bench.datasets.mimic_cxr import MimicCxr
+from bench.datasets.phantom import Phantom
+from bench.datasets.reader import FILE_NAME, DatasetReader, Source, changed_options
 from bench.datasets.rexgradient import RexGradient
 from bench.datasets.rexrank import RexRank
 from metrics.base import plugins

@@ -7,15 +7,19 @@ from sys import intern
 
 import msgspec
 
+from bench.datasets.context import iso_day, safe_indication, warn_of_unread
 from bench.datasets.dataset import Dataset
-from bench.datasets.dates import iso_day, warn_of_unread
-from bench.datasets.indications import safe_indication
-from bench.datasets.keyed import Text, read_studies, starts_with_study, text_of
+from bench.datasets.files import (
+    Text,
+    find_images,
+    locate,
+    named_path,
+    read_studies,
+    starts_with_study,
+    text_of,
+)
 from bench.datasets.reader import DatasetReader, Source
-from bench.datasets.samples import Sample
-from bench.datasets.search import find_images, locate, named_path
-from bench.datasets.selection import StudyOptions, select
-from bench.datasets.targets import target
+from bench.datasets.samples import Sample, StudyOptions, select, target
 from metrics.base.errors import InputError
 from metrics.base.settings import setting
 

@@ -8,16 +8,29 @@ from pathlib import Path
 
 import msgspec
 
+from bench.datasets.context import safe_indication
 from bench.datasets.dataset import SPLITS, Dataset
-from bench.datasets.indications import safe_indication
-from bench.datasets.iu_xray.layouts import FINGERPRINTS
-from bench.datasets.keyed import Text, read_studies, starts_with_study, text_of
+from bench.datasets.files import (
+    Text,
+    find_images,
+    named_path,
+    read_studies,
+    starts_with_study,
+    text_of,
+)
+from bench.datasets.iu_xray import FINGERPRINTS
+from bench.datasets.manifest import split_name
 from bench.datasets.reader import DatasetReader, Source
-from bench.datasets.samples import Sample
-from bench.datasets.search import find_images, named_path
-from bench.datasets.split_column import split_name
-from bench.datasets.targets import ABOUT_SECTIONS, Sections, target, with_text
-from bench.datasets.views import frontal_first, shared_view, with_images
+from bench.datasets.samples import (
+    ABOUT_SECTIONS,
+    Sample,
+    Sections,
+    frontal_first,
+    shared_view,
+    target,
+    with_images,
+    with_text,
+)
 from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.settings import Config, setting
 from metrics.core.signature import fingerprint

@@ -1,20 +1,34 @@
-"""A dataset's rows, whatever its layout, and checked splits made of them."""
+"""A dataset's rows, whatever its layout: their text, their views and their checked splits."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from bench.datasets.dataset import SPLITS, Split
-from bench.datasets.sources import Files
+from bench.datasets.image_cache import Files
+from methods.vision.frontal import is_frontal
 from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import MAX_CHARACTERS
+from metrics.base.settings import Config, setting
 from metrics.base.storage import digest
+
+_log = logging.getLogger(__name__)
 
 _SHARES = {"train": 7, "val": 1, "test": 2}
 _NO_ATTRIBUTES: Mapping[str, str] = MappingProxyType({})
 
+Sections = Literal["findings", "impression", "findings+impression"]
+ABOUT_SECTIONS = "the text to be written; findings+impression needs either"
+
+VIEW_COLUMNS = ("view", "views", "view_position", "viewposition")
+"""What a user's file may call them."""
+
+Unit = Literal["image", "study"]
 T = TypeVar("T")
 
 
@@ -130,3 +144,132 @@ def _check(samples: Sequence[Sample], origin: str) -> None:
         f"a report over the {MAX_CHARACTERS:,} character limit",
         [s.id for s in samples if len(s.report) > MAX_CHARACTERS],
     )
+
+
+def target(findings: str, impression: str, sections: str) -> str:
+    """The wanted text, or "" if the report has none of it."""
+    if sections == "findings":
+        return findings if findings.strip() else ""
+    if sections == "impression":
+        return impression if impression.strip() else ""
+    return " ".join(filter(None, (findings.strip(), impression.strip())))
+
+
+def with_text(
+    samples: Mapping[str, Sequence[Sample]], sections: str, origin: Path
+) -> dict[str, list[Sample]]:
+    """The samples that have a report, with a note of how many lack these `sections`."""
+    kept = {name: [row for row in rows if row.report] for name, rows in samples.items()}
+    wanted = sections.replace("+", " or ")
+    if bare := [name for name, rows in samples.items() if rows and not kept[name]]:
+        raise InputError(f"{origin} leaves no study for the {bare[0]} split: none has {wanted}")
+    lost = {name: len(rows) - len(kept[name]) for name, rows in samples.items()}
+    if counts := ", ".join(f"{count:,} in {name}" for name, count in lost.items() if count):
+        _log.info(f"rows that have no {wanted} are left out: {counts}")
+    return kept
+
+
+def on_one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def frontal_first(sample: Sample) -> Sample:
+    """The frontal images and then the others, each in the order that they had."""
+    positions = sample.positions
+    if len(positions) < 2:
+        return sample
+    return with_images(
+        sample, sorted(range(len(positions)), key=lambda n: not is_frontal(positions[n]))
+    )
+
+
+def with_images(sample: Sample, order: Sequence[int]) -> Sample:
+    """`sample` with the images at these places alone, and their positions."""
+    images, positions = sample.images, sample.positions
+    return sample._replace(
+        images=[images[n] for n in order],
+        positions=tuple([positions[n] for n in order]) if positions else (),
+    )
+
+
+@cache
+def shared_view(positions: tuple[str, ...]) -> tuple[tuple[str, ...], Mapping[str, str]]:
+    """One copy of these positions and of their attribute, for hundreds of thousands of rows."""
+    return (positions, {"view": "+".join(positions)}) if any(positions) else ((), {})
+
+
+def view_lists(row: Mapping[str, Any]) -> dict[str, str]:
+    """The positions that a row of JSON has as a list, as text, which an attribute must be."""
+    return {
+        key: "+".join(view.strip() if isinstance(view, str) else "" for view in value)
+        for key, value in row.items()
+        if isinstance(value, list) and key.lower() in VIEW_COLUMNS
+    }
+
+
+@dataclass(frozen=True)
+class StudyOptions(Config):
+    unit: Unit = setting("study", "what one row is")
+    sections: Sections = setting("findings", ABOUT_SECTIONS)
+    views: str = setting("all", "view positions to keep, the first preferred: PA+AP+LATERAL+LL")
+    max_views: int = setting(2, "with unit=study: images kept of each study", 1, 16)
+
+
+def select(
+    studies: Mapping[str, Sequence[Sample]],
+    options: StudyOptions,
+    origin: Path,
+    image_id: Callable[[Sample, str], str],
+) -> dict[str, list[Sample]]:
+    """The rows by split, from studies that have all their images, and "" for a missing report.
+
+    `image_id` names the row of one of a study's images.
+    """
+    wanted = None if options.views == "all" else _wanted(options.views, studies)
+
+    def rows(study: Sample) -> Iterator[Sample]:
+        if wanted is not None:
+            places = [n for n, view in enumerate(study.positions) if view.upper() in wanted]
+            places.sort(key=lambda n: wanted.index(study.positions[n].upper()))
+            study = with_images(study, places)
+        elif options.unit == "study":
+            study = frontal_first(study)
+        if options.unit == "image":
+            for place, image in enumerate(study.images):
+                yield _row(study, image_id(study, str(image)), slice(place, place + 1))
+        elif study.images:
+            yield _row(study, study.id, slice(options.max_views))
+
+    found = {name: [row for study in own for row in rows(study)] for name, own in studies.items()}
+    if empty := [name for name, own in found.items() if not own]:
+        raise InputError(f"{origin} leaves no study for the {empty[0]} split")
+    return with_text(found, options.sections, origin)
+
+
+def _row(study: Sample, name: str, images: slice) -> Sample:
+    positions, view = shared_view(tuple(study.positions[images]))
+    return Sample(
+        name,
+        study.report,
+        study.images[images],
+        study.study,
+        study.patient,
+        {**study.attributes, **view} if study.attributes else view,
+        positions,
+        study.indication,
+        study.date,
+    )
+
+
+def _wanted(views: str, studies: Mapping[str, Sequence[Sample]]) -> list[str]:
+    wanted = views.upper().split("+")
+    present = {view.upper() for own in studies.values() for s in own for view in s.positions} - {""}
+    if not present:
+        raise InputError(f"views={views} needs view positions, and these files give none")
+    for view in wanted:
+        if view not in present:
+            raise unknown("view", view, present)
+    for view, same, kind in (("LATERAL", "LL", "lateral"), ("PA", "POSTERO_ANTERIOR", "PA")):
+        if view in wanted and same in present and same not in wanted:
+            _log.warning(f"images marked {same} are {kind} too; add +{same} to views to keep them")
+    return wanted

@@ -18,7 +18,7 @@ def fetch(
     out: Annotated[Path | None, options.option("Default: the cache.", "DIR")] = None,
 ) -> None:
     """Download IU-Xray from NLM, with R2Gen's split."""
-    from bench.datasets.iu_xray import download
+    from bench.datasets import download
 
     if name != "iu_xray":
         raise InputError(f"only iu_xray can be downloaded, not {name!r}")

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from bench.datasets import load_dataset
-from bench.datasets.phantom.drawing import draw
-from bench.datasets.phantom.studies import _findings, _report, phantom
+from bench.datasets.phantom import _findings, _report, draw, phantom
 from methods import Runtime
 from metrics import LABELS, InputError, load_labeler
 from tests.support import IU, SMALL, needs_shared, write_annotation

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.datasets.indications import safe_indication
+from bench.datasets.context import safe_indication
 
 FINDINGS, IMPRESSION = "Right foot. There is a 2.5 cm nodule. Lungs clear.", "New nodule."
 

@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bench.datasets import load_dataset
-from bench.datasets.iu_xray import download
+from bench.datasets import download, load_dataset
 from methods import Runtime
 from tests.support import IU, SHARED, needs_shared
 

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from bench.datasets import dates, load_dataset
+from bench.datasets import load_dataset
+from bench.datasets.context import sortable
 from metrics import InputError
 from tests.bench.datasets.support import context, shades, write_image
 
@@ -136,7 +137,7 @@ def test_views_and_dates_in_doubt_are_said_and_not_used(load, caplog):
     ],
 )
 def test_dates_sort_in_the_order_of_time(in_order):
-    found = list(dates.sortable(in_order).values())
+    found = list(sortable(in_order).values())
     assert found == sorted(set(found))
 
 
@@ -146,7 +147,7 @@ def test_dates_sort_in_the_order_of_time(in_order):
 )
 def test_dates_in_doubt_are_refused(written):
     with pytest.raises(ValueError, match=written[0]):
-        dates.sortable(written)
+        sortable(written)
 
 
 def test_a_note_says_when_the_impression_stands_in(load, caplog):

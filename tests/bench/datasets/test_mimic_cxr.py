@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bench.datasets import load_dataset
-from bench.datasets.mimic_cxr import layouts
-from bench.datasets.mimic_cxr.sections import sections
+from bench.datasets import load_dataset, mimic_cxr
+from bench.datasets.mimic_reports import sections
 from methods import Runtime
 from metrics import LABELS, InputError
 from tests.bench.datasets.test_images import write_dicom
@@ -121,8 +120,8 @@ def test_views_are_attributes_and_a_missed_lateral_is_said(tree, caplog):
 
 
 def test_the_split_is_standard_only_with_the_standard_counts(tree, monkeypatch):
-    monkeypatch.setattr(layouts, "_OFFICIAL_SIZES", {"train": 5, "validate": 2, "test": 4})
-    monkeypatch.setattr(layouts, "_R2GEN_SIZES", {"train": 3, "val": 2, "test": 4})
+    monkeypatch.setattr(mimic_cxr, "_OFFICIAL_SIZES", {"train": 5, "validate": 2, "test": 4})
+    monkeypatch.setattr(mimic_cxr, "_R2GEN_SIZES", {"train": 3, "val": 2, "test": 4})
     assert load_dataset("mimic_cxr", tree).standard_split is True
     for options in ("unit=study", "views=PA", "sections=findings+impression"):
         assert load_dataset(f"mimic_cxr:{options}", tree).standard_split is False

@@ -6,9 +6,8 @@ import shutil
 
 import pytest
 
-from bench.datasets import load_dataset
-from bench.datasets.mimic_cxr import reports
-from bench.datasets.mimic_cxr.sections import indication
+from bench.datasets import load_dataset, mimic_reports
+from bench.datasets.mimic_reports import indication
 from metrics import InputError
 from tests.bench.datasets.support import context, shades, write_image
 
@@ -140,9 +139,11 @@ def test_what_r2gens_files_cannot_give_is_refused(r2gen, monkeypatch, options, m
 @pytest.fixture
 def parsed(monkeypatch):
     """The texts that are parsed. Files count as settled at once."""
-    texts, parse = [], reports._parsed
-    monkeypatch.setattr(reports, "_SETTLED_NS", 0)
-    monkeypatch.setattr(reports, "_parsed", lambda s, text: texts.append(text) or parse(s, text))
+    texts, parse = [], mimic_reports._parsed
+    monkeypatch.setattr(mimic_reports, "_SETTLED_NS", 0)
+    monkeypatch.setattr(
+        mimic_reports, "_parsed", lambda s, text: texts.append(text) or parse(s, text)
+    )
     return texts
 
 
@@ -164,7 +165,7 @@ def test_only_a_changed_report_is_read_again(physionet, parsed):
 
 
 def test_a_report_that_was_just_written_is_not_trusted(physionet, parsed, monkeypatch):
-    monkeypatch.setattr(reports, "_SETTLED_NS", 10**12)
+    monkeypatch.setattr(mimic_reports, "_SETTLED_NS", 10**12)
     for _ in range(2):
         load_dataset(None, physionet)
     assert len(parsed) == 2 * len(STUDIES)
@@ -206,12 +207,12 @@ def test_an_archive_is_read_again_only_if_it_or_the_cache_changes(
     ],
 )
 def test_an_indication_has_nothing_that_was_written_after_the_read(report, expected):
-    assert reports._parsed("", report).indication == expected
+    assert mimic_reports._parsed("", report).indication == expected
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_any_line_end(end):
-    found = reports._parsed("", REPORT.format(1).replace("\n", end))
+    found = mimic_reports._parsed("", REPORT.format(1).replace("\n", end))
     assert found[1:] == ("Heart 1 is normal.", "Fine 1.", "Cough for 1 days.")
 
 

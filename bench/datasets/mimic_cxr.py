@@ -11,17 +11,21 @@ from typing import Literal, NoReturn
 
 import numpy as np
 
+from bench.datasets.context import from_dicom, iso_day, safe_indication, warn_of_unread
 from bench.datasets.dataset import SPLITS, Dataset
-from bench.datasets.dates import from_dicom, iso_day, warn_of_unread
-from bench.datasets.indications import safe_indication
-from bench.datasets.mimic_cxr.reports import ARCHIVE, find_reports, read_reports
+from bench.datasets.files import locate, named_path, read_columns
+from bench.datasets.mimic_reports import ARCHIVE, find_reports, read_reports
 from bench.datasets.reader import DatasetReader, Source
-from bench.datasets.samples import Sample
-from bench.datasets.search import locate, named_path
-from bench.datasets.selection import StudyOptions, Unit, select
-from bench.datasets.tables import read_columns
-from bench.datasets.targets import on_one_line, target, with_text
-from bench.datasets.views import shared_view
+from bench.datasets.samples import (
+    Sample,
+    StudyOptions,
+    Unit,
+    on_one_line,
+    select,
+    shared_view,
+    target,
+    with_text,
+)
 from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.settings import setting
 from metrics.clinical.labelers.official import label_value

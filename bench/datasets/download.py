@@ -11,8 +11,8 @@ from typing import IO, NamedTuple
 
 from filelock import FileLock
 
-from bench.datasets.image_cache import cache_folder
 from bench.progress import say
+from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError, one_line
 from metrics.base.storage import file_digest
 

@@ -1,7 +1,9 @@
-"""Dates as text that sorts in the order of time."""
+"""What was known before a study was read: its date, as text that sorts in the order of time,
+and its indication, which must give nothing of its own findings or impression away."""
 
 import logging
 import re
+import string
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cache
@@ -15,6 +17,12 @@ _COUNT = re.compile(r"(\d{1,5})(\.0*)?", re.ASCII)  # six digits may be 310120 o
 _DAY = re.compile(r"(19\d\d|2\d\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d)(?:\.0*)?)", re.ASCII)
 _DAY_AND_TIME = re.compile(rf"(?P<day>{_DAY.pattern})(?:[T ](?P<time>\d.*))?", re.ASCII)
 _TIME = re.compile(r"(\d{1,6})(\.\d*)?", re.ASCII)
+
+_LATER_SECTION = re.compile(r"\b(findings?|impressions?|conclusions?)\s*:", re.IGNORECASE)
+_SPACES = str.maketrans(dict.fromkeys(string.punctuation.replace(".", ""), " "))
+# In words. "Pneumonia." may well be both the question and the answer, and "Right foot." both
+# the indication and a title within the findings.
+_SHORTEST_SECTION, _SHORTEST_SENTENCE = 2, 4
 
 
 def ordinal(text: str) -> str:
@@ -80,3 +88,28 @@ def _read(text: str) -> tuple[str, str]:
     if moment.tzinfo:
         return "zoned", moment.astimezone(UTC).isoformat(timespec="seconds")
     return "local", moment.isoformat(timespec="seconds")
+
+
+def safe_indication(indication: str, *sections: str) -> str:
+    """`indication` on one line, up to any header of a later section that has run into it.
+
+    It is "" if it still quotes one of `sections`, or a sentence of one, whatever the case,
+    spacing and punctuation.
+    """
+    if ":" in indication and (header := _LATER_SECTION.search(indication)):
+        indication = indication[: header.start()]
+    words = indication.lower().translate(_SPACES).replace(".", " ").split()
+    if not words:
+        return ""
+    known, said = set(words), f" {' '.join(words)} "
+    for section in sections:
+        sentences = [part.split() for part in section.lower().translate(_SPACES).split(".")]
+        for quote in sentences:
+            is_possible = len(quote) >= _SHORTEST_SENTENCE and known.issuperset(quote)
+            if is_possible and f" {' '.join(quote)} " in said:
+                return ""
+        if _SHORTEST_SECTION <= sum(map(len, sentences)) <= len(words):
+            whole = " ".join(word for sentence in sentences for word in sentence)
+            if f" {whole} " in said:
+                return ""
+    return " ".join(indication.split())
