@@ -216,9 +216,11 @@ class Record:
         """This record, with the scores that only `other` has. Both scored the same predictions."""
 
         def is_taken(name: str) -> bool:
-            return name not in self.metrics or (
-                self.value(name) is None and other.value(name) is not None
-            )
+            if name not in self.metrics:
+                return True
+            # A score that could not be computed gives way, but an undefined one is a result.
+            is_undefined = (self.metrics[name].reason or "").startswith("undefined")
+            return self.value(name) is None and not is_undefined and other.value(name) is not None
 
         taken = list(filter(is_taken, other.metrics))
 
