@@ -1,14 +1,30 @@
-"""Opening stored files. This is the only code that knows format 1."""
+"""Opening stored files. This is the only code that knows format 1.
 
-from collections.abc import Callable
+`read` and `model` migrate in memory and write nothing to a folder. `upgrade` stores the same
+result, and `begun_version` settles the names of an experiment's folders before it is run.
+"""
+
+import atexit
+import json
+import math
+import re
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-from leaderboards.record import FORMAT_VERSION, Record
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
+
+from leaderboards.record import FILE_NAME, FORMAT_VERSION, Record
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_json
-from metrics.base.storage import digest
+from metrics.base.storage import content_digest, digest, replacing, write_bytes, write_json
 from metrics.base.typed import convert
 from metrics.core.scores import Column
 from metrics.registry import default_columns
@@ -16,9 +32,12 @@ from metrics.registry import default_columns
 T = TypeVar("T")
 Json = dict[str, Any]
 
+_DAMAGE = (AttributeError, KeyError, TypeError, ValueError)
+"""What a step raises on JSON of the wrong shape."""
+
 
 def read(path: Path, kind: type[T], fault: str = "is damaged") -> T:
-    """A stored JSON file of any format, as today's `kind`. Nothing is written."""
+    """A stored JSON file of any format, as today's `kind`."""
     return convert(_current(path, kind.__name__, fault), kind, f"{path} {fault}")
 
 
@@ -26,34 +45,45 @@ def read_record(path: Path) -> Record:
     return read(path, Record, "is a damaged result record")
 
 
-def _current(path: Path, kind: str, fault: str = "is damaged") -> Json:
+def _stored(path: Path, kind: str) -> Json:
+    """The file as it is, unless it is of a newer format."""
     content = read_json(path)
-    if not isinstance(content, dict):
-        raise InputError(f"{path} is not one of ours: it has no format_version")
-    version = content.get("format_version", 1 if kind == "RunState" else None)
+    if isinstance(content, dict) and kind == "RunState":
+        content.setdefault("format_version", 1)
+    version = content.get("format_version") if isinstance(content, dict) else None
     if not isinstance(version, int):
         raise InputError(f"{path} is not one of ours: it has no format_version")
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has format {version}, newer than this release's {FORMAT_VERSION}")
-    if version == FORMAT_VERSION:
+    return dict(content)
+
+
+def _current(path: Path, kind: str, fault: str = "is damaged") -> Json:
+    content = _stored(path, kind)
+    if content["format_version"] == FORMAT_VERSION or kind not in _STEPS:
         return content
     try:
-        step = _STEPS.get(kind)
-        return (step(content, path) if step else content) | {"format_version": FORMAT_VERSION}
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        return _STEPS[kind](content, path) | {"format_version": FORMAT_VERSION}
+    except _DAMAGE as error:
         raise InputError(f"{path} {fault}: {one_line(error)}") from error
 
 
+def _is_old(path: Path, kind: str) -> bool:
+    return path.is_file() and _stored(path, kind)["format_version"] < FORMAT_VERSION
+
+
+# Each kind of JSON file
+
+
 def _record(old: Json, path: Path) -> Json:
-    new = {key: value for key, value in old.items() if key != "first_labeler"}
+    new = _without(old, "first_labeler") | {"details": _without(old.get("details"), "negatives")}
     stored = old.get("outputs", {})
     new["outputs"] = {name: stored.get(name) or _output(name) for name in old["metrics"]}
     if old.get("preset") and old.get("inputs") is None:
         new["inputs"] = ["pixels"]
-    if fault := _fault(old):
-        new["experiment"] = digest(old["experiment"], "outdated")[:10]
+    if fault := _fault(old, is_early="inputs" not in old):
+        new["experiment"] = _aside(old["experiment"])
         new["overrides"] = old.get("overrides", {}) | fault
-    new["details"] = {k: v for k, v in old.get("details", {}).items() if k != "negatives"}
     return new
 
 
@@ -62,17 +92,6 @@ def _output(name: str) -> Json:
     if usual := default_columns().get(name):
         return asdict(usual) | {"signature": f"metric:{usual.metric}|version:1"}
     return asdict(Column(name, True, False, ""))
-
-
-def _fault(run: Json) -> Json:
-    """What a later correction changed about a run, though its identity cannot show it."""
-    settings = run.get("config", {})
-    # Under torchrun each rank took its own studies as negatives, and one study left it none.
-    has_negatives = any(settings.get(key) for key in ("irc", "irm", "textual_weight", "kb_size"))
-    is_parallel = run.get("hardware", {}).get("processes", 1) != 1
-    if has_negatives and is_parallel and "negatives" not in (run.get("details") or {}):
-        return {"negatives": "one rank"}
-    return {}
 
 
 def _source(old: Json, path: Path) -> Json:
@@ -87,7 +106,37 @@ def _config(old: Json, path: Path) -> Json:
 
 
 def _state(old: Json, path: Path) -> Json:
-    return old | {"trained": old.get("trained", False) or old.get("details") is not None}
+    """What it said of the trained model goes to the model's card."""
+    return _without(old, "trained", "training", "files", "details", "hardware", "weights")
+
+
+def _plan(old: Json, path: Path) -> Json:
+    """The earliest plans name no signature, so it is that of their records."""
+    new = old | {"conditions": old.get("conditions") or ""}
+    if old.get("signature"):
+        return new
+    signatures: dict[str, list[str]] = {}
+    for record in _sound_records(path.parent.glob(f"*/{FILE_NAME}")):
+        signatures.setdefault(record.experiment, []).append(record.signature)
+    rows = [row for row in old["results"] if isinstance(row, dict)]
+    for row in rows:
+        if _aside(row["experiment"]) in signatures:
+            row["experiment"] = _aside(row["experiment"])
+    own = [signature for row in rows for signature in signatures.get(row["experiment"], ())]
+    return new | {"signature": min(own, key=lambda each: ("|text:" in each, each), default="")}
+
+
+def _baseline(old: Json, path: Path) -> Json:
+    """Tolerances give way to today's default, other than those that the user surely edited."""
+    for row in old["rows"].values():
+        for bounds in row["metrics"].values():
+            size, tolerance = abs(bounds["value"]), bounds["tolerance"]
+            defaults = (bounds.pop("suggested", None) or 0.02, 1e-9, 0.02, max(0.1 * size, 0.05))
+            # With several seeds the default was five SDs, and the file does not hold the SD.
+            may_be_default = len(row.get("seeds", ())) > 1 and tolerance > 0.05 * size
+            if may_be_default or any(math.isclose(tolerance, each) for each in defaults):
+                bounds["tolerance"] = None
+    return old
 
 
 _STEPS: dict[str, Callable[[Json, Path], Json]] = {
@@ -95,5 +144,253 @@ _STEPS: dict[str, Callable[[Json, Path], Json]] = {
     "DataSource": _source,
     "RunConfig": _config,
     "RunState": _state,
+    "Plan": _plan,
+    "Baseline": _baseline,
 }
-"""By the name of the dataclass, since most are defined above this module."""
+"""By the name of the dataclass, since most of them are defined above this module."""
+
+
+def _without(values: Json | None, *keys: str) -> Json:
+    return {key: value for key, value in (values or {}).items() if key not in keys}
+
+
+def _sound_records(files: Iterator[Path]) -> Iterator[Record]:
+    """A damaged one is named by whatever needs it."""
+    for file in filter(Path.is_file, files):
+        with suppress(InputError):
+            yield read_record(file)
+
+
+# Runs whose results a correction has changed, though their identity cannot show it
+
+_IMAGENET_ENCODERS = {
+    *("builtin", "facebook/dinov2-small", "microsoft/resnet-50"),
+    *("timm/resnet18.a1_in1k", "timm/resnet101.tv_in1k"),
+}
+
+
+def _fault(run: Json, is_early: bool) -> Json:
+    """What sets a record's run apart from today's, worded as a setting for its row's label."""
+    settings, details = run.get("config", {}), run.get("details") or {}
+    # Under torchrun each rank took its own studies as negatives, and one study left it none.
+    has_negatives = any(settings.get(key) for key in ("irc", "irm", "textual_weight", "kb_size"))
+    is_parallel = run.get("hardware", {}).get("processes", 1) != 1
+    if has_negatives and is_parallel and "negatives" not in details:
+        return {"negatives": "one rank"}
+    # At first every encoder got ImageNet's normalisation, and was read with its channels first.
+    if is_early and "encoder_pretrained" in settings and not _suits_imagenet(settings["encoder"]):
+        return {"normalisation": "ImageNet"}
+    return {}
+
+
+def _suits_imagenet(encoder: str) -> bool:
+    if encoder in _IMAGENET_ENCODERS:  # the presets', so that their records open without torch
+        return True
+    from methods.vision.conventions import has_default_conventions
+
+    return has_default_conventions(encoder)
+
+
+def _aside(experiment: str) -> str:
+    return digest(experiment, "outdated")[:10]
+
+
+def _run_fault(run: Path) -> Json:
+    config, state = _stored(run / "config.json", "RunConfig"), run / "state.json"
+    facts = config | (_stored(state, "RunState") if state.exists() else {})
+    return _fault(facts, is_early="image_version" not in config)
+
+
+def begun_version(out: Path, name: str, version: int, key: Callable[[int], str]) -> int | None:
+    """The version under whose format 1 key an experiment has runs in `out`, if it has any.
+
+    Its folders are called NAME-KEY-seedN, and `key` gives the KEY at any version of the method.
+    Outdated runs get another key here, so that they are kept and never taken for today's.
+    """
+    own = key(version)
+    for run in sorted(out.glob(f"{name}-{own}-seed*")):  # each before its "-corrected"
+        if _is_outdated(run, own):
+            _rename(run, run.name.replace(own, _aside(own)))
+        elif run.name.endswith("-corrected"):
+            _rename(run, run.name.removesuffix("-corrected"))
+    # An encoder with conventions of its own raised the version by one.
+    begun = (v for v in (version, version + 1) if any(out.glob(f"{name}-{key(v)}-seed*")))
+    return next(begun, None)
+
+
+def _is_outdated(run: Path, key: str) -> bool:
+    with suppress(InputError, *_DAMAGE):  # which is named where the file is needed
+        for card in (run / _STAGED / _CARD, run / "model" / _CARD):
+            if card.is_file() and read_json(card).get("experiment") == _aside(key):
+                return True
+        return _is_old(run / "config.json", "RunConfig") and bool(_run_fault(run))
+    return False
+
+
+def _rename(run: Path, name: str) -> None:
+    if not run.with_name(name).exists():
+        try:
+            with FileLock(run / ".lock").acquire(blocking=False):
+                run.rename(run.with_name(name))
+        except Timeout:
+            raise InputError(f"another process is working on {run}") from None
+
+
+# A run's model, whose files lay among the run's own
+
+_CARD, _STAGED = "card.json", "model-being-upgraded"
+_BESIDE_THE_MODEL = ("training-images.safetensors", "HOLDS_TRAINING_REPORTS.txt")
+_OF_THE_RUN = {
+    *("config.json", "state.json", "log.jsonl", "error.txt", "checkpoint", "tensorboard"),
+    *("predictions.jsonl", "probabilities.jsonl", "raw-answers.jsonl", "unfinished-predictions"),
+    *(FILE_NAME, "per-study.csv", "validation-predictions.jsonl", "validation.json"),
+    *("evaluations", _STAGED, *_BESIDE_THE_MODEL),
+}
+_EARLY_METHODS = {
+    *("dcl", "dcl_base", "kb_align", "kb_base", "r2gen"),
+    *("constant", "random", "nearest", "consensus", "guided"),
+}
+_EARLY_FILES = ("model.json", "weights.safetensors", "ngrams.safetensors")
+_IMAGENET = {"mean": [0.485, 0.456, 0.406], "deviation": [0.229, 0.224, 0.225]}
+
+
+def model(run: Path) -> tuple[Path, Json] | None:
+    """The folder of a trained run's files and its card; None unless the run awaits its upgrade."""
+    if (run / _STAGED / _CARD).is_file():
+        return run / _STAGED, _stored(run / _STAGED / _CARD, "Card")
+    if (card := _card(run)) is None:
+        return None
+    if _completed_model(run, card) is None:
+        return run, card
+    view = Path(tempfile.mkdtemp())  # the run's own folder may be read-only
+    atexit.register(shutil.rmtree, view, ignore_errors=True)
+    return view, _gather(run, card, view, lambda source, to: to.symlink_to(source.resolve()))
+
+
+def _card(run: Path) -> Json | None:
+    if not _is_old(run / "state.json", "RunState") or not (run / "config.json").is_file():
+        return None
+    state = _stored(run / "state.json", "RunState")
+    if not state.get("trained") and state.get("details") is None:
+        return None
+    config = _current(run / "config.json", "RunConfig")
+    try:
+        source = ("dataset", "dataset_options", "synthetic", "data", "split", "unsplit_is_test")
+        fault = _run_fault(run)
+        return _without(config, *source, "folds", "fold") | {
+            **_identity(run, config, fault),
+            "training": None if fault else state.get("training"),  # no other run may borrow it
+            "files": state.get("files") or _early_files(run, config["method"]),
+            "details": _without(state.get("details"), "negatives"),
+            "hardware": state.get("hardware", {}),
+            "weights": state.get("weights", {}),
+        }
+    except _DAMAGE as error:
+        raise InputError(f"{run} is damaged: {one_line(error)}") from error
+
+
+def _identity(run: Path, config: Json, fault: Json) -> Json:
+    """The part of a card that only the run's record held, or before that its folder's name."""
+    dataset = {key: config[key] for key in ("synthetic", "folds", "fold")}
+    dataset |= {"name": config["dataset"], "options": config["dataset_options"]}
+    key = "".join(re.findall(r"-([0-9a-f]{10})-seed\d", run.resolve().name)[-1:])
+    found = {"method_version": 1, "experiment": _aside(key) if fault else key, "overrides": fault}
+    for record in _sound_records(run / name for name in ("validation.json", FILE_NAME)):
+        found, dataset = {name: getattr(record, name) for name in found}, asdict(record.dataset)
+    source = config["data"] and Path(config["data"]).name
+    return found | {"trained_on": dataset | {"split": "train", "source": source}}
+
+
+def _early_files(run: Path, method: str) -> dict[str, str]:
+    """The earliest runs do not list their model's files. A plug-in's may have any name."""
+    names = _EARLY_FILES if method in _EARLY_METHODS else {p.name for p in run.glob("[!.]*")}
+    tops = [run / name for name in sorted(names) if name not in _OF_THE_RUN]
+    files = [file for top in tops for file in (top, *top.rglob("*")) if file.is_file()]
+    return {file.relative_to(run).as_posix(): content_digest(file) for file in files}
+
+
+def _completed_model(run: Path, card: Json) -> Json | None:
+    """`model.json` with the conventions that its encoder was given, if it names none."""
+    file = run / "model.json"
+    with suppress(InputError, OSError):  # which loading the model will name
+        if content_digest(file) == card["files"].get(file.name):
+            old = read_json(file)
+            if isinstance(old, dict) and "frozen_encoder" in old:
+                new = {"encoder_conventions": _IMAGENET | {"channels_last": False}} | old
+                return new if new != old else None
+    return None
+
+
+def _gather(run: Path, card: Json, target: Path, bring: Callable[[Path, Path], object]) -> Json:
+    """Bring the model's files to `target`, and return their card."""
+    for name in _originals(run, card):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        bring(run / name, target / name)
+    if (completed := _completed_model(run, card)) is None:
+        return card
+    write_json(target / "model.json", completed)
+    return card | {"files": card["files"] | {"model.json": content_digest(target / "model.json")}}
+
+
+def _originals(run: Path, card: Json) -> list[str]:
+    """The names of the model's files that are still among the run's own."""
+    for name in card["files"]:
+        is_inside = (run / name).parent.resolve().is_relative_to(run.resolve())
+        if not is_inside or ".." in Path(name).parts or name.partition("/")[0] in _OF_THE_RUN:
+            raise InputError(f"{run} is damaged: {name} cannot be a file of its model")
+    return [name for name in {*card["files"], *_BESIDE_THE_MODEL} if (run / name).is_file()]
+
+
+def _copy(source: Path, target: Path) -> None:
+    with replacing(target) as partial:
+        shutil.copyfile(source, partial)
+
+
+def upgrade(run: Path, shareable: Callable[[Json], Json]) -> None:
+    """Store a folder in today's format. Hold its lock. `shareable` takes the paths out of a card.
+
+    The model is copied, and its originals go only once the copy has its card. Every other step
+    replaces one file, so the folder can be read, and the upgrade repeated, wherever it is killed.
+    """
+    staged = run / _STAGED
+    if not (staged / _CARD).exists() and (card := _card(run)):
+        write_json(staged / _CARD, shareable(_gather(run, card, staged, _copy)))
+    if _is_old(run / "config.json", "RunConfig"):
+        for file in sorted(run.glob("checkpoint/*.safetensors")):
+            _add_checksum(file)
+    for file, kind in _json_files(run):
+        with suppress(InputError):  # a damaged file stays, and is named by whatever needs it
+            if _is_old(file, kind):
+                write_json(file, _current(file, kind))
+    if (staged / _CARD).exists():
+        files = _stored(staged / _CARD, "Card")["files"]
+        for name in _originals(run, {"files": files}):
+            (run / name).unlink()
+        for folder in sorted({p for name in files for p in Path(name).parents[:-1]}, reverse=True):
+            with suppress(OSError):  # it is gone, or the user has put something in it
+                (run / folder).rmdir()
+        if (run / "model").exists():
+            raise InputError(f"{run / 'model'} is not the run's own; move it, and repeat this")
+        staged.rename(run / "model")
+
+
+def _json_files(run: Path) -> Iterator[tuple[Path, str]]:
+    for folder in (*sorted(run.glob("evaluations/*/")), run):
+        yield folder / "data.json", "DataSource"
+        yield folder / FILE_NAME, "Record"
+    yield run / "validation.json", "Record"
+    yield run / "state.json", "RunState"
+    yield run / "config.json", "RunConfig"
+
+
+def _add_checksum(file: Path) -> None:
+    """The earliest checkpoints have none, and leave out no frozen weights."""
+    with suppress(SafetensorError):  # which resuming will name
+        with safe_open(file, "np") as opened:
+            metadata = opened.metadata() or {}
+        if "checksum" not in metadata:
+            arrays, metadata = load_file(file), metadata | {"frozen": ""}
+            total = zlib.crc32(json.dumps([sorted(arrays), metadata], sort_keys=True).encode())
+            for name in sorted(arrays):
+                total = zlib.crc32(arrays[name].tobytes(), total)
+            write_bytes(file, save(arrays, metadata | {"checksum": f"{total:08x}"}))
