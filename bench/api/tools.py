@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from bench import drift
 from bench.api.results import Paths, Results, as_paths
 from bench.report import exports, publish
 from leaderboards.tables.paper_spec import parse_row, split_rows
@@ -83,6 +84,45 @@ def export(run: str | Path, file: str | Path, *, studies: str | Path | None = No
     studies: ReXrank's own file, to add the reports to a copy of.
     """
     return exports.export_reports(Path(run).expanduser(), Path(file).expanduser(), _path(studies))
+
+
+def check(
+    results: Paths,
+    baseline: str | Path,
+    *,
+    tolerance: float | str | None = None,
+    metrics: str | Sequence[str] | None = None,
+    junit: str | Path | None = None,
+) -> drift.Drift:
+    """The drift gate. The verdict is true if it `passed`, prints as the command shows it, and lists
+    `checks`, each with `row`, `metric`, `problem`, `expected`, `found`, `tolerance` and `noise`.
+
+    results: searched for `result.json` files.
+    baseline: the file that `update_baseline` wrote.
+    tolerance: how far a score may move, as a share of it: 0.05 or "5%". By default a score must
+        not move if the reports are the same, and otherwise only as far as its noise explains.
+    metrics: the only scores to check, by their own names or their metrics'.
+    junit: a file to write the checks to, as JUnit XML.
+    """
+    file = Path(baseline).expanduser()
+    return drift.check(as_paths(results), file, _path(junit), tolerance, _names(metrics))
+
+
+def update_baseline(
+    results: Paths,
+    baseline: str | Path,
+    *,
+    prune: bool = False,
+    tolerance: float | str | None = None,
+    metrics: str | Sequence[str] | None = None,
+) -> list[str]:
+    """Write the baseline that `check` compares with, and return the names of its rows.
+
+    prune: drop the rows and scores that the file has and the results lack.
+    tolerance, metrics: stored, as the defaults of later checks.
+    """
+    file = Path(baseline).expanduser()
+    return list(drift.update(as_paths(results), file, prune, tolerance, _names(metrics)).rows)
 
 
 def _path(path: str | Path | None) -> Path | None:
