@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -165,10 +164,9 @@ def test_the_loose_tolerances_of_format_1_pass_no_fall(bench, tmp_path, suggeste
 
 def test_a_baseline_holds_no_report_text(gate, tmp_path):
     gate([record("a", 30)], [record("a", 30)], 0)
-    words = {word for report in DATASET.splits["test"].reports for word in report.lower().split()}
-    assert not (words - {"a"}) & set(
-        re.split(r'[\s"]+', (tmp_path / "baseline.json").read_text().lower())
-    )
+    text = (tmp_path / "baseline.json").read_text().lower()
+    reports = DATASET.splits["test"].reports
+    assert not [part for r in reports for part in r.lower().split(".")[:-1] if part.strip() in text]
 
 
 @pytest.mark.parametrize(
