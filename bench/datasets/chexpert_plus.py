@@ -55,7 +55,7 @@ class ChexpertPlus(DatasetReader):
         # The release has no test split, and ReXrank tests on `valid`.
         splits = _set_validation_aside(studies["train"]) | {"test": studies["valid"]}
         samples, images = find_images(
-            select(splits, options, table, _image_id),
+            select(splits, options, table),
             named_path(options, "images") or source.folder,
             "unpack PNG/ there, or use --dataset chexpert_plus:images=FOLDER",
             prefer=".png",
@@ -113,7 +113,3 @@ def _set_validation_aside(studies: list[Sample]) -> dict[str, list[Sample]]:
         "train": [study for study in studies if study.patient not in chosen],
         "val": [study for study in studies if study.patient in chosen],
     }
-
-
-def _image_id(study: Sample, path: str) -> str:
-    return f"{study.id}_{Path(path).stem}"

@@ -5,7 +5,7 @@ import logging
 import re
 import string
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 from functools import cache
 from pathlib import Path
 
@@ -14,9 +14,6 @@ from metrics.base.errors import first_few
 _log = logging.getLogger(__name__)
 
 _COUNT = re.compile(r"(\d{1,5})(\.0*)?", re.ASCII)  # six digits may be 310120 or 200131
-_DAY = re.compile(r"(19\d\d|2\d\d\d)(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d)(?:\.0*)?)", re.ASCII)
-_DAY_AND_TIME = re.compile(rf"(?P<day>{_DAY.pattern})(?:[T ](?P<time>\d.*))?", re.ASCII)
-_TIME = re.compile(r"(\d{1,6})(\.\d*)?", re.ASCII)
 
 _LATER_SECTION = re.compile(r"\b(findings?|impressions?|conclusions?)\s*:", re.IGNORECASE)
 _SPACES = str.maketrans(dict.fromkeys(string.punctuation.replace(".", ""), " "))
@@ -33,22 +30,24 @@ def ordinal(text: str) -> str:
 @cache
 def iso_day(text: str) -> str:
     """For a day that is written with its year first; "" if it is not one."""
-    if not (match := _DAY.fullmatch(text)):
-        return ""
-    year, month, day = map(int, filter(None, match.groups()))
     try:
-        return datetime(year, month, day).date().isoformat()
+        return date.fromisoformat(re.sub("[/.]", "-", _padded(text.removesuffix(".0")))).isoformat()
     except ValueError:
         return ""
 
 
-def from_dicom(day: str, time: str = "") -> str:
+def from_dicom(day: str, clock: str = "") -> str:
     """From StudyDate and StudyTime. MIMIC-CXR's table has lost the time's leading zeros."""
-    day, match = iso_day(day), _TIME.fullmatch(time)
-    if not (day and match):
+    day, whole = iso_day(day), clock.partition(".")[0]
+    try:
+        return f"{day}T{time.fromisoformat(whole.zfill(6))}" if day and whole else day
+    except ValueError:
         return day
-    digits = match[1].zfill(6)
-    return f"{day}T{digits[:2]}:{digits[2:4]}:{digits[4:]}"
+
+
+def _padded(text: str) -> str:
+    """Spreadsheets write 2020/9/30 8:05."""
+    return re.sub(r"\b\d\b", r"0\g<0>", text)
 
 
 def warn_of_unread(written: set[str], read: Callable[[str], str], origin: Path) -> None:
@@ -76,13 +75,13 @@ def _read(text: str) -> tuple[str, str]:
     """Its kind, within which it can be compared, and its sortable form."""
     if number := ordinal(text):
         return "number", number
-    match = _DAY_AND_TIME.fullmatch(text)
-    if not (match and (day := iso_day(match["day"]))):
+    written, _, clock = text.replace("T", " ").partition(" ")
+    if not (day := iso_day(written)):
         return "", ""
-    if not match["time"]:
+    if not clock:
         return "local", day
     try:
-        moment = datetime.fromisoformat(f"{day}T{re.sub(r'^(?=.:)', '0', match['time'])}")
+        moment = datetime.fromisoformat(f"{day}T{_padded(clock)}")
     except ValueError:
         return "", ""
     if moment.tzinfo:

@@ -75,7 +75,7 @@ class RexGradient(DatasetReader):
         if not options.images and not root.exists():
             root = source.folder
         samples, images = find_images(
-            select(studies, options, folder, _image_id),
+            select(studies, options, folder),
             root / _IMAGES if (root / _IMAGES).exists() else root,
             f"unpack the images with `cat {_IMAGES}.part* | tar --zstd -xf -`, "
             "or use --dataset rexgradient:images=FOLDER",
@@ -114,7 +114,3 @@ def _years(age: str) -> str:
     """Whole years, from DICOM's 061Y or 011M, so that ages can be sliced as numbers."""
     match = _AGE.fullmatch(age)
     return intern(str(int(match[1]) // _PER_YEAR[match[2]])) if match else age
-
-
-def _image_id(study: Sample, path: str) -> str:
-    return f"{study.id}_{Path(path).stem}"

@@ -219,7 +219,7 @@ def select(
     studies: Mapping[str, Sequence[Sample]],
     options: StudyOptions,
     origin: Path,
-    image_id: Callable[[Sample, str], str],
+    image_id: Callable[[Sample, str], str] = lambda study, path: f"{study.id}_{Path(path).stem}",
 ) -> dict[str, list[Sample]]:
     """The rows by split, from studies that have all their images, and "" for a missing report.
 
