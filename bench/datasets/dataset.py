@@ -131,7 +131,11 @@ class Dataset:
     def scorer(self, split: str, **options: Any) -> Scorer:
         """A `Scorer` of one split. Without training reports, the protocol is r2gen-full."""
         rows = self.split(split)
-        own: dict[str, Any] = {"dataset": self.text, "training": self.tokenised or None}
+        own: dict[str, Any] = {
+            "dataset": self.text,
+            "training": self.tokenised or None,
+            "patients": rows.patients,
+        }
         return Scorer(rows.reports, ids=rows.ids, studies=rows.study_ids, **(own | options))
 
     def describe(self, split: str = "test") -> dict[str, Any]:

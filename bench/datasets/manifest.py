@@ -28,6 +28,7 @@ from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.files import MAX_CHARACTERS
 from metrics.base.settings import Config, setting
 from metrics.readers.delimited import column_key
+from metrics.readers.names import PATIENTS
 from metrics.readers.table import read_id, read_report, read_rows
 
 _log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ _COLUMNS = {
     "id": ("id", "study_id"),
     "images": ("images", "image", "image_path", "image_paths"),
     "report": ("report", "findings", "impression"),
-    "patient": ("patient", "patient_id", "subject_id"),
+    "patient": ("patient", *PATIENTS),
 }
 _KNOWN = {"split", *(name for names in _COLUMNS.values() for name in names)}
 

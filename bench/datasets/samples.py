@@ -19,6 +19,8 @@ from metrics.base.storage import digest
 
 _log = logging.getLogger(__name__)
 
+UNNAMED = "unnamed patient of"
+"""With its id, this names the patient of a study that has none, where other studies do."""
 _SHARES = {"train": 7, "val": 1, "test": 2}
 _NO_ATTRIBUTES: Mapping[str, str] = MappingProxyType({})
 
@@ -106,7 +108,7 @@ def make_splits(
             study_ids=[str(row.study or row.id) for row in rows],
             reports=[row.report for row in rows],
             images=Files(root, [row.images[:views] for row in rows], views),
-            patients=[str(row.patient) for row in rows] if all(r.patient for r in rows) else None,
+            patients=list(map(_patient, rows)) if any(row.patient for row in rows) else None,
             attributes={key: [str(row.attributes.get(key, "")) for row in rows] for key in keys},
             positions=_if_any([row.positions[:views] for row in rows]),
             indications=_if_any([row.indication for row in rows]),
@@ -114,6 +116,10 @@ def make_splits(
         )
 
     return {name: split(samples[name]) for name in names}
+
+
+def _patient(row: Sample) -> str:
+    return str(row.patient or f"{UNNAMED} {row.study or row.id}")
 
 
 def _if_any(column: list[T]) -> list[T] | None:

@@ -175,3 +175,19 @@ def test_two_different_splits_need_a_choice(load):
     with pytest.raises(InputError, match="different splits in the columns 'old', 'new'"):
         load(text)
     assert load(text, spec="custom:split_column=New").splits["test"].ids[0] == "000"
+
+
+@pytest.mark.parametrize("column", ["patient", "PatientID", "Subject ID", "MRN"])
+def test_the_scorer_resamples_patients(tmp_path, column):
+    rows = [f"{n},a.png,Heart {n}.,test,p{n // 4}" for n in range(12)]
+    (tmp_path / "m.csv").write_text("\n".join([f"id,images,report,split,{column}", *rows]))
+    assert load_dataset(None, tmp_path / "m.csv").scorer("test", metrics=["bleu"]).units == 3
+
+
+def test_a_study_without_a_patient_does_not_hide_the_others(tmp_path):
+    records = [
+        {"id": n, "report": f"Heart {n}.", "image_path": ["a.png"], "subject_id": patient}
+        for n, patient in enumerate([3, 3, 3, None, None])
+    ]
+    (tmp_path / "a.json").write_text(json.dumps({"test": records}))
+    assert load_dataset(None, tmp_path / "a.json").scorer("test", metrics=["bleu"]).units == 3
