@@ -14,7 +14,7 @@ from PIL import Image, ImageFile, ImageOps
 from metrics.base.errors import InputError, one_line
 
 SIDE = 256
-IMAGE_VERSION = 2
+IMAGE_VERSION = 3
 """Raised when any file decodes to other greys; `first_version` must then know such files."""
 
 _PHOTOMETRIC, _WHITE_IS_ZERO = 262, 0  # a TIFF tag, and one of its values
@@ -134,6 +134,10 @@ def dicom_file(path: Path | str, with_pixels: bool) -> Iterator[Any]:
 
 
 def dicom_version(content: Any) -> int:
+    if content.get("RescaleSlope", 1) < 0 and _has_window(content):
+        return 3
+    if _is_inverted(content) and content.PhotometricInterpretation == "MONOCHROME2":
+        return 3
     is_inferred = content.BitsStored > 8 and not _has_window(content)
     return 2 if is_inferred or _voi_table(content) is not None else 1
 
@@ -147,6 +151,8 @@ def dicom_picture(content: Any) -> NDArray[np.uint8]:
         raise ValueError("it is not a single picture of at most 16 bits")
     if is_colour:
         return pixels if pixels.dtype == np.uint8 else to_8_bits(pixels)
+    if content.get("RescaleSlope") == 0:
+        raise ValueError("its RescaleSlope is 0, which makes every pixel the same")
     table = _voi_table(content)
 
     # The tables are applied to every value that could be stored, so that black and white are
@@ -160,9 +166,12 @@ def dicom_picture(content: Any) -> NDArray[np.uint8]:
     if table is not None:
         shades = _look_up(values, table, content.original_encoding[1])
     else:
+        # pydicom rescales the window's output too, which a negative slope would turn over.
+        if content.get("RescaleSlope", 1) < 0:
+            del content.RescaleSlope
         shades = apply_voi_lut(values, content).astype(float)
     shades = (shades - shades.min()) / (np.ptp(shades) or 1)
-    if content.PhotometricInterpretation == "MONOCHROME1":
+    if _is_inverted(content):
         shades = 1 - shades
     greys = np.rint(255 * shades).astype(np.uint8)
     return greys.take(pixels.astype(np.int32) - lowest, mode="clip")
@@ -175,6 +184,12 @@ def _mend_tags(content: Any) -> None:
             setattr(content, tag, value)
     if "WindowWidth" in content and not content.WindowWidth:
         del content.WindowWidth
+
+
+def _is_inverted(content: Any) -> bool:
+    """A file that says both means one inversion."""
+    is_inverse = content.get("PresentationLUTShape") == "INVERSE"
+    return bool(is_inverse or content.PhotometricInterpretation == "MONOCHROME1")
 
 
 def _has_window(content: Any) -> bool:

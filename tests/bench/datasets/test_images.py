@@ -12,6 +12,7 @@ from bench.datasets.images import read_image
 from bench.datasets.inputs import given
 from methods import Runtime
 from metrics import InputError
+from metrics.base.storage import digest, file_digest
 from tests.support import write_annotation
 
 PIXELS = np.random.default_rng(0).integers(20, 230, size=(256, 256), dtype=np.uint8)
@@ -179,6 +180,46 @@ def test_an_old_model_refuses_only_the_files_that_it_would_see_otherwise(tmp_pat
             given_to_model(path, 1)
     with pytest.raises(InputError, match="version 99; upgrade"):
         given_to_model(plain, 99)
+
+
+NEGATIVE = {"RescaleSlope": -1, "RescaleIntercept": 4095, "WindowCenter": 2048, "WindowWidth": 4096}
+
+
+@pytest.mark.parametrize(
+    ("pixels", "tags"),
+    [
+        (4095 - deep(12), NEGATIVE),
+        (4095 - deep(12), {"RescaleSlope": -1, "RescaleIntercept": 4095}),
+        (4095 - deep(12), NEGATIVE | {"VOILUTFunction": "LINEAR_EXACT", "WindowWidth": 4095}),
+        (deep(12), NEGATIVE | {"kind": "MONOCHROME1"}),
+        (2000 - WIDE * 4, WINDOW | {"RescaleSlope": -2, "RescaleIntercept": 4000}),
+        (-4 * PIXELS.astype(np.int16), WINDOW | {"RescaleSlope": -2, "RescaleIntercept": 0}),
+        (4095 - deep(12), {"PresentationLUTShape": "INVERSE"}),
+        (4095 - deep(12), {"PresentationLUTShape": "INVERSE", "kind": "MONOCHROME1"}),
+    ],
+)
+def test_a_dicom_that_is_stored_upside_down_is_not_shown_so(tmp_path, pixels, tags):
+    assert difference(write_dicom(tmp_path / "a.dcm", pixels, **tags)) == 0
+
+
+def test_a_negative_slope_under_a_sigmoid_and_a_slope_of_zero(tmp_path):
+    window = {"WindowCenter": 2048, "WindowWidth": 2000, "VOILUTFunction": "SIGMOID"}
+    upright = read_image(write_dicom(tmp_path / "a.dcm", deep(12), **window))
+    path = write_dicom(tmp_path / "b.dcm", 4095 - deep(12), **NEGATIVE | window)
+    assert difference(path, upright) == 0
+    with pytest.raises(InputError, match="RescaleSlope is 0"):
+        read_image(write_dicom(path, deep(12), RescaleSlope=0, RescaleIntercept=0))
+
+
+def test_only_what_was_decoded_inverted_is_new_to_models_and_runs(tmp_path):
+    upright = write_dicom(tmp_path / "a.dcm", WIDE * 4 + 500, **WINDOW)
+    negative = write_dicom(tmp_path / "b.dcm", 4095 - deep(12), **NEGATIVE)
+    assert (given_to_model(upright, 2) == PIXELS).all()
+    with pytest.raises(InputError, match="train the model again"):
+        given_to_model(negative, 2)
+    for path, version in ((upright, 2), (negative, 3)):
+        expected = int(digest(file_digest(path), version)[:16], 16)
+        assert image_cache.original_of_file(path).checksum == expected
 
 
 def test_a_truncated_dicom_is_named(tmp_path):
