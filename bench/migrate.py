@@ -14,12 +14,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save
 
 from leaderboards.record import FILE_NAME, FORMAT_VERSION, Record
 from metrics.base.errors import InputError, one_line
@@ -178,17 +177,24 @@ def _fault(run: Json, is_early: bool) -> Json:
     if has_negatives and is_parallel and "negatives" not in details:
         return {"negatives": "one rank"}
     # At first every encoder got ImageNet's normalisation, and was read with its channels first.
-    if is_early and "encoder_pretrained" in settings and not _suits_imagenet(settings["encoder"]):
+    has_encoder = is_early and {"encoder", "encoder_pretrained", "image_size"} <= settings.keys()
+    if has_encoder and not _suits_imagenet(settings["encoder"], settings["image_size"]):
         return {"normalisation": "ImageNet"}
     return {}
 
 
-def _suits_imagenet(encoder: str) -> bool:
+@cache
+def _suits_imagenet(encoder: str, side: int) -> bool:
+    """An unlisted model of the hub counts as unsuited, since only the network could tell."""
     if encoder in _IMAGENET_ENCODERS:  # the presets', so that their records open without torch
         return True
-    from methods.vision.conventions import has_default_conventions
+    from methods.vision.backbones import timm_source
+    from methods.vision.encoders import Conventions, ImageEncoder
 
-    return has_default_conventions(encoder)
+    with suppress(InputError):
+        if timm_source(encoder) or Path(encoder).is_dir():
+            return ImageEncoder(encoder, False, side, 0).conventions == Conventions()
+    return False
 
 
 def _aside(experiment: str) -> str:
@@ -260,7 +266,7 @@ def model(run: Path) -> tuple[Path, Json] | None:
         return run / _STAGED, _stored(run / _STAGED / _CARD, "Card")
     if (card := _card(run)) is None:
         return None
-    if _completed_model(run, card) is None:
+    if not _completed_files(run, card):
         return run, card
     view = Path(tempfile.mkdtemp())  # the run's own folder may be read-only
     atexit.register(shutil.rmtree, view, ignore_errors=True)
@@ -309,36 +315,48 @@ def _early_files(run: Path, method: str) -> dict[str, str]:
     return {file.relative_to(run).as_posix(): content_digest(file) for file in files}
 
 
-def _completed_model(run: Path, card: Json) -> Json | None:
-    """`model.json` with the conventions that its encoder was given, if it names none."""
-    file = run / "model.json"
-    with suppress(InputError, OSError):  # which loading the model will name
-        if content_digest(file) == card["files"].get(file.name):
-            old = read_json(file)
-            if isinstance(old, dict) and "frozen_encoder" in old:
-                new = {"encoder_conventions": _IMAGENET | {"channels_last": False}} | old
-                return new if new != old else None
-    return None
+def _completed_files(run: Path, card: Json) -> dict[str, Json]:
+    """The new content of those of the model's files that change. A damaged one never does."""
+    found = {}
+    for name in {"model.json", "findings.json", "adapter_config.json"} & card["files"].keys():
+        with suppress(InputError, OSError, *_DAMAGE):
+            old = read_json(run / name)
+            is_sound = content_digest(run / name) == card["files"][name]
+            if is_sound and (new := _completed(name, old)) != old:
+                found[name] = new
+    return found
+
+
+def _completed(name: str, old: Json) -> Json:
+    if name == "model.json" and "frozen_encoder" in old:
+        return {"encoder_conventions": _IMAGENET | {"channels_last": False}} | old
+    if name == "findings.json":
+        reader = {"labeler": "builtin", "corrections": {}}
+        return {"reader": reader} | old | {"calibration": {"bonus": 0.0} | old["calibration"]}
+    if name == "adapter_config.json" and Path(old["base_model_name_or_path"]).is_absolute():
+        return old | {"base_model_name_or_path": Path(old["base_model_name_or_path"]).name}
+    return old
 
 
 def _gather(run: Path, card: Json, target: Path, bring: Callable[[Path, Path], object]) -> Json:
     """Bring the model's files to `target`, and return their card."""
-    for name in _originals(run, card):
+    for name in _originals(run, card["files"]):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         bring(run / name, target / name)
-    if (completed := _completed_model(run, card)) is None:
-        return card
-    write_json(target / "model.json", completed)
-    return card | {"files": card["files"] | {"model.json": content_digest(target / "model.json")}}
+    files = dict(card["files"])
+    for name, content in _completed_files(run, card).items():
+        write_json(target / name, content)
+        files[name] = content_digest(target / name)
+    return card | {"files": files}
 
 
-def _originals(run: Path, card: Json) -> list[str]:
+def _originals(run: Path, files: Json) -> list[str]:
     """The names of the model's files that are still among the run's own."""
-    for name in card["files"]:
+    for name in files:
         is_inside = (run / name).parent.resolve().is_relative_to(run.resolve())
         if not is_inside or ".." in Path(name).parts or name.partition("/")[0] in _OF_THE_RUN:
             raise InputError(f"{run} is damaged: {name} cannot be a file of its model")
-    return [name for name in {*card["files"], *_BESIDE_THE_MODEL} if (run / name).is_file()]
+    return [name for name in {*files, *_BESIDE_THE_MODEL} if (run / name).is_file()]
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -357,14 +375,15 @@ def upgrade(run: Path, shareable: Callable[[Json], Json]) -> None:
         write_json(staged / _CARD, shareable(_gather(run, card, staged, _copy)))
     if _is_old(run / "config.json", "RunConfig"):
         for file in sorted(run.glob("checkpoint/*.safetensors")):
-            _add_checksum(file)
+            with suppress(*_DAMAGE):  # which resuming will name
+                _upgrade_checkpoint(file)
     for file, kind in _json_files(run):
         with suppress(InputError):  # a damaged file stays, and is named by whatever needs it
             if _is_old(file, kind):
                 write_json(file, _current(file, kind))
     if (staged / _CARD).exists():
         files = _stored(staged / _CARD, "Card")["files"]
-        for name in _originals(run, {"files": files}):
+        for name in _originals(run, files):
             (run / name).unlink()
         for folder in sorted({p for name in files for p in Path(name).parents[:-1]}, reverse=True):
             with suppress(OSError):  # it is gone, or the user has put something in it
@@ -383,14 +402,24 @@ def _json_files(run: Path) -> Iterator[tuple[Path, str]]:
     yield run / "config.json", "RunConfig"
 
 
-def _add_checksum(file: Path) -> None:
-    """The earliest checkpoints have none, and leave out no frozen weights."""
-    with suppress(SafetensorError):  # which resuming will name
-        with safe_open(file, "np") as opened:
-            metadata = opened.metadata() or {}
-        if "checksum" not in metadata:
-            arrays, metadata = load_file(file), metadata | {"frozen": ""}
-            total = zlib.crc32(json.dumps([sorted(arrays), metadata], sort_keys=True).encode())
-            for name in sorted(arrays):
-                total = zlib.crc32(arrays[name].tobytes(), total)
-            write_bytes(file, save(arrays, metadata | {"checksum": f"{total:08x}"}))
+def _upgrade_checkpoint(file: Path) -> None:
+    """Only the header changes. It is edited by hand since NumPy lacks some of torch's types."""
+    content = memoryview(file.read_bytes())
+    start = 8 + int.from_bytes(content[:8], "little")
+    header, data = json.loads(bytes(content[8:start])), content[start:]
+    old = header.pop("__metadata__", None) or {}
+
+    def signed(metadata: Json) -> Json:
+        own = _without(metadata, "checksum")
+        total = zlib.crc32(json.dumps([sorted(header), own], sort_keys=True).encode())
+        for name in sorted(header):
+            total = zlib.crc32(data[slice(*header[name]["data_offsets"])], total)
+        return own | {"checksum": f"{total:08x}"}
+
+    if "checksum" in old and old != signed(old):  # the earliest have none
+        return
+    # Empty values leave the frozen weights and the order of the parameters unchecked.
+    new = signed(old | {"frozen": ""} | ({"order": "[]"} if "position" in old else {}))
+    text = json.dumps(header | {"__metadata__": new}).encode()
+    text += b" " * (-len(text) % 8)
+    write_bytes(file, len(text).to_bytes(8, "little") + text + data)
