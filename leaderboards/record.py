@@ -109,8 +109,7 @@ class Record:
     """The settings that differ from the preset's."""
     config: dict[str, Any] = field(default_factory=dict)
     inputs: list[str] | None = None
-    """What the method was given of each study. None for an outside file that declares nothing,
-    and for older runs, which had the pixels alone."""
+    """What the method was given of each study. None for an outside file that declares nothing."""
     dataset: DatasetInfo
     corpus: str | None = None
     """The public dataset that the studies' ids belong to, whatever file they came in."""
@@ -126,8 +125,8 @@ class Record:
     distinct_reports: int
     metrics: dict[str, Score]
     shuffled: dict[str, Score]
-    outputs: dict[str, Column] = field(default_factory=dict)
-    """Read it through `columns`, which also covers records that have none."""
+    outputs: dict[str, Column]
+    """As they were stored, one for each of `metrics`. `columns` has them under today's headings."""
     first_labeler: FirstLabeler | None = None
     validation: Validation = field(default_factory=Validation)
     details: dict[str, Any] = field(default_factory=dict)
@@ -148,6 +147,8 @@ class Record:
 
     def __post_init__(self) -> None:
         # msgspec reports a ValueError from here as it does a wrong type.
+        if lacking := self.metrics.keys() - self.outputs.keys():
+            raise ValueError(f"outputs lacks {min(lacking)}")
         for name in self.replicates:
             self.resampled(name)
         for name in ("parameters", "studies_seen_in_training"):
@@ -167,7 +168,7 @@ class Record:
         """Each score's title, direction and signature."""
         usual, found = default_columns(), {}
         for name in self.metrics:
-            column = self.outputs.get(name) or usual.get(name) or Column(name, True, False, "")
+            column = self.outputs[name]
             if name in usual and column.metric == usual[name].metric:
                 column = replace(usual[name], signature=column.signature)  # today's headings
             found[name] = column
