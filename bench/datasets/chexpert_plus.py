@@ -1,5 +1,6 @@
 """CheXpert Plus, as Stanford AIMI hands it out: one table, with a row for each image."""
 
+import logging
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
@@ -9,15 +10,18 @@ from sys import intern
 
 from bench.datasets.context import ordinal, safe_indication, warn_of_unread
 from bench.datasets.dataset import Dataset
-from bench.datasets.files import find_images, locate, named_path, read_columns
+from bench.datasets.files import as_written, find_images, locate, named_path, read_columns
 from bench.datasets.reader import DatasetReader, Source
-from bench.datasets.samples import Sample, StudyOptions, on_one_line, select, target
+from bench.datasets.samples import Sample, StudyOptions, select, target, without_scrap
 from metrics.base.errors import InputError, unknown
 from metrics.base.settings import setting
 from metrics.base.storage import digest
 
+_log = logging.getLogger(__name__)
+
 _TABLES = ("df_chexpert_plus_*.csv", "df_chexpert_plus_*.csv.gz")
-_OFFICIAL_SIZES = {"train": 223_228, "valid": 234}
+_CORRUPT = "train/patient32368/study1/view1_frontal."  # by the account of other loaders
+_OFFICIAL_SIZES = {"train": 223_227, "valid": 234}  # images, without that one
 _VALIDATION_SHARE = 0.01
 _PATH = re.compile(r"(?:^|/)((?:train|valid)/(patient\d+)/(study\d+)/[^/]+)$")
 _COLUMNS = (
@@ -54,6 +58,7 @@ class ChexpertPlus(DatasetReader):
         studies, sizes = _read(table, options.sections)
         # The release has no test split, and ReXrank tests on `valid`.
         splits = _set_validation_aside(studies["train"]) | {"test": studies["valid"]}
+        splits = {name: list(filter(_is_readable, own)) for name, own in splits.items()}
         samples, images = find_images(
             select(splits, options, table),
             named_path(options, "images") or source.folder,
@@ -77,7 +82,7 @@ def _read(table: Path, sections: str) -> tuple[dict[str, list[Sample]], Counter[
                 f"{table}: {path[:80]!r} is not a path like train/patient1/study1/view1_frontal.jpg"
             )
         path, patient, name = match[1], intern(match[2]), f"{match[2]}_{match[3]}"
-        sizes[split] += 1
+        sizes[split] += not path.startswith(_CORRUPT)
         orders.add(order)
         position = direction if side == "Frontal" and direction in ("PA", "AP") else side
         views[name].append((path, intern(position)))
@@ -86,7 +91,7 @@ def _read(table: Path, sections: str) -> tuple[dict[str, list[Sample]], Counter[
         history = " ".join(dict.fromkeys(filter(None, rest[:2])))
         found[split][name] = Sample(
             name,
-            on_one_line(target(findings, impression, sections)),
+            target(without_scrap(as_written(findings)), as_written(impression), sections),
             [path],
             name,
             patient,
@@ -101,6 +106,12 @@ def _read(table: Path, sections: str) -> tuple[dict[str, list[Sample]], Counter[
         return study._replace(images=images, positions=positions)
 
     return {s: [with_views(own[name]) for name in sorted(own)] for s, own in found.items()}, sizes
+
+
+def _is_readable(study: Sample) -> bool:
+    if is_corrupt := str(study.images[0]).startswith(_CORRUPT):
+        _log.info(f"{study.id} is left out, since its image is corrupt in the release")
+    return not is_corrupt
 
 
 def _set_validation_aside(studies: list[Sample]) -> dict[str, list[Sample]]:

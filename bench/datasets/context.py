@@ -98,7 +98,7 @@ def safe_indication(indication: str, *sections: str) -> str:
     if ":" in indication and (header := _LATER_SECTION.search(indication)):
         indication = indication[: header.start()]
     words = indication.lower().translate(_SPACES).replace(".", " ").split()
-    if not words:
+    if words in ([], ["nan"]):  # which pandas writes for none
         return ""
     known, said = set(words), f" {' '.join(words)} "
     for section in sections:

@@ -166,6 +166,10 @@ def read_studies(path: Path, kind: type[T]) -> Iterator[tuple[str, T]]:
 
 def text_of(value: Text) -> str:
     """On one line; "" for none."""
-    if isinstance(value, float):
-        return "" if value != value else f"{value:.15g}"
-    return " ".join(value.split()) if value else ""
+    return " ".join(as_written(value).split())
+
+
+def as_written(value: Text) -> str:
+    """With its line breaks, on which ReXrank's BLEU-2 and RadCliQ depend; "" for none."""
+    text = f"{value:.15g}" if isinstance(value, float) else value or ""
+    return "" if text.strip() in ("", "nan") else text.replace("\r\n", "\n")

@@ -20,7 +20,6 @@ from bench.datasets.samples import (
     Sample,
     StudyOptions,
     Unit,
-    on_one_line,
     select,
     shared_view,
     target,
@@ -228,7 +227,7 @@ def _with_reports(records: Samples, source: Path, sections: str, file: Path) -> 
 
     def completed(row: Sample, name: str) -> Sample:
         _, findings, impression, indication = reports[name]
-        if indication and on_one_line(row.report) != findings:  # by another parser than ours
+        if indication and " ".join(row.report.split()) != findings:  # by another parser than ours
             indication = safe_indication(indication, row.report)
         text = row.report if sections == "findings" else target(row.report, impression, sections)
         return row._replace(report=text, indication=indication)

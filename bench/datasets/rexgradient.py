@@ -11,6 +11,7 @@ from bench.datasets.context import iso_day, safe_indication, warn_of_unread
 from bench.datasets.dataset import Dataset
 from bench.datasets.files import (
     Text,
+    as_written,
     find_images,
     locate,
     named_path,
@@ -87,7 +88,7 @@ class RexGradient(DatasetReader):
 def _read(file: Path, sections: str) -> list[Sample]:
     samples, days = [], set()
     for name, study in read_studies(file, _Study):
-        findings, impression = text_of(study.findings), text_of(study.impression)
+        findings, impression = as_written(study.findings), as_written(study.impression)
         views = [intern(text_of(view)) for view in study.image_view_position or ()]
         if len(views) != len(study.image_path):
             views = [""] * len(study.image_path)

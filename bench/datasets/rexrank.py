@@ -12,6 +12,7 @@ from bench.datasets.context import safe_indication
 from bench.datasets.dataset import SPLITS, Dataset
 from bench.datasets.files import (
     Text,
+    as_written,
     find_images,
     named_path,
     read_studies,
@@ -27,9 +28,9 @@ from bench.datasets.samples import (
     Sections,
     frontal_first,
     shared_view,
-    target,
     with_images,
     with_text,
+    without_scrap,
 )
 from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.settings import Config, setting
@@ -39,8 +40,16 @@ _log = logging.getLogger(__name__)
 
 _IU_XRAY = re.compile(r"CXR\d+_IM-")
 _PATIENT = re.compile(r"(?:^|/)(patient\d+|p\d{8}|CXR\d+_IM-[\d-]+)/")
-_INDICATION = re.compile(r"indication\s*:", re.IGNORECASE)
-_COMPARISON = re.compile(r"comparison\s*:", re.IGNORECASE)
+_GRADIENT_PATIENT = re.compile(r"(p[^_]+)_a[^_]+_s?\d")
+_INDICATION = re.compile(r"indication\s*:(.*?)(?:comparison\s*:|$)", re.IGNORECASE)
+_POSITIONS = {
+    "frontal": "Frontal",
+    "antero-posterior": "AP",
+    "postero-anterior": "PA",
+    "lateral": "Lateral",
+    "left lateral": "LL",
+    "erect": "",  # how the patient stood, from whichever side
+}
 _SPLIT_IN_NAME = re.compile(r"[_-]?(train|valid|val|test)$", re.IGNORECASE)
 
 
@@ -83,7 +92,8 @@ class RexRank(DatasetReader):
         splits: dict[str, list[Sample]] = defaultdict(list)
         for file in files:
             for name, study in read_studies(file, _Study):
-                splits[_split(study, file)].append(_sample(name, study, options))
+                split = _split(study, file)
+                splits[split].append(_sample(name, study, split, options))
         if "train" not in splits:
             if "test" not in splits:
                 _log.warning(f"{path} has validation studies alone, so they are its test split")
@@ -114,37 +124,47 @@ def _split(study: _Study, file: Path) -> str:
     return split
 
 
-def _sample(name: str, study: _Study, options: RexRankOptions) -> Sample:
-    findings, impression = text_of(study.section_findings), text_of(study.section_impression)
-    report = target(findings, impression, options.sections)
-    if report and options.sections == "findings+impression":  # as in ReXrank's own table
-        parts = {"Findings": findings, "Impression": impression}
-        report = " ".join(f"{title}: {text}" for title, text in parts.items() if text)
+def _sample(name: str, study: _Study, split: str, options: RexRankOptions) -> Sample:
+    findings, impression = as_written(study.section_findings), as_written(study.section_impression)
     images = list(map(_relative, study.image_path))
     # Some of IU-Xray's lists are of other images than these, and then no place can be trusted.
     views = [_position(text_of(view)) for view in study.frontal_lateral or ()]
-    reason = _COMPARISON.split(_INDICATION.split(text_of(study.context), 1)[-1])[0]
-    patient = _PATIENT.search(images[0]) if images else None
+    patient = _PATIENT.search(images[0] if images else "") or _GRADIENT_PATIENT.match(name)
     sample = Sample(
         name,
-        report,
+        _reference(findings, impression, split, options.sections),
         images,
         patient=patient[1] if patient else None,
         positions=views if len(views) == len(images) else (),
-        indication=safe_indication(reason, findings, impression),
+        indication=safe_indication(_reason(text_of(study.context)), findings, impression),
     )
-    order = list(range(len(images)))
-    if options.frontal_first:
-        sample, key = frontal_first(sample), _relative(text_of(study.key_image_path))
-        order.sort(key=lambda place: sample.images[place] != key)
-    sample = with_images(sample, order[: options.max_views])
+    sample = frontal_first(sample) if options.frontal_first else sample
+    key = _relative(text_of(study.key_image_path))
+    key_first = sorted(range(len(images)), key=lambda place: sample.images[place] != key)
+    kept = key_first[: options.max_views]
+    sample = with_images(sample, kept if options.frontal_first else sorted(kept))
     positions, view = shared_view(tuple(sample.positions))
     return sample._replace(positions=positions, attributes=view)
 
 
+def _reference(findings: str, impression: str, split: str, sections: str) -> str:
+    """A test study's is exactly ReXrank's, even a scrap, so that the scores can be compared."""
+    if split == "train":
+        findings = without_scrap(findings)
+    if sections == "findings+impression" and (findings or impression):
+        return f"Findings: {findings or 'None'} Impression: {impression or 'None'}"
+    return findings if sections == "findings" else impression
+
+
+def _reason(context: str) -> str:
+    """The indication alone: a context may also give the age, the sex and the comparison."""
+    found = _INDICATION.search(context)
+    return found[1] if found and found[1].strip(" .") != "None" else ""
+
+
 def _position(view: str) -> str:
-    """MIMIC-CXR's are in lower case."""
-    return view.capitalize() if view.lower() in ("frontal", "lateral") else view.upper()
+    """MIMIC-CXR's are spelt out, in lower case."""
+    return _POSITIONS.get(view.lower(), view.upper())
 
 
 def _relative(path: str) -> str:

@@ -1,6 +1,7 @@
 """A dataset's rows, whatever its layout: their text, their views and their checked splits."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ _log = logging.getLogger(__name__)
 
 UNNAMED = "unnamed patient of"
 """With its id, this names the patient of a study that has none, where other studies do."""
+_LETTER = re.compile(r"[^\W\d_]")
 _SHARES = {"train": 7, "val": 1, "test": 2}
 _NO_ATTRIBUTES: Mapping[str, str] = MappingProxyType({})
 
@@ -153,12 +155,16 @@ def _check(samples: Sequence[Sample], origin: str) -> None:
 
 
 def target(findings: str, impression: str, sections: str) -> str:
-    """The wanted text, or "" if the report has none of it."""
-    if sections == "findings":
-        return findings if findings.strip() else ""
-    if sections == "impression":
-        return impression if impression.strip() else ""
-    return " ".join(filter(None, (findings.strip(), impression.strip())))
+    """The wanted text, or "" if the report has none of it. A lone mark, such as -, is no text."""
+    findings, impression = (text if _LETTER.search(text) else "" for text in (findings, impression))
+    if sections == "findings+impression":
+        return " ".join(filter(None, (findings.strip(), impression.strip())))
+    return findings if sections == "findings" else impression
+
+
+def without_scrap(findings: str) -> str:
+    """CheXpert Plus's section parser left scraps, so its makers keep findings of two words."""
+    return findings if len(findings.split(maxsplit=1)) > 1 else ""
 
 
 def with_text(
@@ -173,10 +179,6 @@ def with_text(
     if counts := ", ".join(f"{count:,} in {name}" for name, count in lost.items() if count):
         _log.info(f"rows that have no {wanted} are left out: {counts}")
     return kept
-
-
-def on_one_line(text: str) -> str:
-    return " ".join(text.split())
 
 
 def frontal_first(sample: Sample) -> Sample:

@@ -53,11 +53,11 @@ def test_valid_is_the_test_split_and_some_patients_validate(tree):
         assert (dataset.name, dataset.standard_split) == ("chexpert_plus", False)
     train, val, test = dataset.splits.values()
     assert (len(train.ids), val.ids) == (3, ["patient00002_study1"])
-    assert test.reports == ["Heart 9.1 is normal.", "Heart 9.2 is normal."]
+    assert test.reports == ["Heart 9.1\nis normal.", "Heart 9.2\nis normal."]
     assert shades(test) == [[0, 7], [5, 5]]
     assert test.attributes["sex"] == ["Female"] * 2
     assert context(dataset, "test") == {
-        "patient00009_study1": (("PA", "Lateral"), "Cough 9.1.", "Heart 9.2 is normal."),
+        "patient00009_study1": (("PA", "Lateral"), "Cough 9.1.", "Heart 9.2\nis normal."),
         "patient00009_study2": (("Frontal",), "Cough 9.2. Fall.", None),
     }
 
@@ -68,7 +68,7 @@ def test_the_options(tree):
 
     assert test("sections=impression").reports == [f"1. FINE {n}." for n in (8.1, 9.1, 9.2)]
     both = test("sections=findings+impression")
-    assert both.reports[:2] == ["1. FINE 8.1.", "Heart 9.1 is normal. 1. FINE 9.1."]
+    assert both.reports[:2] == ["1. FINE 8.1.", "Heart 9.1\nis normal. 1. FINE 9.1."]
     assert both.indications[0] == ""
     images = test("unit=image,views=lateral+PA+AP")
     assert images.ids == [f"patient00009_study1_{n}" for n in ("view1_lateral", "view2_frontal")]
@@ -88,6 +88,26 @@ def test_the_split_is_standard_only_with_the_whole_table(tree, monkeypatch):
     monkeypatch.setattr(chexpert_plus, "_OFFICIAL_SIZES", {"train": 4, "valid": 4})
     assert load_dataset(None, tree).standard_split is True
     assert load_dataset("chexpert_plus:unit=image", tree).standard_split is False
+
+
+def test_the_corrupt_image_is_left_out_of_the_standard_split(tree, monkeypatch):
+    monkeypatch.setattr(chexpert_plus, "_OFFICIAL_SIZES", {"train": 4, "valid": 4})
+    corrupt = row("train", 32368, 1, "view1_frontal")
+    (image := tree / "PNG/train/patient32368/study1/view1_frontal.png").parent.mkdir(parents=True)
+    image.write_bytes(b"\x89PNG")
+    pd.DataFrame([*ROWS, corrupt]).to_csv(tree / TABLE)
+    dataset = load_dataset("chexpert_plus:sections=impression", tree)
+    assert dataset.standard_split is True
+    assert sum(len(shades(split)) for split in dataset.splits.values()) == 7
+
+
+@pytest.mark.parametrize("scrap", ["/", " \n:", "and", "- -", "nan"])
+def test_a_scrap_is_no_findings_section(tree, scrap):
+    rows = [row("valid", 9, 1, "view1_frontal"), row("valid", 8, 1, "v", section_findings=scrap)]
+    pd.DataFrame(rows).to_csv(tree / TABLE)
+    assert load_dataset(None, tree).split("test").ids == ["patient00009_study1"]
+    both = load_dataset("chexpert_plus:sections=findings+impression", tree)
+    assert both.split("test").reports[0] == "1. FINE 8.1."
 
 
 def test_scoring_needs_no_image_and_they_may_lie_elsewhere(tree, tmp_path):

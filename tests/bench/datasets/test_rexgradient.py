@@ -62,7 +62,7 @@ def test_the_release_is_found_from_any_of_its_folders(tree):
         ]
     assert dataset.splits["test"].attributes["age"] == ["61", "0"]
     assert context(dataset, "test") == {
-        "pC_a2_1.2.2": (("POSTERO_ANTERIOR", "LATERAL"), "Cough 2.", "Heart 3 is normal."),
+        "pC_a2_1.2.2": (("POSTERO_ANTERIOR", "LATERAL"), "Cough 2.", "Heart 3\nis normal."),
         "pC_a3_1.2.3": (("",), "", None),
     }
 
@@ -70,7 +70,7 @@ def test_the_release_is_found_from_any_of_its_folders(tree):
 def test_the_options(tree, monkeypatch):
     monkeypatch.setattr(rexgradient, "_TEST_STUDIES", 2)
     both = load_dataset("rexgradient:sections=findings+impression", tree)
-    assert both.splits["val"].reports == ["Heart 1 is normal. Fine 1."]
+    assert both.splits["val"].reports == ["Heart 1\nis normal. Fine 1."]
     assert both.standard_split is True
     frontal = load_dataset("rexgradient:unit=image,views=AP+POSTERO_ANTERIOR", tree)
     assert frontal.splits["test"].ids == ["pC_a2_1.2.2_1.4.2"]
