@@ -12,17 +12,17 @@ ENTRY_POINTS = "bench.methods"
 _BUILT_IN = {
     "dcl": ("dcl.method:DCL", "dynamic knowledge graph with contrastive learning"),
     "dcl_base": ("dcl.method:DCLBase", "dcl without its graph and auxiliary losses"),
-    "kb_align": ("kb_align.method:KBAlign", "learned knowledge base with alignment (M2KT)"),
-    "kb_base": ("kb_align.method:KBBase", "kb_align's CNN and Transformer alone"),
+    "kb_align": ("kb_align:KBAlign", "learned knowledge base with alignment (M2KT)"),
+    "kb_base": ("kb_align:KBBase", "kb_align's CNN and Transformer alone"),
     "r2gen": ("r2gen:R2Gen", "memory-driven Transformer"),
-    "constant": ("baselines:Constant", "one frequent training report for every study"),
+    "constant": ("baselines:Constant", "one report for every study"),
     "random": ("baselines:Random", "a random training report"),
     "nearest": ("retrieval.nearest:Nearest", "the report of the most similar training study"),
     "consensus": ("retrieval.consensus:Consensus", "the training report of least expected risk"),
-    "guided": ("retrieval.guided:Guided", "consensus, edited to state predicted findings"),
+    "guided": ("retrieval.consensus:Guided", "consensus, edited to state predicted findings"),
     "indication": ("retrieval.indication:Indication", "guided, from the indication's text alone"),
     "vlm": ("vlm.method:VLM", "a vision-language model, zero-shot or tuned with LoRA"),
-    "external": ("external.method:External", "your own program, under ReXrank's protocol"),
+    "external": ("external:External", "your own program, under ReXrank's protocol"),
 }
 
 

@@ -4,7 +4,7 @@ import torch
 import transformers as hf
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from methods.models.vlm import builtin
+from methods.models.vlm import base
 
 _SIZES = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
 _TEXT = _SIZES | {"num_hidden_layers": 2, "num_key_value_heads": 1, "initializer_range": 0.2}
@@ -77,4 +77,4 @@ def _qwen(words):
     return hf.Qwen2_5_VLForConditionalGeneration(config), processor
 
 
-FAMILIES = {"smolvlm": lambda words: builtin.build(words, 32), "gemma": _gemma, "qwen": _qwen}
+FAMILIES = {"smolvlm": lambda words: base.build(words, 32), "gemma": _gemma, "qwen": _qwen}

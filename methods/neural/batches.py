@@ -8,16 +8,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from methods.device import send
 from methods.interface import Runtime, Studies, Task
 from methods.neural.config import NeuralConfig
 from methods.neural.network import Batch
 from methods.neural.vocabulary import Vocabulary
 from methods.training import distributed
-from methods.training.batches import Rows, shuffled_steps
-from methods.training.device import send
+from methods.training.loop import Rows, shuffled_steps
 from methods.vision.frontal import chosen_views
-from methods.vision.staged import StagedEncoder
 from methods.vision.transforms import augment, jitter, resize
+from methods.vision.tuning import StagedEncoder
 
 _RESIDENT_BYTES = 2**30
 """A split's images stay on the GPU if they take less than this; IU-Xray's take a quarter."""

@@ -5,24 +5,141 @@ finding several times as likely as usual. The belief is read here from the decod
 much likelier it finds a sentence that states the finding than one that denies it.
 """
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import logit, logsumexp
+from scipy.optimize import minimize
+from scipy.special import expit, logit, logsumexp
 
 from methods.interface import Prediction
-from methods.neural.calibration import Calibration
-from methods.neural.decoder import Decoder
+from methods.neural.decoder import Decoder, Encoded, opening_likelihoods
 from methods.neural.network import Encoding
-from methods.neural.phrasebook import FINDINGS, Phrasebook, stated_findings
-from methods.neural.teacher_forcing import opening_likelihoods
-from methods.wording import rewrite, sentences
-from metrics.clinical.labels import LABELS
+from methods.neural.vocabulary import BOUNDARY, Vocabulary
+from methods.wording import STATEMENTS, rewrite, sentences
+from metrics.clinical.labelers.meaning import MeaningLabeler
+from metrics.clinical.labels import LABELS, NEGATIVE, present
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+FINDINGS = LABELS[1:]
+LABELER = MeaningLabeler
+"""A change to its labels changes `decoding=findings`, whose version must then be raised."""
+
+_OPTIONS = 4
+_LONGEST = 12
+_READ = 20_000
+_NORMAL = "no acute findings ."
+# No image can tell a model a measurement, a history, or what an anonymiser took out.
+_UNSEEN = re.compile(
+    r"\d|xxxx|___|\b(stable|unchanged|again|prior|previous\w*|interval|persist\w*|new|known|"
+    r"redemonstrat\w*|remain\w*|continue\w*|improv\w*|worse\w*|increasing|decreasing|developing|"
+    r"resolv\w*|compar\w*|also|additional\w*|otherwise|this|these)\b"
+)
+
+
+def stated_findings(reports: Sequence[str]) -> NDArray[np.bool_]:
+    """(reports, findings)."""
+    return present(LABELER().label(reports))[:, 1:]
+
+
+@dataclass(frozen=True)
+class Phrasebook:
+    """The training sentences in which a model may state or deny each finding."""
+
+    statements: dict[str, list[str]]
+    denials: dict[str, str]
+    tokens: dict[str, list[int]]
+    """Of each of those sentences, with the start and the end."""
+
+    @classmethod
+    def of(cls, reports: Sequence[str], vocabulary: Vocabulary, length: int) -> "Phrasebook":
+        """A finding's statements are the most frequent, then the shortest, that state it alone;
+        if training has none, they are plain ones. Its denial is the most frequent one, or else the
+        most frequent sentence that raises nothing."""
+        plain = _plain_sentences(reports, vocabulary)
+        labels = LABELER().label(plain)[:, 1:]
+        raised = present(labels, uncertain=1).sum(1)
+        normal = [text for text, count in zip(plain, raised, strict=True) if not count]
+        statements, denials = {}, {}
+        for name, column in zip(FINDINGS, labels.T, strict=True):
+            stating = [plain[i] for i in np.flatnonzero(present(column) & (raised == 1))]
+            denying = [plain[i] for i in np.flatnonzero((column == NEGATIVE) & (raised == 0))]
+            statements[name] = stating[:_OPTIONS] or list(STATEMENTS[name])
+            denials[name] = (denying or normal or [_NORMAL])[0]
+        texts = [*(text for own in statements.values() for text in own), *denials.values()]
+        rows = zip(texts, *vocabulary.encode(texts, length), strict=True)
+        return cls(statements, denials, {text: ids[:size].tolist() for text, ids, size in rows})
+
+    def encoded(self) -> Encoded:
+        lengths = np.array([len(ids) for ids in self.tokens.values()])
+        table = np.full((len(lengths), lengths.max()), BOUNDARY)
+        for row, ids in zip(table, self.tokens.values(), strict=True):
+            row[: len(ids)] = ids
+        return table, lengths
+
+
+def _plain_sentences(reports: Sequence[str], vocabulary: Vocabulary) -> list[str]:
+    uses = Counter(sentence for report in reports for sentence in sentences(report))
+    plain = [
+        text
+        for text in uses
+        if len(words := text.split()) <= _LONGEST
+        and all(word in vocabulary.spellings for word in words)
+        and not _UNSEEN.search(text)
+    ]
+    return sorted(plain, key=lambda text: (-uses[text], len(text.split()), text))[:_READ]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A finding's log-odds are its training log-odds, plus a weighted sum of its standardised
+    scores, plus a bonus if the beam's draft states it. All findings share the weights, since
+    validation has one or two cases of most.
+    """
+
+    offsets: list[float]
+    """(findings,)"""
+    weights: list[list[float]]
+    """(findings, sources), for the scores as they come."""
+    threshold: float
+    bonus: float
+
+    @classmethod
+    def fit(cls, scores: Floats, drafted: Mask, truth: Mask, training: Mask) -> "Calibration":
+        """`scores` (studies, findings, sources), `drafted` and `truth` are validation's;
+        `training` is the training split's labels."""
+        prior = logit((training.sum(0) + 0.5) / (len(training) + 1))
+        mean, deviation = scores.mean(0), scores.std(0) + 1e-6
+        standard = (scores - mean) / deviation
+
+        def cost(values: Floats) -> float:
+            odds = prior + values[0] + values[1] * drafted + standard @ values[2:]
+            return float((np.logaddexp(0, odds) - truth * odds).sum() + values @ values / 2)
+
+        # A score that runs backwards on validation is noise, and is ignored.
+        bounds = [(None, None), *[(0, None)] * (1 + scores.shape[2])]
+        bias, bonus, *shared = minimize(cost, np.zeros(len(bounds)), bounds=bounds).x
+        weights = np.array(shared) / deviation
+        offsets = prior + bias - (weights * mean).sum(1)
+        chances = expit(offsets + (scores * weights).sum(2) + bonus * drafted)
+        return cls(offsets.tolist(), weights.tolist(), best_threshold(chances), float(bonus))
+
+    def probabilities(self, scores: Floats, drafted: Mask) -> Floats:
+        odds = np.array(self.offsets) + (scores * np.array(self.weights)).sum(2)
+        return expit(odds + self.bonus * drafted)
+
+
+def best_threshold(chances: Floats) -> float:
+    """The one of highest micro F1 if these probabilities are right. The F1 that validation
+    happens to give is so jagged that its peak says little about any other studies."""
+    ranked = np.sort(chances, axis=None)[::-1]
+    expected = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())
+    return float(ranked[expected.argmax()])
 
 
 @dataclass(frozen=True)

@@ -13,27 +13,28 @@ from numpy.typing import NDArray
 from torch import Tensor
 from typing_extensions import TypeVar
 
+from methods.device import precision
 from methods.interface import Method, Prediction, Studies, Task
 from methods.neural.batches import ImageSource, TrainingData, tuned_source, warm_stem
-from methods.neural.beam import beam_search
-from methods.neural.calibration import Calibration
 from methods.neural.config import NeuralConfig, neural_preset
-from methods.neural.findings import FindingsWriter, beliefs
-from methods.neural.mbr import least_risky, sample
+from methods.neural.decoder import own_likelihoods
+from methods.neural.findings import (
+    Calibration,
+    FindingsWriter,
+    Phrasebook,
+    beliefs,
+    stated_findings,
+)
 from methods.neural.network import Encoder, Encoding, Network, joined
-from methods.neural.phrasebook import Phrasebook, stated_findings
-from methods.neural.teacher_forcing import own_likelihoods
+from methods.neural.search import beam_search, least_risky, sample
 from methods.neural.vocabulary import Vocabulary
 from methods.training import distributed
 from methods.training.checkpoint import load_weights, save_tensors
-from methods.training.device import precision
-from methods.training.loop import Trainer
-from methods.training.validation import score_reports
-from methods.vision.conventions import Conventions
+from methods.training.loop import Trainer, score_reports
+from methods.vision.encoders import Conventions
 from methods.vision.features import FrozenFeatures, Standardise
 from methods.vision.frontal import chosen_views
-from methods.vision.staged import tuned_encoder
-from methods.vision.tuning import tuning_precision
+from methods.vision.tuning import tuned_encoder, tuning_precision
 from metrics.base.errors import InputError
 from metrics.base.files import read_json
 from metrics.base.storage import load_arrays, save_arrays, write_json

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from methods.interface import Studies
+from methods.neural.decoder import opening_likelihoods, own_likelihoods
 from methods.neural.method import NeuralMethod
 from methods.neural.network import Component
-from methods.neural.teacher_forcing import opening_likelihoods, own_likelihoods
 from metrics.base.errors import InputError
 
 _BATCH = 32

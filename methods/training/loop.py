@@ -1,27 +1,147 @@
 """The one training loop: optimise, validate each epoch, keep the best, resume exactly."""
 
 import math
+import signal
+import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from threading import Event
+from typing import Any, Protocol, get_args
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from methods.interface import Runtime, Task
-from methods.training import distributed, interrupts
-from methods.training.batches import Batches, Rows
+from methods.training import distributed
 from methods.training.checkpoint import Checkpoints, Position
-from methods.training.config import TrainingConfig
-from methods.training.losses import Losses
+from methods.training.config import Selection, TrainingConfig
 from methods.training.step import Part, Step
 from metrics.base.errors import InputError
 
 CHECKPOINT_SECONDS = 600.0
 """An epoch longer than this is also saved part-way."""
+GROUP = 50
+"""Steps whose losses are read in one go."""
+_ECHO_SECONDS = 1.0  # Slurm and torchrun deliver one request as several signals
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Positions in the training split. Most sources need only `own`."""
+
+    own: NDArray[np.int64]
+    """What this rank is to load."""
+    batch: NDArray[np.int64]
+    """The whole batch, which the ranks share."""
+    step: NDArray[np.int64]
+    """All the batches that are accumulated into this optimiser step."""
+
+
+class Batches(Protocol):
+    def __len__(self) -> int:
+        """The number of training studies."""
+
+    def epoch(self, seed: int, number: int) -> list[NDArray[np.int64]]:
+        """The rows of each optimiser step of an epoch, as `shuffled_steps` gives them."""
+
+    def load(self, rows: Rows) -> Any:
+        """What the module is called with, on its device. torch has been seeded for the step."""
+
+
+def shuffled_steps(
+    lengths: NDArray[np.integer], config: TrainingConfig, seed: int, epoch: int
+) -> list[NDArray[np.int64]]:
+    """Every row once, in steps of `config.step_size`. With `config.bucket`, a step's rows are of
+    similar `lengths`."""
+    random, size = np.random.default_rng([seed, epoch]), config.step_size
+    order, span = random.permutation(len(lengths)), size * config.bucket
+    if config.bucket > 1:
+        order = order[np.lexsort((lengths[order], np.arange(len(order)) // span))]
+    starts = random.permutation(np.arange(0, len(order), size))
+    return [random.permutation(order[start : start + size]) for start in starts]
+
+
+class Losses:
+    """The steps' losses, which stay on the device until needed: reading one waits for the GPU.
+
+    Every rank must make the same calls. `log_step` is called on rank 0, with their mean.
+    """
+
+    def __init__(self, log_step: Callable[[int, Mapping[str, float]], None] | None) -> None:
+        self.log_step = log_step
+        self.sums: dict[str, Tensor] = {}
+        self.unlogged: list[tuple[int, dict[str, Tensor], float]] = []
+
+    def add(self, step: int, losses: dict[str, Tensor], learning_rate: float) -> None:
+        for name, value in losses.items():
+            self.sums[name] = self.sums.get(name, 0) + value
+        self.unlogged.append((step, losses, learning_rate))
+        if len(self.unlogged) == GROUP:
+            self._log()
+
+    def take_sums(self) -> dict[str, float]:
+        """Each loss's sum over the steps since the last call, which are now all logged."""
+        self._log()
+        sums, self.sums = self.sums, {}
+        return {name: distributed.average(value).item() for name, value in sums.items()}
+
+    def _log(self) -> None:
+        steps, self.unlogged = self.unlogged, []
+        scalars = [value.float().reshape(()) for _, losses, _ in steps for value in losses.values()]
+        if not scalars:
+            return
+        means = distributed.average(torch.stack(scalars))
+        if self.log_step is not None and distributed.rank() == 0:
+            values = iter(means.tolist())
+            for step, losses, rate in steps:
+                entry = {name: next(values) for name in losses}
+                self.log_step(step, entry | {"learning_rate": rate})
+
+
+@contextmanager
+def deferred_signals() -> Iterator[threading.Event]:
+    """Hold back Ctrl-C and SIGTERM until training is at a point where it can be saved.
+
+    The first signal sets the event, and is raised on leaving; a later one is raised at once.
+    """
+    asked, first = threading.Event(), math.inf
+    if threading.current_thread() is not threading.main_thread():  # which alone gets signals
+        yield asked
+        return
+
+    def note(number: int, frame: object) -> None:
+        nonlocal first
+        first = min(first, time.monotonic())
+        if time.monotonic() - first > _ECHO_SECONDS:
+            raise KeyboardInterrupt
+        asked.set()
+
+    # Another handler is someone's choice: a background job ignores Ctrl-C.
+    numbers = [
+        number
+        for number in (signal.SIGINT, signal.SIGTERM)
+        if signal.getsignal(number) is signal.default_int_handler
+    ]
+    try:
+        for number in numbers:
+            signal.signal(number, note)
+        yield asked
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)
+    if asked.is_set():
+        raise KeyboardInterrupt
+
+
+def score_reports(task: Task, reports: Sequence[str]) -> dict[str, float]:
+    """The metrics that can select an epoch, and `distinct_reports`. Rank 0 scores for all."""
+    scores = distributed.from_first(lambda: task.score(reports))
+    selectable = {name: scores[name] for name in get_args(Selection) if name in scores}
+    return selectable | {"distinct_reports": len(set(reports))}
 
 
 @dataclass
@@ -34,7 +154,7 @@ class Trainer:
     batches: Batches
     validate: Callable[[], Mapping[str, float]]
     """Called after each epoch, in evaluation mode. Its scores must be equal on all ranks and
-    include `config.select`; `validation.score_reports` makes them from reports."""
+    include `config.select`; `score_reports` makes them from reports."""
     task: Task
     """For its `seed`, `scratch`, `log` and `log_step`."""
     runtime: Runtime
@@ -69,7 +189,7 @@ class Trainer:
                 f"resuming at step {self.at.step} of {self.steps * self.config.epochs}"
             )
             self.task.log(self.at.history)
-        with interrupts.deferred() as asked:
+        with deferred_signals() as asked:
             while (epoch := len(self.at.history)) < self.config.epochs:
                 if 0 < self.config.patience < epoch - self.at.best_epoch:
                     break
@@ -79,7 +199,7 @@ class Trainer:
         distributed.barrier()  # rank 0 must not delete the file before the others have read it
         return self.at
 
-    def _train(self, epoch: int, asked: Event) -> None:
+    def _train(self, epoch: int, asked: threading.Event) -> None:
         at, saved = self.at, time.monotonic()
         self.module.train()
         for rows in self.batches.epoch(self.task.seed, epoch)[at.step - epoch * self.steps :]:

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from methods.device import precision
 from methods.interface import Runtime
 from methods.training import distributed
 from methods.training.config import TrainingConfig
-from methods.training.device import precision
 from metrics.base.errors import one_line
 
 Part = tuple[Callable[[], Any], float]

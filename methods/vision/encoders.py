@@ -1,14 +1,140 @@
 """Image encoders behind one shape: a summary token, then a grid of patch tokens."""
 
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from methods.pretrained import loading
-from methods.vision.backbones import load_backbone
-from methods.vision.conventions import Conventions, own_conventions
+from metrics.base.files import read_json
+from metrics.base.hub import bare_model, cached_folder, loading, optional_file, weight_files
+
+Channels = tuple[float, ...]
+BUILT_IN = "builtin"
+
+
+class SmallCNN(nn.Module):
+    """Three strided stages with coordinate channels, small enough to train on a CPU."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for inputs, outputs, kernel, stride in ((3, 24, 4, 4), (24, 48, 3, 2), (48, 96, 3, 2)):
+            convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel % 2, bias=False)
+            layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
+        # Centred outputs: after a ReLU, what all pictures share would drown what sets one apart.
+        self.stages = nn.Sequential(*layers, nn.BatchNorm2d(outputs))
+
+    def forward(self, images: Tensor) -> Tensor:
+        grey = images[:, :1]
+        ramp = torch.linspace(-1, 1, grey.shape[-1], device=grey.device)
+        return self.stages(
+            torch.cat([grey, ramp.expand_as(grey), ramp[:, None].expand_as(grey)], dim=1)
+        )
+
+
+def load_backbone(name: str, pretrained: bool) -> nn.Module:
+    if name == BUILT_IN:
+        return SmallCNN()
+    if source := timm_source(name):
+        return timm_model(source, pretrained)
+    return bare_model(name, pretrained)
+
+
+def timm_source(name: str) -> str | None:
+    """What timm calls this hub name or folder, or None if it is not a timm model."""
+    config = Path(name) / "config.json"
+    if config.is_file():
+        return f"local-dir:{name}" if "architecture" in read_json(config) else None
+    return name.removeprefix("timm/") if name.startswith("timm/") else None
+
+
+def timm_model(source: str, pretrained: bool) -> nn.Module:
+    import timm
+
+    # Left to itself, timm asks the hub for a newer file before it reads the cached one, and gives a
+    # folder's to torch.load, which torch 2.11 cannot read it with.
+    overlay, folder = None, None
+    if source.startswith("local-dir:"):
+        folder = Path(source.removeprefix("local-dir:"))
+    elif repository := getattr(timm.models.get_pretrained_cfg(source), "hf_hub_id", None):
+        folder = cached_folder(repository)
+    if pretrained and folder and (files := weight_files(folder)):
+        overlay = {"source": "", "file": str(files[0]), "custom_load": False}
+    return timm.create_model(
+        source, pretrained=pretrained, pretrained_cfg_overlay=overlay, num_classes=0
+    )
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The defaults are ImageNet's."""
+
+    mean: Channels = (0.485, 0.456, 0.406)
+    deviation: Channels = (0.229, 0.224, 0.225)
+    """With `mean`, for each of three channels in [0, 1]."""
+    channels_last: bool = False
+    """Whether a map of features comes as (B, height, width, channels)."""
+
+    @classmethod
+    def stored_in(cls, model: Mapping[str, Any]) -> "Conventions":
+        """Those of a `model.json`, where `asdict` of them stands under `encoder_conventions`."""
+        stored = model["encoder_conventions"]
+        return cls(tuple(stored["mean"]), tuple(stored["deviation"]), stored["channels_last"])
+
+
+# As these models' preprocessor_config.json has it. They are the presets' encoders, which so load
+# from a cache that holds their weights alone.
+_KNOWN = {
+    "facebook/dinov2-small": Conventions(),
+    "microsoft/resnet-50": Conventions(),
+    "google/vit-base-patch16-224": Conventions((0.5, 0.5, 0.5), (0.5, 0.5, 0.5)),
+}
+
+
+def own_conventions(name: str, backbone: Any, output: Tensor) -> Conventions:
+    """Those of the encoder `name`, built as `backbone`, which gave `output` for a square image."""
+    if name == BUILT_IN:
+        return Conventions()
+    if timm_source(name):
+        return _of_timm(backbone)
+    stated = _KNOWN[name] if name in _KNOWN and not Path(name).is_dir() else _of_preprocessor(name)
+    # transformers declares no layout, but the map of a square image is square.
+    channels_last = output.ndim == 4 and output.shape[1] == output.shape[2] != output.shape[3]
+    return Conventions(stated.mean, stated.deviation, channels_last)
+
+
+def _of_timm(backbone: Any) -> Conventions:
+    config = backbone.pretrained_cfg
+    channels_last = getattr(backbone, "output_fmt", None) == "NHWC"
+    return Conventions(_channels(config["mean"]), _channels(config["std"]), channels_last)
+
+
+def _of_preprocessor(name: str) -> Conventions:
+    """The normalisation that a transformers model states, or ImageNet's if it has no such file."""
+    config = None
+    if path := optional_file(name, "preprocessor_config.json"):
+        config = read_json(path)
+    elif path := optional_file(name, "processor_config.json"):
+        config = read_json(path).get("image_processor")
+    if config is None:
+        return Conventions()
+    mean, deviation = config.get("image_mean"), config.get("image_std")
+    if mean is None or deviation is None or config.get("do_normalize") is False:
+        mean, deviation = 0.0, 1.0
+    # It takes pixels from 0 to 255, and ours are from 0 to 1.
+    scale = 255 * (config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1)
+    return Conventions(_channels(mean, scale), _channels(deviation, scale))
+
+
+def _channels(values: float | Sequence[float], scale: float = 1) -> Channels:
+    """Rounded to what float32 can tell apart, since some files give 0.485 as 0.48500001430."""
+    return tuple(float(str(np.float32(value / scale))) for value in np.broadcast_to(values, 3))
 
 
 class ImageEncoder(nn.Module):

@@ -11,11 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from methods.attention import without_cudnn_attention
+from methods.device import without_cudnn_attention
 from methods.interface import Runtime, Studies
 from methods.vision.config import EncoderConfig
-from methods.vision.conventions import Conventions
-from methods.vision.encoders import ImageEncoder
+from methods.vision.encoders import Conventions, ImageEncoder
 from methods.vision.transforms import resize
 from metrics.base.errors import InputError
 from metrics.base.storage import cached_array, digest

@@ -1,16 +1,22 @@
 """An image encoder that is being fine-tuned: which layers train, and at what precision."""
 
-from typing import Self
+from collections import OrderedDict
+from typing import Any, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from methods.training.device import has_bf16
+from methods.device import has_bf16
+from methods.interface import Runtime, Studies
 from methods.vision.config import EncoderConfig, TuningConfig
-from methods.vision.conventions import Conventions
-from methods.vision.encoders import ImageEncoder
+from methods.vision.encoders import Conventions, ImageEncoder
+from methods.vision.features import cached_features, weights_digest
+from methods.vision.transforms import random_crops
 from metrics.base.errors import InputError
+from metrics.base.storage import digest
 
 
 def cpu_has_bf16() -> bool:
@@ -90,3 +96,92 @@ class TunedEncoder(ImageEncoder):
 
     def _encode(self, images: Tensor) -> Tensor:
         return super().forward(images)
+
+
+class StagedEncoder(TunedEncoder):
+    """A CNN run as a plain list of stages, so that it can end early and its frozen start be cached.
+
+    It takes images, or the half-precision maps that its frozen stem made of them.
+    """
+
+    stem_shape: tuple[int, ...]
+
+    def _prepare_backbone(self, config: EncoderConfig, tuning: TuningConfig) -> None:
+        self.side, self.shift = config.image_size, tuning.shift
+        stages = dict(self.backbone.named_children())
+        names = list(stages)
+        for key in ("tune_from", "last_layer"):
+            if (name := getattr(tuning, key)) and name not in names:
+                raise InputError(
+                    f"{key}={name}: {config.encoder} has no such stage; name one of "
+                    f"{', '.join(names)}, or --set last_layer= --set shift=0 to use it whole"
+                )
+        self.first = names.index(tuning.tune_from) if tuning.tune_from else 0
+        kept = names[: names.index(tuning.last_layer) + 1]
+        if self.first >= len(kept):
+            raise InputError(f"last_layer={tuning.last_layer} comes before tune_from")
+        staged = nn.Sequential(OrderedDict((name, stages[name]) for name in kept))
+        if not self._runs_in_order(staged):
+            raise InputError(
+                f"last_layer needs a CNN that runs its stages one after another, as timm's ResNets "
+                f"do; for {config.encoder}, --set last_layer= --set shift=0"
+            )
+        self.backbone = staged
+        with torch.no_grad():
+            maps = self.stem_maps(torch.zeros(1, self.side, self.side))
+            self.stem_shape = tuple(maps.shape[1:])
+            if self.shift >= (cells := maps.shape[1]):
+                raise InputError(f"shift must be below {cells}, the side of the stem's map")
+            self.tokens, self.width = self._encode(maps).shape[1:]
+
+    @torch.no_grad()
+    def _runs_in_order(self, staged: nn.Sequential) -> bool:
+        image = torch.linspace(-1, 1, 3 * self.side**2).view(1, 3, self.side, self.side)
+        seen: list[Any] = []
+        self.eval()
+        try:
+            with staged[-1].register_forward_hook(lambda *call: seen.append(call[2].clone())):
+                self._backbone_output(image)
+                staged(image.contiguous(memory_format=torch.channels_last))
+        except (AttributeError, RuntimeError, TypeError, ValueError):
+            return False
+        is_map = len(seen) == 2 and seen[0].ndim == 4 and not self.conventions.channels_last
+        return is_map and torch.equal(*seen)
+
+    def stem_maps(self, images: Tensor) -> Tensor:
+        """(…, side, side) → (…, rows, columns, channels)."""
+        x = self._normalised(images).contiguous(memory_format=torch.channels_last)
+        for stage in list(self.backbone.children())[: self.first]:
+            x = stage(x)
+        return x.permute(0, 2, 3, 1).half().unflatten(0, images.shape[:-2])
+
+    def cached_maps(self, studies: Studies, runtime: Runtime) -> NDArray[np.float16]:
+        """`stem_maps`, row for row with `studies.pixels`."""
+        stem = nn.ModuleList(list(self.to(runtime.device).backbone.children())[: self.first])
+        key = digest("stem", weights_digest(stem), self.side, vars(self.conventions))
+        return cached_features(
+            studies, self.stem_maps, self.side, self.stem_shape, key, "frozen layers", runtime
+        )
+
+    def _encode(self, images: Tensor) -> Tensor:
+        maps = images if images.dtype == torch.float16 else self.stem_maps(images)
+        x, side = maps.flatten(0, -4), maps.shape[-2] - self.shift
+        if self.training and self.shift:
+            x = random_crops(x, side, flip=False)
+        else:
+            x = x.narrow(1, self.shift // 2, side).narrow(2, self.shift // 2, side)
+        x = x.float().permute(0, 3, 1, 2)
+        for stage in list(self.backbone.children())[self.first :]:
+            x = stage(x)
+        return self._tokens(x).unflatten(0, maps.shape[:-3])
+
+
+def tuned_encoder(
+    config: EncoderConfig,
+    tuning: TuningConfig,
+    pretrained: bool,
+    conventions: Conventions | None = None,
+    views: int = 1,
+) -> TunedEncoder:
+    kind = StagedEncoder if tuning.last_layer else TunedEncoder
+    return kind(config, tuning, pretrained, conventions, views)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from bench.datasets.images import read_image
-from methods.neural.beam import beam_search
+from methods.neural.search import beam_search
 from methods.training.step import make_optimizer
 from methods.vision.transforms import augment, resize
 

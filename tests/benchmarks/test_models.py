@@ -18,7 +18,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from bench.datasets.image_cache import load_studies
 from methods import Runtime
-from methods.training.device import has_bf16
+from methods.device import has_bf16
 from methods.training.step import Step
 from methods.vision.tuning import cpu_has_bf16
 from tests.benchmarks import plain
@@ -111,7 +111,7 @@ def test_generating(build, files, against, monkeypatch):
     _, theirs = against(
         lambda: method.generate(studies), lambda: plain.generate(method, files[:count]), 1 + 2 * GPU
     )
-    monkeypatch.setattr("methods.training.device.has_bf16", lambda device: False)
+    monkeypatch.setattr("methods.device.has_bf16", lambda device: False)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     checked = min(count, plain.BATCH)
     ours = [prediction.report for prediction in method.generate(studies.take(slice(checked)))]

@@ -4,10 +4,10 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from methods.pretrained import transformers_model
-from methods.vision.conventions import Conventions
-from methods.vision.encoders import ImageEncoder
+from methods.vision.encoders import Conventions, ImageEncoder
 from metrics import InputError
+from metrics.base import hub
+from metrics.base.hub import bare_model
 from tests.methods.conftest import ReachedForTheNetwork
 from tests.small_models import cache_as
 from tests.support import make_method
@@ -42,14 +42,28 @@ def test_a_cached_bert_needs_no_network_with_older_weights_too(models, hub_cache
 
 
 def test_weights_in_shards_need_no_network_once_all_are_there(models, hub_cache, tmp_path):
-    model = transformers_model(str(models / "dinov2"), True)
+    model = bare_model(str(models / "dinov2"), True)
     model.save_pretrained(tmp_path / "shards", max_shard_size="100KB")
-    snapshot = cache_as("someone/shards", tmp_path / "shards", hub_cache)
-    found = transformers_model("someone/shards", True)
+    cache_as("someone/shards", tmp_path / "shards", hub_cache)
+    found = bare_model("someone/shards", True)
     torch.testing.assert_close(found.state_dict(), model.state_dict())
-    next(snapshot.glob("model-00002*")).unlink()
+    assert hub.is_downloaded("someone/shards")
+
+
+@pytest.mark.parametrize("lost", ["model-00002*", "*.index.json"])
+def test_an_interrupted_download_of_shards_goes_on(models, hub_cache, monkeypatch, lost):
+    snapshot = cache_as("someone/bert", models / "bert", hub_cache)
+    model = bare_model(str(models / "bert"), True)
+    (snapshot / "model.safetensors").unlink()
+    model.save_pretrained(snapshot, max_shard_size="20KB")
+    assert hub.model_folder("someone/bert") == snapshot
+    next(snapshot.glob(lost)).unlink()
+    assert not hub.is_downloaded("someone/bert")
     with pytest.raises(ReachedForTheNetwork):
-        transformers_model("someone/shards", True)
+        hub.model_folder("someone/bert")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(FileNotFoundError, match="lacks weights of someone/bert"):
+        hub.model_folder("someone/bert")
 
 
 def test_a_normalisation_that_is_not_cached_is_never_guessed(models, hub_cache, monkeypatch):
@@ -64,3 +78,11 @@ def test_a_normalisation_that_is_not_cached_is_never_guessed(models, hub_cache, 
     for file in ("preprocessor_config.json", "processor_config.json"):
         (known_absent / file).touch()
     assert ImageEncoder("someone/dinov2", True, 64, 2).conventions == Conventions()
+
+
+def test_scoring_models_go_to_the_device_of_the_run(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    for device in ("cpu", "cuda:1"):
+        with hub.scoring_on(device):
+            assert hub.device() == device
+    assert hub.device() == "cuda"

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from methods import Runtime
-from methods.models.dcl.queues import Queue
+from methods.models.dcl.contrastive import Queue
 from methods.neural import batches
 from methods.neural.network import Network
 from methods.registry import available, find

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import pytest
 from huggingface_hub import constants
 
-from methods.weights import revisions
+from metrics.base.hub import revisions
 from metrics.base.settings import Config, setting
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from methods.interface import Task
-from methods.pretrained import loading
 from metrics.base.errors import InputError, first_few
 from metrics.base.files import read_json
+from metrics.base.hub import loading
 
 ANATOMY, OBSERVATION, MODIFIER = "anatomy", "observation", "modifier"
 Entities = dict[str, str]

@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from methods.models.dcl.config import DCLConfig
-from methods.models.dcl.contrastive import Contrast, draw_negatives, update_momentum
+from methods.models.dcl.contrastive import Contrast, RetrievalQueue, draw_negatives, update_momentum
 from methods.models.dcl.graph import EMPTY, LEVELS, Graph, fixed_graph, grow
-from methods.models.dcl.queues import RetrievalQueue
 from methods.models.dcl.text import ReportEncoder, TextShape, bert_decoder, resize, word_table
 from methods.neural.layers import Block, Dropout, Stack
 from methods.neural.network import Batch, Component, Encoder, Encoding, Network

@@ -9,12 +9,7 @@ from torch import Tensor, nn
 from methods.models.dcl.config import DCLConfig
 from methods.neural.decoder import Decoder
 from methods.neural.layers import Block, Dropout, Stack
-from methods.pretrained import (
-    loading,
-    transformers_config,
-    transformers_model,
-    transformers_tokenizer,
-)
+from metrics.base.hub import NO_CODE, bare_model, loading, model_folder, quiet_transformers
 
 # Our names for the parts of a block, and BERT's.
 _BERT_PARTS = {
@@ -45,14 +40,15 @@ class TextModel:
 
     def __init__(self, config: DCLConfig) -> None:
         name = config.text_model
-        with loading("text_model", name):
-            self.config = transformers_config(name)
+        with loading("text_model", name), quiet_transformers() as library:
+            folder = model_folder(name, with_weights=False)
+            self.config = library.AutoConfig.from_pretrained(folder, **NO_CODE)
             if self.config.model_type != "bert":
                 raise ValueError(f"it is a {self.config.model_type} model, and DCL needs a BERT")
-            self.tokenizer = transformers_tokenizer(name)
+            self.tokenizer = library.AutoTokenizer.from_pretrained(folder, **NO_CODE)
             if self.tokenizer.unk_token in self.tokenizer.tokenize("the heart"):
                 raise ValueError("it has no usable tokenizer")
-            self.bert: Any = transformers_model(name, True) if config.text_pretrained else None
+            self.bert: Any = bare_model(name, True) if config.text_pretrained else None
 
     def name_vectors(self, names: list[str]) -> Tensor:
         """The mean word embedding of each name's pieces."""

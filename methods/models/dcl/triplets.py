@@ -6,23 +6,61 @@ from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-import torch
-from torch import Tensor
-
-from methods.interface import Task
-from methods.models.dcl import entities as extraction
-from methods.models.dcl import radgraph
 from methods.models.dcl.config import DCLConfig
-from methods.models.dcl.entities import ANATOMY, MODIFIER, OBSERVATION, Entities, singular
-from methods.models.dcl.graph import EMPTY, FIXED_NODES, RELATIONS
-from methods.models.dcl.radgraph import Triplet
-from methods.models.dcl.refinement import joined_to_graph, share_entering, with_negation
+from methods.models.dcl.entities import (
+    ANATOMY,
+    MODIFIER,
+    OBSERVATION,
+    Entities,
+    read_entities,
+    singular,
+    stanza_pipeline,
+    strings,
+)
+from methods.models.dcl.graph import RELATIONS
 from metrics.base.errors import InputError
 from metrics.base.files import parse_json, read_text
 
 _SUGGESTS = ("suggest", "represent", "consistent", "compatible", "reflect", "concerning", "due")
 _LONGEST_ENTITY = 5
+Triplet = tuple[str, str, str]
+"""Subject, relation and object."""
+
+
+def triplets_in(document: dict[str, Any]) -> Iterator[Triplet]:
+    """From RadGraph's annotations of one report, or of a mapping from names to reports."""
+    is_report = "sentences" in document or "entities" in document
+    for report in [document] if is_report else document.values():
+        if "sentences" in report:
+            yield from _from_spans(report)
+        elif "entities" in report:
+            yield from _from_entities(report["entities"])
+        else:
+            # RadGraph 1.0's test split was annotated twice. What both labelers marked counts once.
+            first = Counter(_from_entities(report["labeler_1"]["entities"]))
+            second = Counter(_from_entities(report["labeler_2"]["entities"]))
+            yield from (first | second).elements()
+
+
+def _from_entities(entities: dict[str, Any]) -> Iterator[Triplet]:
+    for entity in entities.values():
+        for relation, target in entity["relations"]:
+            subject, other = strings([entity["tokens"], entities[target]["tokens"]])
+            yield subject, relation, other
+
+
+def _from_spans(report: dict[str, Any]) -> Iterator[Triplet]:
+    """RadGraph-XL, in DyGIE++'s form: a span is its first and last token in the whole report."""
+    tokens = [token for sentence in report["sentences"] for token in strings(sentence)]
+
+    def text(first: int, last: int) -> str:
+        if not 0 <= first <= last < len(tokens):
+            raise IndexError(last)
+        return " ".join(tokens[first : last + 1])
+
+    for sentence in report["relations"]:
+        for first, last, target_first, target_last, relation in sentence:
+            yield text(first, last), relation, text(target_first, target_last)
 
 
 class _Span(NamedTuple):
@@ -33,59 +71,11 @@ class _Span(NamedTuple):
 
 def check_sources(config: DCLConfig) -> None:
     if config.entities == "stanza":
-        extraction.stanza_pipeline()
+        stanza_pipeline()
     elif config.entities != "builtin":
-        extraction.read_entities(Path(config.entities))
+        read_entities(Path(config.entities))
     if config.triplets != "builtin":
         read_triplets(Path(config.triplets))
-
-
-def find_triplets(config: DCLConfig, task: Task) -> tuple[list[list[Triplet]], dict[str, Any]]:
-    """Each training report's triplets, and for the result record, where they came from."""
-    stored = None if config.triplets == "builtin" else read_triplets(Path(config.triplets))
-    if isinstance(stored, dict) and not isinstance(stored, Counter):
-        found = extraction.for_ids(stored, task.ids, config.triplets)
-        names = {name for triplets in found for triplet in triplets for name in triplet[::2]}
-        sources = dict.fromkeys(("entities", "triplets"), f"dcl:{Path(config.triplets).name}")
-    else:
-        entities = extraction.find_entities(config.entities, task)
-        names = {name for each in entities for name, kind in each.items() if kind != MODIFIER}
-        sources = {"entities": Path(config.entities).name, "triplets": "builtin"}
-        if stored is None:
-            found = [from_rules(*pair) for pair in zip(task.reports, entities, strict=True)]
-        else:
-            if config.node_names == "synonyms":
-                stored = _in_singular(stored)
-                entities = [{singular(name): kind for name, kind in e.items()} for e in entities]
-            found = [look_up(stored, each) for each in entities]
-            sources["triplets"] = f"radgraph:{Path(config.triplets).name}"
-    if config.negation == "marked":
-        found = [with_negation(*pair) for pair in zip(found, task.reports, strict=True)]
-    if config.node_names == "synonyms":
-        found = [joined_to_graph(triplets) for triplets in found]
-    found = [triplets[: config.max_triplets] for triplets in found]
-    if not any(found):
-        raise InputError(
-            "no training report has a triplet, so the graph could never grow; "
-            "check the entities and triplets settings, or use --set graph=static"
-        )
-    return found, sources | {
-        "distinct_entities": len(names),
-        "triplets_per_report": round(sum(map(len, found)) / len(found), 2),
-        "triplets_entering": round(share_entering(found), 3),
-    }
-
-
-def number_triplets(found: list[list[Triplet]], length: int) -> tuple[list[str], Tensor]:
-    """The entity names, fixed nodes first, and the triplets as (reports, length, 3) numbers."""
-    extra = {name for triplets in found for triplet in triplets for name in triplet[::2]}
-    names = [*FIXED_NODES, *sorted(extra.difference(FIXED_NODES))]
-    number = {name: index for index, name in enumerate(names)}
-    table = np.full((len(found), length, 3), EMPTY, dtype=np.int32)
-    for row, triplets in enumerate(found):
-        for column, (subject, relation, target) in enumerate(triplets):
-            table[row, column] = number[subject], RELATIONS.index(relation), number[target]
-    return names, torch.from_numpy(table)
 
 
 def from_rules(report: str, entities: Entities) -> list[Triplet]:
@@ -128,23 +118,16 @@ def look_up(corpus: Counter[Triplet], entities: Entities) -> list[Triplet]:
     return sorted(found, key=lambda triplet: (-corpus[triplet], triplet))
 
 
-def _in_singular(corpus: Counter[Triplet]) -> Counter[Triplet]:
-    merged = Counter[Triplet]()
-    for (subject, relation, target), count in corpus.items():
-        merged[singular(subject), relation, singular(target)] += count
-    return merged
-
-
 def read_triplets(path: Path) -> dict[str, list[Triplet]] | Counter[Triplet]:
     """DCL's file gives triplets by study id; RadGraph gives corpus-wide counts."""
     documents = _read_documents(path)
     try:
         if isinstance(documents[0], list):
             return {
-                str(record["id"]): [_parse(t, path) for t in extraction.strings(record["triplet"])]
+                str(record["id"]): [_parse(t, path) for t in strings(record["triplet"])]
                 for record in documents[0]
             }
-        return Counter(triplet for each in documents for triplet in radgraph.triplets_in(each))
+        return Counter(triplet for each in documents for triplet in triplets_in(each))
     except InputError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError) as error:

@@ -10,17 +10,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from methods.device import precision, send
 from methods.interface import Runtime, Studies, Task
 from methods.neural.batches import ImageSource, tuned_source
 from methods.neural.config import NeuralConfig
 from methods.training import distributed
-from methods.training.batches import Rows, shuffled_steps
 from methods.training.checkpoint import load_weights, save_tensors
-from methods.training.device import precision, send
-from methods.training.loop import Trainer
+from methods.training.loop import Rows, Trainer, shuffled_steps
 from methods.vision.config import EncoderConfig, TuningConfig
-from methods.vision.conventions import Conventions
-from methods.vision.staged import tuned_encoder
+from methods.vision.encoders import Conventions
+from methods.vision.tuning import tuned_encoder
 from metrics.base.settings import setting
 from metrics.clinical.labels import LABELS, present
 

@@ -1,12 +1,96 @@
-"""The report of the most similar training study."""
+"""Methods that see a study as one vector from a frozen encoder; the simplest is `nearest`."""
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import TypeVar
 
 from methods.interface import Prediction, Studies, Task
-from methods.models.retrieval.base import PooledMethod
+from methods.models.baselines import Copier
+from methods.vision.config import TINY_ENCODER, EncoderConfig
+from methods.vision.encoders import Conventions
+from methods.vision.features import FrozenFeatures
+from metrics.base.storage import load_arrays, save_arrays
 
 _BLOCK = 256
+EncoderConfigT = TypeVar("EncoderConfigT", bound=EncoderConfig, default=EncoderConfig)
+
+
+class PooledMethod(Copier[EncoderConfigT]):
+    """What it learns is in `stored` and `arrays`."""
+
+    Config = EncoderConfig
+    arrays: dict[str, NDArray[Any]]
+
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        # The same features as dcl's lite preset, so that they share one cache.
+        return TINY_ENCODER if preset == "tiny" else {"encoder": "facebook/dinov2-small", "grid": 2}
+
+    @classmethod
+    def reads_labels(cls, config: EncoderConfigT, training_only: bool = False) -> bool:
+        return False
+
+    @classmethod
+    def precision(cls, config: EncoderConfigT, device: str) -> str:
+        return "fp32"
+
+    @cached_property
+    def frozen(self) -> FrozenFeatures:
+        return FrozenFeatures(self.config, self.runtime)
+
+    def check(self) -> None:
+        FrozenFeatures(self.config, self.runtime)
+
+    def warm_cache(self, studies: Studies) -> None:
+        self.frozen.of(studies)
+
+    def start(self, studies: Studies) -> NDArray[np.float32]:
+        """Learn the training studies' scale, and return their `vectors`."""
+        pooled = self.frozen.pooled(studies)
+        self.arrays = {"mean": pooled.mean(0), "deviation": pooled.std(0) + 1e-6}
+        self.stored = {
+            "frozen_encoder": self.frozen.key,
+            "encoder_conventions": asdict(self.frozen.encoder.conventions),
+        }
+        return unit_vectors(pooled, self.arrays["mean"], self.arrays["deviation"])
+
+    def vectors(self, studies: Studies) -> NDArray[np.float32]:
+        """(studies, width): pooled features, standardised and of unit length."""
+        return unit_vectors(
+            self.frozen.pooled(studies), self.arrays["mean"], self.arrays["deviation"]
+        )
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        save_arrays(folder / "weights.safetensors", self.arrays)
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.arrays = load_arrays(folder / "weights.safetensors")
+        self.frozen = FrozenFeatures(self.config, self.runtime, Conventions.stored_in(self.stored))
+        self.frozen.require(self.stored["frozen_encoder"])
+
+    def describe(self) -> dict[str, Any]:
+        return {"parameters": sum(p.numel() for p in self.frozen.encoder.parameters())}
+
+
+def unit_vectors(
+    pooled: NDArray[np.float32], mean: NDArray[Any], deviation: NDArray[Any]
+) -> NDArray[np.float32]:
+    pooled -= mean  # in place: MIMIC's take most of a gigabyte
+    pooled /= deviation
+    pooled /= np.sqrt(np.einsum("ij,ij->i", pooled, pooled))[:, None] + 1e-12
+    return pooled
 
 
 class Nearest(PooledMethod):
+    """The report of the most similar training study."""
+
     def train(self, task: Task) -> None:
         vectors = self.start(task.studies)
         self.arrays["vectors"] = vectors

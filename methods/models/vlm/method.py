@@ -8,16 +8,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from methods.device import has_bf16, precision
 from methods.interface import Method, Prediction, Studies, Task
-from methods.models.answers import as_prediction, asked_inputs
-from methods.models.vlm import adapter, base, builtin, prompt
-from methods.models.vlm.chat import Chat, on_device
+from methods.models.external import as_prediction, asked_inputs
+from methods.models.vlm import base, tuning
+from methods.models.vlm.chat import Chat, on_device, template
 from methods.models.vlm.config import BUILT_IN, VLMConfig, vlm_preset
-from methods.models.vlm.tuning import Conversations, ReportLoss
 from methods.training import distributed
-from methods.training.device import has_bf16, precision
-from methods.training.loop import Trainer
-from methods.training.validation import score_reports
+from methods.training.loop import Trainer, score_reports
 from metrics.base.errors import InputError
 from metrics.base.files import read_json
 from metrics.base.hub import quiet_transformers
@@ -73,17 +71,17 @@ class VLM(Method[VLMConfig]):
         return self.config.generation_batch * distributed.count()
 
     def check(self) -> None:
-        prompt.template(self.config)
+        template(self.config)
         if self.config.epochs:
-            adapter.require_peft()
+            tuning.require_peft()
         if self.config.model != BUILT_IN:
             base.load_processor(base.find(self.config), self.config)
 
     def train(self, task: Task) -> None:
         config = self.config
-        self.stored = _Stored(prompt.template(config), have_headers(task.raw_reports))
+        self.stored = _Stored(template(config), have_headers(task.raw_reports))
         if config.model == BUILT_IN:
-            self.stored.words = builtin.frequent_words(task.raw_reports)
+            self.stored.words = base.frequent_words(task.raw_reports)
         self._build(task.seed)
         self.model.to(self.runtime.device)
         if config.epochs:
@@ -107,14 +105,14 @@ class VLM(Method[VLMConfig]):
     def save(self, folder: Path) -> None:
         write_json(folder / "model.json", asdict(self.stored))
         if self.adapted is not None:
-            adapter.save(self.adapted, folder)
+            tuning.save(self.adapted, folder)
 
     def load(self, folder: Path) -> None:
         file = folder / "model.json"
         self.stored = convert(read_json(file), _Stored, f"{file} is damaged")
         self._build(seed=0)
         if self.adapted is not None:
-            adapter.load(self.adapted, folder)
+            tuning.load(self.adapted, folder)
         self.model.to(self.runtime.device)
 
     def describe(self) -> dict[str, Any]:
@@ -132,7 +130,7 @@ class VLM(Method[VLMConfig]):
     def _build(self, seed: int) -> None:
         config, stored = self.config, self.stored
         if config.model == BUILT_IN:
-            self.model, processor = builtin.build(stored.words, config.image_size)
+            self.model, processor = base.build(stored.words, config.image_size)
         else:
             folder = base.find(config)
             found = base.weights_digest(folder)
@@ -146,7 +144,7 @@ class VLM(Method[VLMConfig]):
         self.chat = Chat(processor, stored.prompt, config)
         if config.epochs:
             torch.manual_seed(seed)
-            self.adapted = adapter.attach(self.model, config)
+            self.adapted = tuning.attach(self.model, config)
 
     def _tune(self, task: Task) -> None:
         config = replace(self.config, select="last") if self.config.epochs == 1 else self.config
@@ -160,13 +158,13 @@ class VLM(Method[VLMConfig]):
             return score_reports(task, [each.report for each in self.generate(task.validation)])
 
         trainer = Trainer(
-            ReportLoss(self.model, config.label_smoothing),
+            tuning.ReportLoss(self.model, config.label_smoothing),
             config,
-            Conversations(task, self.chat, self.model),
+            tuning.Conversations(task, self.chat, self.model),
             validate,
             task,
             self.runtime,
-            pretrained=list(adapter.image_encoder(self.model).parameters()),
+            pretrained=list(tuning.image_encoder(self.model).parameters()),
         )
         self.stored.best_epoch = trainer.run().best_epoch
 

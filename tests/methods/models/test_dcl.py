@@ -7,13 +7,14 @@ from torch.nn import functional as F
 
 from methods.models.dcl.contrastive import (
     Contrast,
+    Queue,
+    RetrievalQueue,
     contrastive_targets,
     draw_negatives,
     update_momentum,
 )
-from methods.models.dcl.diagnostics import precision
 from methods.models.dcl.graph import EMPTY, RELATIONS
-from methods.models.dcl.queues import Queue, RetrievalQueue
+from methods.models.dcl.method import precision
 from tests.support import make_method
 
 

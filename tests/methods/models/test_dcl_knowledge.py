@@ -8,8 +8,8 @@ import pytest
 from bench.datasets import load_dataset
 from methods.models.dcl import knowledge
 from methods.models.dcl.entities import read_entities
-from methods.models.dcl.refinement import joined_to_graph, share_entering
-from methods.models.dcl.triplets import find_triplets, read_triplets
+from methods.models.dcl.knowledge import find_triplets, joined_to_graph, share_entering
+from methods.models.dcl.triplets import read_triplets
 from metrics import InputError
 from metrics.text.cleaning import tokenise_r2gen
 from tests.support import IU, SHARED, make_method, needs_shared

@@ -10,7 +10,7 @@ from PIL import Image
 import bench as api
 from bench.datasets.originals import original_of_file
 from methods import Context, Studies
-from methods.models.external.protocol import write_input
+from methods.models.external import write_input
 from methods.vision.frontal import view_kind
 from metrics import InputError
 from tests.bench.runs.test_inputs import QUICK, STUDIES, make_dataset

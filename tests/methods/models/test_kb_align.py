@@ -5,8 +5,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from methods.models.kb_align.alignment import margin, triplet_loss
-from methods.models.kb_align.knowledge_base import KnowledgeBase, effective_rank
+from methods.models.kb_align import KnowledgeBase, effective_rank, margin, triplet_loss
 from tests.support import make_method
 
 

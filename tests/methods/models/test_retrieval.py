@@ -6,7 +6,7 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge as ExactRidge
 from sklearn.metrics import roc_auc_score
 
-from methods.models.retrieval.kernel_ridge import KernelRidge
+from methods.models.retrieval.selection import KernelRidge
 from methods.wording import STATEMENTS, reading, rewrite, sentences
 from metrics import LABELS, load_labeler
 from metrics.clinical.labels import present

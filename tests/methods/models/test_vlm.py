@@ -14,8 +14,8 @@ from bench.doctor.trial import with_context
 from bench.runs.data import TrainingData
 from bench.runs.folder import RunFolder
 from methods import Context, Prior, Runtime
-from methods.models.vlm import builtin, prompt
-from methods.models.vlm.chat import IGNORED
+from methods.models.vlm import base
+from methods.models.vlm.chat import IGNORED, fill, template
 from methods.models.vlm.method import VLM
 from methods.models.vlm.tuning import ReportLoss
 from metrics import InputError
@@ -39,7 +39,7 @@ def task(data, tmp_path):
 
 @pytest.fixture(scope="module")
 def folders(data, tmp_path_factory):
-    words, root = builtin.frequent_words(data.rows.reports), tmp_path_factory.mktemp("vlms")
+    words, root = base.frequent_words(data.rows.reports), tmp_path_factory.mktemp("vlms")
     return {family: write_vlm(family, root / family, words) for family in FAMILIES}
 
 
@@ -169,10 +169,10 @@ def test_the_prompt_holds_the_texts_that_were_asked_for(tmp_path):
     (tmp_path / "p.txt").write_bytes(b'\xef\xbb\xbfAs {"a": 1}.\r\nWhy: {indication}\r\n')
     method = make_method("vlm", prompt_file=tmp_path / "p.txt", indication=True, prior=True)
     assert method.inputs_for(method.config) == {"originals", "indication", "prior"}
-    template = prompt.template(method.config)
-    filled = prompt.fill(template, Context(indication="{prior} \\1", prior=Prior("Clear.")))
+    prompt = template(method.config)
+    filled = fill(prompt, Context(indication="{prior} \\1", prior=Prior("Clear.")))
     assert filled == 'Previous report: Clear.\nAs {"a": 1}.\nWhy: {prior} \\1'
-    assert prompt.fill(template, Context()).count("None.") == 2
+    assert fill(prompt, Context()).count("None.") == 2
 
 
 def test_a_datasets_text_cannot_end_the_turn_or_stand_for_an_image(task):

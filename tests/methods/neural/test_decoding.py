@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from methods.neural.beam import beam_search
+from methods.neural.search import beam_search
 from methods.neural.vocabulary import BOUNDARY
 from tests.methods.plain_search import plain_beam_search
 from tests.support import make_method

@@ -5,10 +5,15 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from methods.neural import phrasebook
-from methods.neural.calibration import Calibration, best_threshold
-from methods.neural.findings import _in_the_drafts_words
-from methods.neural.phrasebook import FINDINGS, Phrasebook, stated_findings
+from methods.neural import findings
+from methods.neural.findings import (
+    FINDINGS,
+    Calibration,
+    Phrasebook,
+    _in_the_drafts_words,
+    best_threshold,
+    stated_findings,
+)
 from methods.neural.vocabulary import Vocabulary
 from methods.wording import STATEMENTS
 from metrics import InputError
@@ -16,7 +21,7 @@ from tests.support import make_method, results
 
 
 def test_a_change_of_labeler_must_raise_the_decodings_version():
-    assert phrasebook.LABELER.name == "builtin-2"
+    assert findings.LABELER.name == "builtin-2"
 
 
 def test_the_phrasebook_holds_nothing_that_an_image_cannot_tell():

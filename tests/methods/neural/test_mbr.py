@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 import torch
 
-from methods.neural.mbr import least_risky, sample
+from methods.neural.search import least_risky, sample
 from metrics.text.similarity import Similarity
 from tests.support import made_up_reports, make_method
 

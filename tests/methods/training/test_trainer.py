@@ -9,10 +9,9 @@ from safetensors.torch import load_file
 from torch import nn
 
 from methods import Runtime
-from methods.training import losses
-from methods.training.batches import shuffled_steps
+from methods.training import loop
 from methods.training.config import TrainingConfig
-from methods.training.loop import Trainer
+from methods.training.loop import Trainer, shuffled_steps
 from methods.training.step import Step, make_optimizer
 from metrics import InputError
 from tests.support import make_method
@@ -171,7 +170,7 @@ def test_the_added_settings_leave_a_runs_identity_alone_at_their_defaults():
 
 
 def test_every_step_is_logged_in_groups(task, monkeypatch):
-    monkeypatch.setattr(losses, "GROUP", 2)
+    monkeypatch.setattr(loop, "GROUP", 2)
     module, logged = Regression(), []
     task = replace(task, log_step=lambda *entry: logged.append((*entry, int(module.batches))))
     _, at = train(task, module, epochs=2, warmup_steps=5)

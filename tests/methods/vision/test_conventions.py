@@ -10,8 +10,7 @@ from torch.nn import functional as F
 
 from methods import Runtime
 from methods.vision import encoders
-from methods.vision.conventions import Conventions
-from methods.vision.encoders import ImageEncoder, pool_by_slices
+from methods.vision.encoders import Conventions, ImageEncoder, pool_by_slices
 from methods.vision.features import FrozenFeatures
 from tests.methods.test_format_1 import STORED
 from tests.support import make_method
@@ -44,7 +43,7 @@ def seen_by_backbone(encoder, images):
         {"rescale_factor": 1 / 127.5},
     ],
 )
-def test_a_transformers_model_sees_what_its_own_processor_would_give_it(models, tmp_path, options):
+def test_a_bare_model_sees_what_its_own_processor_would_give_it(models, tmp_path, options):
     from transformers import ViTImageProcessor
 
     processor = ViTImageProcessor(do_resize=False, **options)

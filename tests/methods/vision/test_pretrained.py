@@ -9,10 +9,10 @@ from bench.datasets.image_cache import in_memory
 from methods import Runtime
 from methods.models.dcl.graph import FIXED_NODES
 from methods.neural.vocabulary import Vocabulary
-from methods.pretrained import transformers_model
 from methods.vision.encoders import ImageEncoder
 from methods.vision.features import FrozenFeatures
 from metrics import InputError
+from metrics.base.hub import bare_model
 from tests.support import make_method
 
 
@@ -49,7 +49,7 @@ def test_the_report_encoder_starts_as_the_pretrained_bert(models, task):
         "dcl", text_model=models / "bert", text_use="encoder", text_pretrained=True
     )
     batch, network = method.set_up(task).batch(np.arange(5)), method.network.eval()
-    bert = transformers_model(str(models / "bert"), True).eval()
+    bert = bare_model(str(models / "bert"), True).eval()
     ids = torch.tensor([3, *method._pieces])[batch.tokens]
     ids[:, 0] = 2
     expected = bert(ids, attention_mask=batch.mask.long()).last_hidden_state[:, 0]
@@ -84,7 +84,7 @@ def test_the_larger_presets_train_and_reload(models, task, tmp_path, name, prese
     copy = make_method(name, preset, **changes)
     copy.load(tmp_path)
     assert copy.generate(task.validation) == method.generate(task.validation)
-    start = transformers_model(str(models / "vit"), True).layernorm.weight
+    start = bare_model(str(models / "vit"), True).layernorm.weight
     encoder = copy.frozen.encoder if preset == "lite" else copy.network.encoder
     assert torch.equal(encoder.backbone.layernorm.weight, start) == (preset == "lite")
 

@@ -6,8 +6,8 @@ import torch
 
 from methods import Runtime
 from methods.vision.config import COMPACT_ENCODER
-from methods.vision.staged import tuned_encoder
 from methods.vision.transforms import resize
+from methods.vision.tuning import tuned_encoder
 from metrics import InputError
 from tests.support import make_method
 
