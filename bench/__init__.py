@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bench.api.data import load_dataset
-    from bench.api.evaluating import evaluate
-    from bench.api.results import Results, RunsFailed, read_results
+    from bench.api.running import evaluate
+    from bench.api.running import read_results
+    from bench.report.results import Results, RunsFailed
     from bench.api.running import ablate, run
-    from bench.api.sweeping import sweep
+    from bench.api.running import sweep
     from bench.api.trained import Run, load_run
     from leaderboards.record import Record
 
@@ -28,16 +29,16 @@ __all__ = [
 
 _HOMES = {
     "Record": "leaderboards.record",
-    "Results": "bench.api.results",
+    "Results": "bench.report.results",
     "Run": "bench.api.trained",
-    "RunsFailed": "bench.api.results",
+    "RunsFailed": "bench.report.results",
     "ablate": "bench.api.running",
-    "evaluate": "bench.api.evaluating",
+    "evaluate": "bench.api.running",
     "load_dataset": "bench.api.data",
     "load_run": "bench.api.trained",
-    "read_results": "bench.api.results",
+    "read_results": "bench.api.running",
     "run": "bench.api.running",
-    "sweep": "bench.api.sweeping",
+    "sweep": "bench.api.running",
 }
 
 

@@ -8,11 +8,7 @@ _log = logging.getLogger("bench")
 
 
 def say(message: str) -> None:
-    """A note; or a warning, if it starts with that word, as those of methods and readers may."""
-    if message.startswith("warning: "):
-        warn(message.removeprefix("warning: "))
-    else:
-        _log.info("%s", message)
+    _log.info("%s", message)
 
 
 def warn(message: str) -> None:

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from bench.cli import main
 from bench.datasets.phantom.studies import Phantom, phantom
 from bench.runs.folder import RunFolder
-from bench.runs.runner import Runner
+from bench.runs.data import TrainingData
 from methods.interface import PIXELS, Runtime
 from tests.small_models import write_models
 from tests.support import IU, SMALL
@@ -33,8 +33,8 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def runner(tmp_path_factory):
-    return Runner(phantom(SMALL), None, tmp_path_factory.mktemp("runs"), Runtime())
+def runner():
+    return TrainingData(phantom(SMALL), None, Runtime())
 
 
 @pytest.fixture(scope="session")

@@ -1,1 +1,1 @@
-"""Ablations: which variants of a method to run, read from TOML."""
+"""Sets of runs that differ in their settings: ablations and sweeps."""

@@ -1,27 +1,22 @@
-"""Training runs and ablations."""
+"""Training runs, ablations and sweeps, and testing trained models."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench.ablations.spec import load_ablation, plan_ablation
-from bench.api.results import Results, checked
+from bench.ablations.ablation import load_ablation, run_ablation
+from bench.ablations.sweep import combinations, run_sweep
 from bench.datasets import Dataset, DatasetReader
-from bench.evaluation import publish
-from bench.launch.options import make_options, refuse_folds, set_up, stops_at_validation
-from bench.launch.schedule import run_all
-from bench.progress import warn
-from bench.runs.experiment import assign_settings, configure, find_methods, parse_seeds
-from leaderboards.record import Record
-from leaderboards.rows import Row, make_boards
-from leaderboards.tables import ranking
-from leaderboards.tables.plan import make_plan
-from methods.interface import PIXELS, Method
-from methods.registry import find
-from metrics.base.errors import unknown
-from metrics.base.storage import digest
+from bench.evaluation.evaluate import evaluate_runs
+from bench.launch.schedule import launched, run_jobs
+from bench.launch.setup import last_split, plan_run, refuse_folds, set_up
+from bench.report.results import Paths, Results, as_paths, ranked
+from bench.runs.experiment import assign_settings, find_methods, parse_seeds
+from bench.runs.results import ScoringOptions
+from bench.runs.search import find_records
+from methods.interface import Method
 from metrics.clinical.labels import Labeler
-from metrics.registry import DEFAULT, MetricSpec, default_columns
+from metrics.registry import DEFAULT, MetricSpec
 
 
 def run(
@@ -61,58 +56,21 @@ def run(
         scores finished runs again, and retrains nothing.
     slurm: submitit's parameters, to run on Slurm.
     tensorboard: also write each step's losses into the run folder, for TensorBoard.
-    constant: add the baseline that writes one report for every study; its record comes last.
+    constant: add the two baselines that write one report for every study: one names findings,
+        and the other, whose record comes last, is a frequent training report.
     stop_at: "validation" returns records of the validation split, and generates nothing for the
         test split. A later call without it goes on from the trained models.
     folds: cross-validate over all of the dataset's studies, in this many folds. Each record is of
         the pooled predictions. The folds contain the test split, so never choose settings by them.
     """
-    seed_list, entries = parse_seeds(seeds), find_methods(methods)
-    changes, validating = assign_settings(entries, settings or {}), stops_at_validation(stop_at)
-    if validating:
-        refuse_folds(folds, "--stop-at validation")
-    setup = set_up(
-        make_options(
-            dataset=dataset,
-            data=data,
-            preset=preset,
-            device=device,
-            out=out,
-            slurm=slurm,
-            tensorboard=tensorboard,
-            folds=folds,
-            metrics=metrics,
-            labeler=labeler,
-            protocol=protocol,
-            uncertain=uncertain,
-            reference_labels=reference_labels,
-        )
-    )
-    name, folder = setup.runner.dataset.name, setup.runner.out
-    experiments = [configure(entry, setup.preset, name, changes[entry.name]) for entry in entries]
-    jobs = [(experiment, seed) for seed in seed_list for experiment in experiments]
-    if constant and "constant" not in changes:
-        jobs.append((configure(find("constant"), setup.preset, name, {}), 0))
-
-    outcomes = run_all(setup, jobs, validating)
-    done = [outcome for outcome in outcomes if isinstance(outcome, Record)]
-    if validating or not done:
-        return checked(outcomes, Results(done))
-    everything, signatures = publish.write_markdown(folder), {r.signature for r in done}
-    _note_other_seeds(done, everything)
-    boards = [board for board in make_boards(everything) if board.signature in signatures]
-    tables = [make(board) for board in boards for make in (ranking.ranking, ranking.further_scores)]
-    return checked(outcomes, Results(done, list(filter(None, tables)), folder / "leaderboard.md"))
-
-
-def run_fold(
-    methods: Sequence[str], seeds: Sequence[int], settings: Mapping[str, Any], **arguments: Any
-) -> Results:
-    """What a worker does for a cross-validation. `arguments` are `run`'s, and the `fold`."""
-    options = {key: value for key, value in arguments.items() if key not in ("constant", "stop_at")}
-    (entry,), setup = find_methods(methods), set_up(make_options(**options))
-    experiment = configure(entry, setup.preset, setup.runner.dataset.name, settings)
-    return checked(run_all(setup, [(experiment, seed) for seed in seeds]), Results([]))
+    seed_list, entries, split = parse_seeds(seeds), find_methods(methods), last_split(stop_at, folds)
+    changes = assign_settings(entries, settings or {})
+    scoring = vars(ScoringOptions(metrics, labeler, protocol, uncertain, reference_labels))
+    setup = set_up(dataset, data, preset, device, out, slurm, tensorboard, folds, **scoring)
+    jobs = plan_run(setup, entries, changes, seed_list, split, constant)
+    with launched(setup, jobs) as leads:
+        outcomes = run_jobs(setup, jobs) if leads else []
+    return ranked(outcomes, setup.workspace.out)
 
 
 def ablate(
@@ -126,50 +84,75 @@ def ablate(
 
     ablation: a built-in one's name, or a TOML file. The other arguments are those of `run`.
     """
-    seed_list, loaded, settings = parse_seeds(seeds), load_ablation(ablation), settings or {}
-    entries = [find(variant.method) for variant in loaded.rows]
-    changes, setup = assign_settings(entries, settings), set_up(make_options(**options))
-    runner, known = setup.runner, default_columns() | setup.runner.test.outputs
-    for metric in loaded.metrics:
-        if metric not in known:
-            raise unknown(f"metric in {ablation}:", metric, known)
-    extra = [name for name, column in runner.test.outputs.items() if column.headline]
-    loaded.metrics.extend(
-        m for m in extra if m not in default_columns() and m not in loaded.metrics
+    seed_list, loaded = parse_seeds(seeds), load_ablation(ablation)
+    return run_ablation(loaded, set_up(**options), seed_list, settings or {})
+
+
+def sweep(
+    methods: str | type[Method] | Sequence[str | type[Method]],
+    grid: Mapping[str, Any],
+    *,
+    rank_by: str | None = None,
+    seeds: int | str | Iterable[int] = 0,
+    settings: Mapping[str, Any] | None = None,
+    stop_at: str = "test",
+    **options: Any,
+) -> Results:
+    """Train every combination of settings, rank them on validation, and test only the winner.
+
+    It returns the winner's test records, and their `trials` are every trial's validation records.
+    A repeated call resumes. If a trial fails, no winner is tested and `RunsFailed` is raised.
+
+    methods: as for `run`. Each method has its own winner.
+    grid: the values to try for each setting, such as {"epochs": [5, 10], "dcl.retrieved": [1, 3]}.
+    rank_by: the score whose mean over seeds decides; cider by default. The first of equals wins.
+    stop_at: "validation" ranks the trials, tests none, and returns their validation records.
+    The other arguments are those of `run`, but for `folds`.
+    """
+    refuse_folds(options.get("folds"), "a sweep")
+    seed_list, entries, settings = parse_seeds(seeds), find_methods(methods), settings or {}
+    points, split = combinations(grid, settings), last_split(stop_at)
+    assign_settings(entries, {**settings, **points[0]})  # a mistyped key is told before any loading
+    return run_sweep(set_up(**options), entries, points, settings, seed_list, rank_by, split)
+
+
+def evaluate(
+    runs: Paths,
+    *,
+    dataset: str | type[DatasetReader] | Dataset | None = None,
+    data: str | Path | None = None,
+    split: str = "test",
+    method: str | type[Method] | Sequence[str | type[Method]] | None = None,
+    device: str | None = None,
+    out: str | Path = "runs",
+    metrics: str | Sequence[MetricSpec] = DEFAULT,
+    labeler: str | Labeler | None = None,
+    protocol: str | None = None,
+    uncertain: int = 0,
+    reference_labels: str | Path | None = None,
+) -> Results:
+    """Test trained models, and return a record for each. Each is also stored, with its predictions,
+    under `evaluations` in its run folder, and is not made twice.
+
+    runs: run folders, folders that hold them, or a run's `model` folder alone. A cross-validation
+        can only be scored again, but the folder of each of its folds has a model.
+    dataset, data: the dataset to test on, which may have a test split alone. A manifest with no
+        split is tested whole. By default each run's own data is used, to add or change scores.
+    split: train, val or test.
+    method: the code of any plug-ins among the runs, as `FILE.py:CLASS` or as classes; or
+        `external:COMMAND` for the runs of an outside program.
+    device: where to generate; a GPU by default, if there is one.
+    out: where the evaluations of a model go, if it was copied out of its run.
+    metrics, labeler, protocol, uncertain, reference_labels: as for `metrics.Scorer`. On its own
+        data, a run that was scored with `builtin:chexpert` keeps that labeler by default.
+    """
+    scoring = ScoringOptions(metrics, labeler, protocol, uncertain, reference_labels)
+    path = None if data is None else Path(data)
+    return Results(
+        evaluate_runs(as_paths(runs), dataset, path, split, method, device, Path(out), scoring)
     )
-    planned = plan_ablation(loaded, entries, setup.preset, runner.dataset.name, changes)
-    jobs = [(experiment, seed) for seed in seed_list for experiment in planned if experiment]
-
-    outcomes = run_all(setup, jobs)
-    done = [(job[0], o) for job, o in zip(jobs, outcomes, strict=False) if isinstance(o, Record)]
-    if not done:
-        return checked(outcomes, Results([]))
-    rows: list[Row | str] = []
-    for variant, experiment in zip(loaded.rows, planned, strict=True):
-        if own := tuple(record for source, record in done if source is experiment):
-            rows.append(Row(variant.name, own))
-        else:
-            rows.append("failed" if experiment else "not applicable")
-    written = {key: str(value) for key, value in settings.items()}
-    conditions = digest(runner.digest_for(PIXELS), setup.preset, written, runner.test.signature)[:6]
-    records = [record for _, record in done]
-    plan = make_plan(loaded, rows, written, conditions)
-    table, file = publish.write_new_ablation(runner.out, plan, records)
-    publish.write_markdown(runner.out)
-    return checked(outcomes, Results(records, [table], file))
 
 
-def _note_other_seeds(done: Sequence[Record], everything: Sequence[Record]) -> None:
-    """Say so where a row lacks seeds that were trained, since they were scored in another way."""
-    for record in {record.experiment: record for record in done}.values():
-        same = [
-            r
-            for r in everything
-            if (r.experiment, r.dataset) == (record.experiment, record.dataset)
-        ]
-        shown = {r.seed for r in same if r.signature == record.signature}
-        if others := sorted({r.seed or 0 for r in same if r.seed not in shown}):
-            warn(
-                f"{record.method} also has seeds that were scored in another way, and stand in a "
-                f"table of their own; add {','.join(map(str, others))} to --seeds to rescore them"
-            )
+def read_results(paths: Paths = "runs") -> Results:
+    """The records at or under one path or several. Copies of a run count once."""
+    return Results(find_records(as_paths(paths)).values())

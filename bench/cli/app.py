@@ -2,7 +2,7 @@
 
 import errno
 import io
-import signal
+import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Annotated, Any
 
 import typer
 
-from bench.cli import messages
 from bench.cli.commands.check import check
 from bench.cli.commands.compare import compare
 from bench.cli.commands.data import data
@@ -22,10 +21,10 @@ from bench.cli.commands.label import label
 from bench.cli.commands.leaderboard import leaderboard
 from bench.cli.commands.listing import listing
 from bench.cli.commands.probe import probe
-from bench.cli.commands.run import ablate, job, run, sweep
+from bench.cli.commands.run import ablate, run, sweep
 from bench.cli.commands.score import score
 from bench.cli.commands.table import table
-from bench.progress import fail
+from metrics.base import console
 from metrics.base.errors import InputError
 
 _PROGRAM = "cxr-bench" if Path(sys.argv[0]).stem == "cxr-bench" else "python -m bench"
@@ -55,7 +54,6 @@ for command in (
 ):
     app.command()(command)
 app.command()(export)
-app.command(hidden=True)(job)
 app.command("list")(listing)
 app.add_typer(data, name="data")
 
@@ -81,15 +79,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console may not have "†"
-    previous = {signal.SIGTERM: signal.signal(signal.SIGTERM, signal.default_int_handler)}
-    if stop := getattr(signal, "SIGBREAK", None):  # how a worker is asked to stop on Windows
-        previous[stop] = signal.signal(stop, lambda *_: signal.raise_signal(signal.SIGINT))
-    try:
-        with messages.shown():
-            return _run(arguments)
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    with console.attached():
+        return _run(arguments)
 
 
 def _run(arguments: list[str]) -> int:
@@ -103,5 +94,5 @@ def _run(arguments: list[str]) -> int:
             message += "; free some space, or set BENCH_CACHE to a larger disk, and repeat"
     except _UsageError as error:
         message = f"{error.format_message()} (see {_PROGRAM} --help)"
-    fail(message)
+    logging.getLogger("bench").error("%s", message)
     return 2

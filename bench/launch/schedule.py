@@ -1,176 +1,139 @@
 """Many runs on one dataset: checked first, then run, whatever happens to the others."""
 
-import errno
 import gc
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+import heapq
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-import torch
-
-from bench.launch import local, slurm, torchrun
-from bench.launch.announce import announce
-from bench.launch.options import Setup
-from bench.launch.worker import can_hand_over, make_worker
-from bench.progress import fail, say, warn
-from bench.runs.cross_validation import CrossValidation
-from bench.runs.experiment import Experiment, Job
-from bench.runs.runner import Run, Runner
+from bench.launch import slurm, torchrun
+from bench.launch.setup import Setup, announce
+from bench.launch.worker import RunError, can_hand_over, failure, make_worker, run_side_by_side
+from bench.report.results import Results, RunsFailed
+from bench.runs import machine
+from bench.runs.execute import execute
+from bench.runs.job import Job
 from leaderboards.record import Record
 from metrics.base.errors import InputError, one_line
-from metrics.base.storage import write_text
+from metrics.base.hub import scoring_on
 
-
-class RunError(RuntimeError):
-    """One run failed. What it raised, if it ran in this process, is the `__cause__`."""
-
+_log = logging.getLogger(__name__)
 
 Outcome = Record | RunError
-Start = Callable[[Sequence[Job], bool], list[Outcome]]
-"""Runs some jobs, only as far as validation if told so, and gives each one's outcome."""
-
-
-def run_all(setup: Setup, jobs: Sequence[Job], validating: bool = False) -> list[Outcome]:
-    """Each job's record, or its failure. Equal jobs run once. Other ranks than 0 get nothing."""
-    with launched(setup, jobs, validating) as start:
-        return start(jobs, validating) if start else []
+_WORTH_A_WORKER = 60
+"""Seconds of training, below which a run is quicker without a process of its own."""
 
 
 @contextmanager
-def launched(setup: Setup, jobs: Sequence[Job], validating: bool) -> Iterator[Start | None]:
-    """Check the jobs, and give a function that runs any of them. Under torchrun the other ranks
-    follow whatever rank 0 starts, and get None once it has left the block."""
-    runner = setup.runner
-
-    def start(some: Sequence[Job], validating: bool) -> list[Outcome]:
-        if isinstance(runner, CrossValidation):
-            results = _cross_validate(setup, runner, some)
-        else:
-            results = _run(setup, [Run(runner, *job) for job in some], validating)
-        return [results[runner.folder(*job).path] for job in some]
-
-    with torchrun.joined(runner.runtime.device):
+def launched(setup: Setup, jobs: Sequence[Job]) -> Iterator[bool]:
+    """Check the jobs; any of them may then be run in the block. It is given False on torchrun's
+    other ranks than 0, which have by then followed whatever rank 0 started."""
+    device = setup.workspace.data.runtime.device
+    with torchrun.joined(device), scoring_on("cpu" if setup.has_workers else device):
         if torchrun.is_follower():
-            torchrun.follow(run for job in jobs for run in _runs(setup, job))
-            yield None
+            torchrun.follow(step for job in jobs for step in job.folds or [job])
+            yield False
             return
         announce(setup, jobs)
-        _check(setup, jobs, validating)
+        _check(setup, _to_train(jobs))
         try:
-            yield start
+            yield True
         except KeyboardInterrupt:
-            say("interrupted; repeat the command to continue from where it stopped")
+            _log.info("interrupted; repeat the command to continue from where it stopped")
             raise
 
 
-def _runs(setup: Setup, job: Job) -> list[Run]:
-    """The job's one run, or those of its folds unless they have been pooled."""
-    runner = setup.runner
-    if isinstance(runner, CrossValidation):
-        return runner.runs(*job) if runner.needs_folds(*job) else []
-    return [Run(runner, *job)]
-
-
-def _run(setup: Setup, runs: Sequence[Run], validating: bool) -> dict[Path, Outcome]:
-    distinct, workers = {run.folder.path: run for run in runs}, {}
-    results: dict[Path, Outcome] = {}
-    for number, (path, run) in enumerate(distinct.items(), 1):
-        runner, experiment, seed = run
-        title = f"[{number}/{len(distinct)}] {runner.title(experiment, seed)}"
-        if record := runner.finished(experiment, seed, validating):
-            say(f"{title}: already finished, skipping")
-            results[path] = record
-        elif runner.needs_only_scoring(experiment, seed, validating):
-            say(f"{title}: already finished, but not with these scores; scoring its predictions")
-            results[path] = _attempt(*run, validating)
-        elif setup.is_side_by_side and can_hand_over(setup, experiment):
-            workers[path] = make_worker(setup, run, title, validating)
+def run_jobs(setup: Setup, jobs: Sequence[Job]) -> list[Outcome]:
+    """Each job's record, or its failure. Equal jobs run once."""
+    steps = {step.folder.path: step for job in jobs for step in job.steps()}
+    titles = {p: f"[{n}/{len(steps)}] {steps[p].title}" for n, p in enumerate(steps, 1)}
+    logs = _hand_over(setup, _to_train(jobs), titles)
+    outcomes: dict[Path, Outcome] = {}
+    for path, job in steps.items():
+        folds = (outcomes.get(fold.folder.path) for fold in job.folds)
+        if failed := next((each for each in folds if isinstance(each, RunError)), None):
+            outcomes[path] = failed
+        elif record := job.finished():
+            if path not in logs:
+                _log.info(f"{titles[path]}: already finished, skipping")
+            outcomes[path] = record
+        elif path in logs and job.needs_model():
+            outcomes[path] = RunError(f"{titles[path]} failed; its log is {logs[path]}")
         else:
-            say(f"{title}: {path}")
-            results[path] = _attempt(*run, validating)
+            rescored = "already finished, but not with these scores; scoring its predictions"
+            _log.info(f"{titles[path]}: {path if job.needs_model() else rescored}")
+            try:
+                outcomes[path] = execute(job)
+            except (Exception, SystemExit) as error:
+                outcomes[path] = failed = failure(job, error)
+                _log.error(str(failed))
+                if torchrun.launched():  # the other ranks may be anywhere in the run that failed
+                    raise RunsFailed([failed], Results([])) from error
             gc.collect()  # a model in a reference cycle would keep its memory through the next run
-    if workers and (parameters := setup.options.slurm):
-        slurm.run_on_slurm(list(workers.values()), parameters, setup.options.out / "logs")
-    elif workers:
-        local.run_locally(list(workers.values()), setup.devices)
-    for path, worker in workers.items():
-        runner, experiment, seed = distinct[path]
-        if runner.needs_only_scoring(experiment, seed, validating):
-            results[path] = _attempt(runner, experiment, seed, validating)
-        else:
-            results[path] = RunError(f"{worker.title} failed; its log is {worker.log}")
-    return results
+    return [outcomes[job.folder.path] for job in jobs]
 
 
-def _cross_validate(
-    setup: Setup, folds: CrossValidation, jobs: Sequence[Job]
-) -> dict[Path, Outcome]:
-    """Side by side, all folds of all jobs are shared out. Otherwise each job is pooled in turn."""
-    results: dict[Path, Outcome] = {}
-    distinct = list({folds.folder(*job).path: job for job in jobs}.values())
-    for batch in [distinct] if setup.is_side_by_side else [[job] for job in distinct]:
-        runs = [_runs(setup, job) for job in batch]
-        outcomes = _run(setup, [run for own in runs for run in own], validating=False)
-        for job, own in zip(batch, runs, strict=True):
-            path, title = folds.folder(*job).path, folds.title(*job)
-            ended = [outcomes[run.folder.path] for run in own]
-            if failure := next((each for each in ended if isinstance(each, RunError)), None):
-                results[path] = failure
-            elif record := folds.finished(*job):
-                say(f"{title}: already finished, skipping")
-                results[path] = record
-            else:
-                say(f"{title}: {path}")
-                results[path] = _attempt(folds, *job, validating=False)
-    return results
+def _to_train(jobs: Sequence[Job]) -> list[Job]:
+    steps = {step.folder.path: step for job in jobs for step in job.steps()}
+    return [job for job in steps.values() if not job.folds and job.needs_model()]
 
 
-def _check(setup: Setup, jobs: Sequence[Job], validating: bool) -> None:
+def _check(setup: Setup, jobs: Sequence[Job]) -> None:
     """Stop now for what would stop a later run, such as weights that cannot be had."""
-    setup.runner.out.mkdir(parents=True, exist_ok=True)
-    waiting = {
-        setup.runner.key(job[0]): job[0]
-        for job in jobs
-        for runner, _, _ in _runs(setup, job)
-        if not (runner.finished(*job, validating) or runner.needs_only_scoring(*job, validating))
-    }
-    for experiment in waiting.values():
-        if setup.options.slurm and not can_hand_over(setup, experiment):
+    setup.workspace.out.mkdir(parents=True, exist_ok=True)
+    for job in {job.experiment.label: job for job in jobs}.values():
+        experiment = job.experiment
+        if setup.slurm and not can_hand_over(setup, job):
             raise InputError(
                 "a Slurm job cannot import a class in memory; give it as FILE.py:CLASS"
             )
         try:
-            experiment.entry.cls(experiment.config, setup.runner.runtime).check()
+            experiment.entry.cls(experiment.config, setup.workspace.data.runtime).check()
         except InputError as error:
             raise InputError(f"{experiment.entry.name}: {error}") from error
         except Exception as error:  # a plug-in's bug, which is no reason to stop the others
-            warn(f"{experiment.label} failed its check: {one_line(error)}")
+            _log.warning(f"{experiment.label} failed its check: {one_line(error)}")
 
 
-def _attempt(
-    runner: Runner | CrossValidation, experiment: Experiment, seed: int, validating: bool
-) -> Outcome:
-    try:
-        if validating and isinstance(runner, Runner):
-            return runner.validate(experiment, seed)
-        return runner.run(experiment, seed)
-    except (Exception, SystemExit) as error:
-        if isinstance(error, InputError):
-            reason = str(error)
-        elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            reason = "the disk is full; free some space and repeat the command to resume"
-        elif isinstance(error, torch.OutOfMemoryError):
-            reason = "out of GPU memory; try a smaller --set batch_size=…, or --preset lite"
-        else:
-            file = runner.folder(experiment, seed).error
-            with suppress(OSError):
-                write_text(file, traceback.format_exc())
-            reason = f"{type(error).__name__}: {one_line(error)} (traceback in {file})"
-        failure = RunError(f"{runner.title(experiment, seed)} failed: {reason}")
-        if torchrun.launched():  # the other ranks may be anywhere in the run that failed
-            raise failure from error
-        fail(str(failure))
-        traceback.clear_frames(error.__traceback__)  # they hold the model, and so its GPU memory
-        failure.__cause__ = error
-        return failure
+def _hand_over(setup: Setup, jobs: Sequence[Job], titles: dict[Path, str]) -> dict[Path, Path]:
+    """Have workers do the jobs that they should, and return the log of each by its run folder."""
+    devices, cores = setup.devices, machine.usable_cores()
+    handed = [job for job in jobs if can_hand_over(setup, job)]
+    if not setup.has_workers:
+        # Runs that differ only in their decoding train once, and the later ones take that model.
+        firsts: dict[tuple[str, int], Job] = {}
+        for job in jobs:
+            firsts.setdefault((job.training_key, job.seed), job)
+        jobs = list(firsts.values())
+        handed = [j for j in jobs if can_hand_over(setup, j) and _seconds(j) > _WORTH_A_WORKER]
+        # Each needs its own memory, which a machine has in proportion to its cores.
+        count = min(len(handed), cores, max(2, cores // 4))
+        is_default = setup.device is None and devices == ["cpu"] and not torchrun.launched()
+        devices, handed = (["cpu"] * count, handed) if is_default and count > 1 else (devices, [])
+    if not setup.slurm and set(devices) == {"cpu"}:
+        _estimate(jobs, len(devices))
+    workers = {job.folder.path: make_worker(setup, job, titles[job.folder.path]) for job in handed}
+    if workers and setup.slurm:
+        slurm.run_on_slurm(list(workers.values()), setup.slurm, setup.workspace.out / "logs")
+    elif workers:
+        run_side_by_side(list(workers.values()), devices, cores)
+    return {path: worker.log for path, worker in workers.items()}
+
+
+def _seconds(job: Job) -> float:
+    """What one core needs to train it, or 0 if that is not known."""
+    experiment = job.experiment
+    each = experiment.entry.cls.cpu_seconds(experiment.config, experiment.preset)
+    return each * job.workspace.data.given(experiment.inputs)["train"].views.size if each else 0.0
+
+
+def _estimate(jobs: Sequence[Job], at_once: int) -> None:
+    ends = [0.0] * at_once
+    for job in jobs:
+        heapq.heapreplace(ends, ends[0] + _seconds(job))
+    if (minutes := round(max(ends) / 60)) > 1:
+        length = f"{minutes} minutes" if minutes < 120 else f"{minutes / 60:.0f} hours"
+        together = f", {at_once} runs at a time" if at_once > 1 else ""
+        quicker = "; --preset lite is a quick look" if jobs[0].experiment.preset == "compact" else ""
+        _log.info(f"training takes about {length} from its start{together}{quicker}")

@@ -1,6 +1,7 @@
 """Runs as one Slurm job array, through submitit."""
 
 import json
+import logging
 import signal
 import subprocess
 import time
@@ -10,38 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from bench.launch.worker import Worker, stop
-from bench.progress import say
 from metrics.base.errors import InputError, one_line
 from metrics.base.settings import parse_pairs
 
+_log = logging.getLogger(__name__)
+
 _STOPPED = (130, -signal.SIGTERM)
 _KILL_WAIT, _POLL_SECONDS = 300, 10
-_LISTS = ("setup", "teardown", "srun_args")
-
-
-def parse_parameters(texts: Sequence[str]) -> dict[str, Any]:
-    """`--slurm KEY=VALUE`, with numbers, true, false, lists and objects written as in JSON.
-
-    A parameter that takes a list may also be repeated, once for each item.
-    """
-    parameters: dict[str, Any] = {}
-    for text in texts:
-        ((key, written),) = parse_pairs([text], "--slurm").items()
-        value = _value(written)
-        if key in _LISTS:
-            value = [*parameters.get(key, []), *(value if isinstance(value, list) else [written])]
-        parameters[key] = value
-    return parameters
-
-
-def _value(text: str) -> Any:
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    try:
-        value = json.loads(text)
-    except ValueError:
-        return text
-    return value if isinstance(value, int | list | dict) else text
 
 
 @dataclass(frozen=True)
@@ -82,7 +58,7 @@ def run_on_slurm(workers: Sequence[Worker], parameters: Mapping[str, Any], folde
             jobs = [executor.submit(SlurmJob(worker)) for worker in workers]
     except (RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"cannot submit to Slurm: {one_line(error)}") from error
-    say(f"submitted Slurm job {jobs[0].job_id.partition('_')[0]}; logs in {folder}")
+    _log.info(f"submitted Slurm job {jobs[0].job_id.partition('_')[0]}; logs in {folder}")
     waiting = dict(zip(jobs, workers, strict=True))
     try:
         while waiting:

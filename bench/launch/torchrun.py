@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
+from bench.runs.job import Job
+from bench.runs.model import open_model
 from bench.runs.predict import predict
-from bench.runs.runner import Run
-from methods.training import distributed
 
 _PATIENCE = timedelta(days=2)  # the others wait while rank 0 decodes a dataset or scores
 
@@ -32,27 +32,27 @@ def joined(device: str) -> Iterator[None]:
     if not launched():
         yield
         return
-    import torch
+    from methods.training import distributed  # which needs torch
 
-    if on_gpu := device.startswith("cuda"):
-        torch.cuda.set_device(device)
-    with distributed.process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", _PATIENCE):
+    backend = "cpu:gloo,cuda:nccl" if device.startswith("cuda") else "gloo"
+    with distributed.process_group(backend, _PATIENCE):
         yield
         if distributed.rank() == 0:
             distributed.from_first(lambda: None)  # the end, for `follow`
 
 
-def follow(runs: Iterable[Run]) -> None:
-    """Take part in each stage that `Runner` calls for, and write nothing."""
-    by_name = {run.folder.path.name: run for run in runs}
+def follow(jobs: Iterable[Job]) -> None:
+    """Take part in each stage that rank 0 calls for, and write nothing."""
+    from methods.training import distributed
+
+    by_name = {job.folder.path.name: job for job in jobs}
     while call := distributed.from_first(lambda: ()):
-        stage, name = call
-        runner, experiment, seed = by_name[name]
-        folder = runner.folder(experiment, seed)
-        method = experiment.entry.cls(experiment.config, runner.runtime)
+        stage, job = call[0], by_name[call[1]]
+        experiment, data = job.experiment, job.workspace.data
+        method = experiment.entry.cls(experiment.config, data.runtime)
         if stage == "train":
-            task = runner.task(seed, folder, experiment.inputs)
+            task = data.task(job.seed, job.folder, experiment.inputs, job.labeler)
             method.train(replace(task, log=lambda history: None))
         else:
-            method.load(folder.path)
-            predict(method, runner.given(experiment.inputs)[stage])
+            method.load(open_model(job.folder.path).path)
+            predict(method, data.given(experiment.inputs)[stage])

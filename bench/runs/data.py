@@ -12,24 +12,19 @@ from numpy.typing import NDArray
 from bench.datasets.dataset import Dataset
 from bench.datasets.inputs import given, inputs_digest, require_inputs
 from bench.datasets.registry import BUILT_IN
-from bench.runs.experiment import Experiment
 from bench.runs.folder import RunFolder
 from methods.interface import PIXELS, Runtime, Studies, Task
 from metrics.base.storage import cached_array, digest
-from metrics.clinical.labels import LABELS, present
-from metrics.references import FIRST_LABELER
+from metrics.clinical.labels import LABELS, Labeler, present
+from metrics.scorer import Scorer
 
 
 class TrainingData:
     def __init__(self, dataset: Dataset, path: Path | None, runtime: Runtime) -> None:
         self.dataset, self.path, self.runtime = dataset, path, runtime
-        self.rows = dataset.split("train")
-        # Nothing that scores the test split may reach training, or adding a metric or changing the
-        # labeler would change the model. CheXpert's labels are also those that the papers train on.
-        cheap = ("bleu", "rouge", "cider", "ce")
-        self.validation = dataset.scorer("val", metrics=cheap, labeler=FIRST_LABELER)
         self._given: dict[frozenset[str], dict[str, Studies]] = {}
         self._digests: dict[frozenset[str], str] = {}
+        self._validation: dict[str, Scorer] = {}
 
     @cached_property
     def studies(self) -> dict[str, Studies]:
@@ -49,10 +44,6 @@ class TrainingData:
             }
         return self._given[inputs]
 
-    @property
-    def digest(self) -> str:
-        return self.digest_for(PIXELS)
-
     def digest_for(self, inputs: frozenset[str]) -> str:
         """Changes with any id, report or given input, so changed data never meets an old run."""
         if inputs not in self._digests:
@@ -69,21 +60,17 @@ class TrainingData:
             )
         return self._digests[inputs]
 
-    def key(self, experiment: Experiment, training_only: bool = False) -> str:
-        """The identity of an experiment on this data."""
-        entry, settings = experiment.entry, experiment.config.identity(training_only)
-        version = [] if experiment.version == 1 else [experiment.version]
-        data = self.digest_for(experiment.inputs)
-        return digest(entry.name, entry.code, settings, data, *version)[:10]
+    def validation(self, labeler: str = "builtin") -> Scorer:
+        """The scorer that training sees. Nothing that scores the test split may reach it, or adding
+        a metric or choosing another `--labeler` would change the model."""
+        if labeler not in self._validation:
+            cheap = ("bleu", "rouge", "cider", "ce")
+            self._validation[labeler] = self.dataset.scorer("val", metrics=cheap, labeler=labeler)
+        return self._validation[labeler]
 
-    @property
-    def labeler_name(self) -> str:
-        return self.validation.labeler.name if self.dataset.labels is None else "dataset"
-
-    @cached_property
-    def labels(self) -> NDArray[np.bool_]:
+    def labels(self, labeler: Labeler) -> NDArray[np.bool_]:
         """The training split's: the dataset's own, or the labeler's, which are cached."""
-        reports, labeler = self.rows.reports, self.validation.labeler
+        reports = self.dataset.split("train").reports
         if self.dataset.labels is not None:
             return self.dataset.labels
         if self.runtime.cache is None:
@@ -98,7 +85,10 @@ class TrainingData:
         )
         return np.array(stored[:])
 
-    def task(self, seed: int, folder: RunFolder, inputs: frozenset[str]) -> Task:
+    def task(
+        self, seed: int, folder: RunFolder, inputs: frozenset[str], labeler: str = "builtin"
+    ) -> Task:
+        rows, validation = self.dataset.split("train"), self.validation(labeler)
         spent, start = folder.state().train_seconds, time.monotonic()
 
         def log(history: Sequence[Mapping[str, float]]) -> None:
@@ -106,22 +96,23 @@ class TrainingData:
             folder.update_state(train_seconds=spent + time.monotonic() - start)
 
         def score(reports: Sequence[str]) -> dict[str, float]:
-            metrics = self.validation.score(reports, resamples=0).metrics
+            metrics = validation.score(reports, resamples=0).metrics
             return {name: s.value for name, s in metrics.items() if s.value is not None}
 
         folder.scratch.mkdir(parents=True, exist_ok=True)
         return Task(
             studies=self.given(inputs)["train"],
-            ids=self.rows.ids,
-            study_ids=self.rows.study_ids,
+            ids=rows.ids,
+            study_ids=rows.study_ids,
             reports=self.dataset.tokenised,
-            raw_reports=self.rows.reports,
-            labels=self.labels,
+            raw_reports=rows.reports,
+            labels=self.labels(validation.labeler),
+            labeler=validation.labeler,
             validation=self.given(inputs)["val"],
             score=score,
             seed=seed,
             scratch=folder.scratch,
             log=log,
             validation_reports=self.dataset.text.tokenise(self.dataset.split("val").reports),
-            patients=self.rows.patients,
+            patients=rows.patients,
         )

@@ -21,12 +21,17 @@ class Experiment:
     @property
     def version(self) -> int:
         version = self.entry.cls.version_for(self.config)
-        # A plug-in from before there were versions may use the attribute for something else.
-        return version if isinstance(version, int) else 1
+        if not isinstance(version, int):
+            raise InputError(f"the version of {self.entry.name} must be a whole number")
+        return version
 
     @property
     def inputs(self) -> frozenset[str]:
         return frozenset(self.entry.cls.inputs_for(self.config))
+
+    def reads_labels(self, training_only: bool = False) -> bool:
+        """A plug-in is taken to, since it may inherit a built-in method's answer."""
+        return bool(self.entry.code) or self.entry.cls.reads_labels(self.config, training_only)
 
     @property
     def label(self) -> str:
@@ -34,12 +39,8 @@ class Experiment:
         return f"{self.entry.name} ({changes})" if changes else self.entry.name
 
 
-Job = tuple[Experiment, int]
-"""An experiment and a seed: one run."""
-
-
 class NoSuchPreset(InputError):
-    """A plug-in that looks its presets up by name may be older than one of them."""
+    """A plug-in that looks its presets up by name may lack one of them."""
 
 
 def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any]) -> Experiment:

@@ -1,38 +1,149 @@
-"""The files of one run, or of one of its evaluations."""
+"""The files of one run, or of one of its evaluations, and what the JSON files among them hold."""
 
 import json
 import math
+import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
-from bench.runs.stored import FORMAT_VERSION, DataSource, RunConfig, RunState
-from leaderboards.outdated import is_outdated
-from leaderboards.record import FILE_NAME, Record, read_record
-from leaderboards.search import EVALUATIONS
+from bench import migrate
+from bench.datasets.dataset import Dataset
+from bench.datasets.registry import load_stored_dataset
+from bench.runs.folds import divided
+from bench.runs.search import EVALUATIONS
+from leaderboards.record import FILE_NAME, FORMAT_VERSION, Record, TrainedOn, Validation
 from methods.interface import Prediction
 from metrics.base.errors import InputError
-from metrics.base.files import parse_json, read_json, read_text
-from metrics.base.storage import digest, file_digest, write_json, write_text
-from metrics.base.typed import convert, read_stored
+from metrics.base.files import parse_json, read_text
+from metrics.base.storage import digest, write_json, write_text
+from metrics.base.typed import convert
 from metrics.clinical.labels import LABELS
 from metrics.core.prose import Tokenised
-from metrics.core.signature import matches
 from metrics.core.statistic import Floats
 from metrics.readers.reports import read_reports
 
-_WARNING = (
-    "The saved model in this folder holds training reports, or text taken from them.\n"
-    "Share it only where that dataset's licence allows; MIMIC-CXR's does not.\n"
-    "result.json holds no report text.\n"
-)
+CARD = "card.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataSource:
+    """`data.json`: where the studies came from that a folder's predictions are for."""
+
+    format_version: int = FORMAT_VERSION
+    dataset: str
+    dataset_options: dict[str, Any]
+    synthetic: bool = False
+    data: str | None = None
+    split: str = "test"
+    unsplit_is_test: bool = False
+    folds: int | None = None
+    fold: int | None = None
+    """These two are as in a record's `dataset`."""
+
+    def is_at(self, data: Path | str | None) -> bool:
+        return _absolute(data) == _absolute(self.data)
+
+    def load(self, data: Path | None = None) -> Dataset:
+        """The dataset again; from `data`, if it has moved."""
+        path = data or (Path(self.data) if self.data else None)
+        options, whole = self.dataset_options, self.unsplit_is_test
+        dataset = load_stored_dataset(self.dataset, path, options, unsplit_is_test=whole)
+        return divided(dataset, self.folds, self.fold)
+
+
+def source_of(dataset: Dataset, data: Path | None) -> DataSource:
+    facts = dataset.describe()
+    return DataSource(
+        dataset=dataset.name,
+        dataset_options=dataset.options,
+        synthetic=dataset.synthetic,
+        data=_absolute(data),
+        folds=facts.get("folds"),
+        fold=facts.get("fold"),
+    )
+
+
+def _absolute(data: Path | str | None) -> str | None:
+    return None if data is None else str(Path(data).expanduser().resolve())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """How a model is made."""
+
+    format_version: int = FORMAT_VERSION
+    method: str
+    code: str | None
+    """The digest of a plug-in's source."""
+    seed: int
+    preset: str | None
+    config: dict[str, Any]
+    inputs: tuple[str, ...]
+    """What the method is given of each study."""
+    labeler: str
+    """The one that labels its training reports."""
+    views: int
+    image_side: int
+    image_version: int
+    """How image files were decoded, which new images must be too."""
+    test_images: str | None
+    """A digest of the test split's inputs, by which the run knows it wherever it lies."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunConfig(Recipe, DataSource):
+    """`config.json`: what is trained, and on what."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card(Recipe):
+    """`model/card.json`: all that is known of a trained model. It is the last file of training."""
+
+    method_version: int
+    experiment: str
+    overrides: dict[str, Any]
+    trained_on: TrainedOn
+    training: str | None
+    """The run's identity without its decoding settings."""
+    files: dict[str, str]
+    """The digest of each file that the method saved."""
+    details: dict[str, Any]
+    hardware: dict[str, Any]
+    weights: dict[str, str]
+    """The revisions of the hub models that training started from."""
+
+
+def shareable(value: Any) -> Any:
+    """A card as JSON, with each path of this machine cut down to its last part."""
+    if isinstance(value, dict):
+        own = {key: each if key == "files" else shareable(each) for key, each in value.items()}
+        return own | ({"command": ""} if isinstance(value.get("command"), str) else {})
+    if isinstance(value, list | tuple):
+        return [shareable(each) for each in value]
+    if isinstance(value, str) and (value.startswith(("/", "~/")) or Path(value).is_absolute()):
+        return Path(value).name if len(Path(value).parts) > 2 else value
+    if isinstance(value, str) and os.path.exists(value):  # noqa: PTH110 (any text)
+        return Path(value).name or value
+    return value
+
+
+@dataclass(frozen=True)
+class RunState:
+    """`state.json`: what the finished stages left for the record."""
+
+    format_version: int = FORMAT_VERSION
+    validation: Validation | None = None
+    cache_seconds: float = 0.0
+    train_seconds: float = 0.0
+    generate_seconds: float = 0.0
 
 
 def folder_name(*parts: object) -> str:
@@ -45,25 +156,25 @@ class RunFolder:
         self.path = path
         self.config = path / "config.json"
         self.source = path / "data.json"
+        self.state_file = path / "state.json"
         self.log = path / "log.jsonl"
+        self.scratch = path / "checkpoint"
+        self.tensorboard = path / "tensorboard"
+        self.model = path / "model"
+        self.unfinished = path / "unfinished-predictions"
         self.predictions = path / "predictions.jsonl"
         self.probabilities = path / "probabilities.jsonl"
         self.answers = path / "raw-answers.jsonl"
-        self.unfinished = path / "unfinished-predictions"
         self.result = path / FILE_NAME
         self.per_study = path / "per-study.csv"
         self.validation_predictions = path / "validation-predictions.jsonl"
         self.validation_result = path / "validation.json"
-        self.error = path / "error.txt"
-        self.scratch = path / "checkpoint"
         self.evaluations = path / EVALUATIONS
-        self.tensorboard = path / "tensorboard"
-        self.training_images = path / "training-images.safetensors"
-        self.state_file = path / "state.json"
-        self._warning = path / "HOLDS_TRAINING_REPORTS.txt"
+        self.error = path / "error.txt"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        """For whatever writes to the folder, which is first brought to this release's format."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.path / ".lock").acquire(blocking=False)
@@ -72,10 +183,13 @@ class RunFolder:
         with lock:
             for leftover in self.path.rglob(".*.partial"):  # of a process that was killed
                 leftover.unlink()
+            migrate.upgrade(self.path, shareable)
             yield
 
-    def record(self) -> Record | None:
-        return read_record(self.result) if self.result.exists() else None
+    def record(self, split: str = "test") -> Record | None:
+        """The record of the folder's predictions, or with "val" of a run's validation reports."""
+        file = self.validation_result if split == "val" else self.result
+        return migrate.read_record(file) if file.exists() else None
 
     def evaluation(self, *parts: object) -> "RunFolder":
         return RunFolder(self.evaluations / folder_name(*parts))
@@ -84,7 +198,7 @@ class RunFolder:
         """Where the run's test scores with this signature belong. The first scores that a run gets
         stay beside its model, and those with another signature never replace them."""
         record = self.record()
-        if record is None or matches(record.signature, signature):
+        if record is None or record.signature == signature:
             return self
         return self.evaluation("rescored", digest(signature)[:10])
 
@@ -103,82 +217,26 @@ class RunFolder:
             )
         if not self.config.is_file():
             raise InputError(f"{self.path} is not a run folder: it has no {self.config.name}")
-        return read_stored(self.config, RunConfig, FORMAT_VERSION)
+        return migrate.read(self.config, RunConfig)
 
     def read_source(self) -> DataSource:
         if self.source.is_file():
-            return read_stored(self.source, DataSource, FORMAT_VERSION)
+            return migrate.read(self.source, DataSource)
         return self.read_config()
 
     def state(self) -> RunState:
-        if not self.state_file.exists():
-            return RunState()
-        state = convert(read_json(self.state_file), RunState, f"{self.state_file} is damaged")
-        return replace(state, trained=True) if state.details is not None else state
+        return migrate.read(self.state_file, RunState) if self.state_file.exists() else RunState()
 
     def update_state(self, **values: Any) -> None:
         write_json(self.state_file, asdict(replace(self.state(), **values)))
 
-    def is_outdated(self, settings: Mapping[str, Any]) -> bool:
-        try:
-            state = self.state()
-        except InputError:  # which is named where the state is needed
-            return False
-        return is_outdated(settings, state.hardware, state.details or {})
-
-    def model_files(self) -> dict[str, str]:
-        """The digest of each file that the method saved."""
-        ours = {value for value in vars(self).values() if value != self.path}
-        tops = [p for p in self.path.iterdir() if p not in ours and not p.name.startswith(".")]
-        files = [file for top in tops for file in (top, *top.rglob("*")) if file.is_file()]
-        return {file.relative_to(self.path).as_posix(): file_digest(file) for file in files}
-
-    def check_model(self) -> None:
-        """Raise unless the saved model's files are as training left them."""
-        for name, expected in self.state().files.items():
-            if not (file := self.path / name).is_file():
-                raise InputError(f"{file} is missing")
-            if file_digest(file) != expected:
-                raise InputError(f"{file} is damaged: it is not what training saved")
-
-    def copy_training(self, other: "RunFolder", trained: bool = True) -> None:
-        """Take the model that `other` trained, and nothing that it generated. Without `trained`,
-        the model is not finished yet."""
-        own = (self.config, self.predictions, self.probabilities, self.result, self.error)
-        scored = (self.per_study, self.validation_predictions, self.validation_result)
-        skipped = {
-            p.name
-            for p in (
-                *own,
-                *scored,
-                self.state_file,
-                self.scratch,
-                self.answers,
-                self.unfinished,
-                self.evaluations,
-                self.tensorboard,
-            )
-        }
-
-        def ignore(folder: str, names: list[str]) -> list[str]:
-            at_top = Path(folder) == other.path
-            return [name for name in names if at_top and (name in skipped or name[0] == ".")]
-
-        shutil.copytree(other.path, self.path, ignore=ignore, dirs_exist_ok=True)
-        write_json(
-            self.state_file, asdict(replace(other.state(), trained=trained, validation=None))
-        )
-
-    def forget_predictions(self) -> None:
-        """Before training again: they were another model's."""
-        self.predictions.unlink(missing_ok=True)
-        self.probabilities.unlink(missing_ok=True)
-        self.answers.unlink(missing_ok=True)
-        self._forget_chunks()
-        for file in (self.per_study, self.validation_predictions, self.validation_result):
+    def forget_model(self) -> None:
+        """Before training again. The predictions go too, since they were that model's."""
+        own = (self.predictions, self.probabilities, self.answers, self.per_study)
+        for file in (self.model / CARD, *own, self.validation_predictions, self.validation_result):
             file.unlink(missing_ok=True)
-        if self.evaluations.exists():
-            shutil.rmtree(self.evaluations)
+        for folder in (self.model, self.unfinished, self.evaluations):
+            _remove(folder)
 
     def write_log(self, history: Iterable[Mapping[str, Any]]) -> None:
         _write_lines(self.log, history)
@@ -194,9 +252,6 @@ class RunFolder:
             for entry in self.read_log()
         ]
 
-    def mark_reports(self) -> None:
-        write_text(self._warning, _WARNING)
-
     def write_predictions(self, ids: Sequence[str], predictions: Sequence[Prediction]) -> None:
         pairs = list(zip(ids, predictions, strict=True))
         if all(prediction.probabilities for prediction in predictions):
@@ -207,23 +262,17 @@ class RunFolder:
         if all(isinstance(answer, str) for _, answer in answers):
             _write_lines(self.answers, ({"id": i, "answer": answer} for i, answer in answers))
         _write_lines(self.predictions, ({"id": i, "report": p.report} for i, p in pairs))
-        self._forget_chunks()
+        _remove(self.unfinished)
 
     def write_validation_predictions(self, ids: Sequence[str], reports: Sequence[str]) -> None:
         pairs = zip(ids, reports, strict=True)
         _write_lines(self.validation_predictions, ({"id": i, "report": r} for i, r in pairs))
-        self._forget_chunks()
-
-    def _forget_chunks(self) -> None:
-        if self.unfinished.exists():
-            shutil.rmtree(self.unfinished)
+        _remove(self.unfinished)
 
     def copy_predictions(self, other: "RunFolder") -> None:
-        if other.probabilities.exists():
-            write_text(self.probabilities, read_text(other.probabilities))
-        if other.answers.exists():
-            write_text(self.answers, read_text(other.answers))
-        write_text(self.predictions, read_text(other.predictions))
+        for file in (other.probabilities, other.answers, other.predictions):
+            if file.exists():
+                write_text(self.path / file.name, read_text(file))
 
     def read_predictions(self, ids: Sequence[str], file: Path | None = None) -> list[str]:
         reports = read_reports(file or self.predictions).aligned(ids)
@@ -244,6 +293,11 @@ class RunFolder:
             return np.array([[rows[i][label] for label in LABELS] for i in ids], dtype=np.float64)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{self.probabilities} lacks a study or a label: {error}") from error
+
+
+def _remove(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)
 
 
 def _write_lines(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:

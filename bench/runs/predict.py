@@ -1,58 +1,21 @@
-"""The second stage: from a saved model to predictions."""
+"""A method's reports for a split, asked for in as many calls as it needs, and checked."""
 
-import time
-from dataclasses import replace
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
-from bench.progress import warn
-from bench.runs.chunks import FinishedChunks, chunks
-from bench.runs.data import TrainingData
-from bench.runs.experiment import Experiment
-from bench.runs.folder import RunFolder
-from leaderboards.record import Validation
-from methods.interface import Method, Prediction, Runtime, Studies
-from methods.models.external.config import ExternalConfig, named_command
-from methods.registry import available, find
-from methods.training import distributed
-from metrics.base.errors import InputError, one_line
+from bench.datasets.inputs import inputs_digest
+from methods.interface import Method, Prediction, Studies
+from metrics.base.errors import InputError
+from metrics.base.files import read_json
+from metrics.base.storage import digest, write_text
+from metrics.base.typed import convert
 from metrics.clinical.labels import LABELS
 
-
-def load_model(method: Method, folder: RunFolder) -> Method:
-    folder.check_model()
-    try:
-        method.load(folder.path)
-    except FileNotFoundError as error:
-        raise InputError(f"the model in {folder.path} lacks a file: {one_line(error)}") from error
-    except (KeyError, TypeError) as error:
-        raise InputError(f"the model in {folder.path} is damaged: {one_line(error)}") from error
-    return method
-
-
-def load_method(folder: RunFolder, plug_in: str | type[Method] | None, runtime: Runtime) -> Method:
-    """A run's trained method. Only the user can name a file of code or a command to run: a run
-    folder never can."""
-    config, command = folder.read_config(), named_command(plug_in)
-    if command is not None:
-        plug_in = "external"
-    if not folder.state().trained:
-        raise InputError(f"{folder.path} has not finished training; repeat its command to resume")
-    if command and config.method != plug_in:
-        raise InputError(f"{folder.path} is a run of {config.method}, which takes no command")
-    if plug_in is None and config.method not in available():
-        name = config.method
-        raise InputError(f"{name} is a plug-in; name its code with --method FILE.py:{name}")
-    entry = find(plug_in or config.method)
-    if config.code not in (None, entry.code):
-        warn(f"the code of {entry.name} is not what {folder.path} was trained with")
-    settings = entry.cls.Config.parse(config.config)
-    if isinstance(settings, ExternalConfig):
-        if not command or command.isspace():
-            raise InputError(
-                "a run folder never starts a program; name it with --method 'external:COMMAND'"
-            )
-        settings = replace(settings, command=command)
-    return load_model(entry.cls(settings, runtime), folder)
+_log = logging.getLogger(__name__)
 
 
 def predict(method: Method, studies: Studies, unfinished: Path | None = None) -> list[Prediction]:
@@ -68,6 +31,8 @@ def predict(method: Method, studies: Studies, unfinished: Path | None = None) ->
         if store and (stored := store.read(rows)):
             found.update(zip(rows, stored, strict=True))
     if method.distributed:  # rank 0 alone has the folder, and all must make the same calls
+        from methods.training import distributed  # which needs torch
+
         found = distributed.from_first(lambda: found)
     if found:
         method.runtime.say(f"{len(found):,} of {len(studies):,} reports were generated already")
@@ -95,40 +60,44 @@ def _generate(method: Method, studies: Studies) -> list[Prediction]:
     return predictions
 
 
-def predict_own_splits(
-    experiment: Experiment, data: TrainingData, folder: RunFolder, test: bool = True
-) -> None:
-    """Score the validation split and, with `test`, write the test split's predictions."""
-    # From the saved model, so that the scores are those of the files that are kept.
-    method = load_model(experiment.entry.cls(experiment.config, data.runtime), folder)
-    if hasattr(experiment.config, "pretrained_on"):  # a model may be copied from another's run
-        declared = {
-            key: value for key, value in method.describe().items() if key == "pretrained_on"
-        }
-        folder.update_state(details=(folder.state().details or {}) | declared)
-    given = data.given(experiment.inputs)
-    if folder.state().validation is None or not folder.validation_predictions.exists():
-        call_other_ranks(method, "val", folder)
-        reports = [each.report for each in predict(method, given["val"], folder.unfinished)]
-        scores = data.validation.score(reports, resamples=0)
-        validation = Validation(
-            scores.distinct_reports, scores.metrics, data.validation.shuffled(reports)
-        )
-        folder.update_state(validation=validation)
-        folder.write_validation_predictions(data.validation.ids, reports)
-    if test:
-        call_other_ranks(method, "test", folder)
-        # An attempt that was stopped has left its time with its chunks.
-        spent = folder.state().generate_seconds if folder.unfinished.exists() else 0.0
-        start = time.monotonic()
+def chunks(studies: Studies, size: int | None) -> list[list[int]]:
+    """The rows of each call. One study's report is the next one's prior, so a patient's studies
+    go into separate calls, the earliest first."""
+    rounds = defaultdict(list)
+    for row in range(len(studies)):
+        prior = studies.context[row].prior if studies.context else None
+        rounds[prior.number if prior else 0].append(row)
+    step = size or len(studies)
+    return [
+        rows[start : start + step]
+        for _, rows in sorted(rounds.items())
+        for start in range(0, len(rows), step)
+    ]
+
+
+class FinishedChunks:
+    """A file for each call, named by its studies, in a folder that belongs to one model."""
+
+    def __init__(self, folder: Path, studies: Studies) -> None:
+        self.folder, self._studies = folder, inputs_digest(studies)
+
+    def read(self, rows: Sequence[int]) -> list[Prediction] | None:
+        if not (file := self._file(rows)).exists():
+            return None
         try:
-            predictions = predict(method, given["test"], folder.unfinished)
-        finally:
-            folder.update_state(generate_seconds=spent + time.monotonic() - start)
-        folder.write_predictions(data.dataset.split("test").ids, predictions)
+            stored = convert(read_json(file), list[Prediction], f"{file} is damaged")
+        except InputError as error:
+            _log.warning(f"{error}; generating those reports again")
+            return None
+        return stored if len(stored) == len(rows) else None
+
+    def write(self, rows: Sequence[int], predictions: Sequence[Prediction]) -> None:
+        write_text(self._file(rows), json.dumps(list(map(asdict, predictions)), default=_plain))
+
+    def _file(self, rows: Sequence[int]) -> Path:
+        return self.folder / f"{digest(self._studies, rows)[:16]}.json"
 
 
-def call_other_ranks(method: Method, stage: str, folder: RunFolder) -> None:
-    """Under torchrun, have the other ranks join in, if this method's work can be shared."""
-    if method.distributed:
-        distributed.from_first(lambda: (stage, folder.path.name))
+def _plain(value: object) -> object:
+    """A plug-in's evidence may hold NumPy's or torch's numbers."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)

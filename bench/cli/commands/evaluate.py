@@ -11,12 +11,13 @@ from bench.cli.commands import options
 
 
 def evaluate(
-    runs: Annotated[list[Path], typer.Argument(help="Run folders, or folders that hold them.")],
+    runs: Annotated[list[Path], typer.Argument(help="Run or model folders, or folders of runs.")],
     dataset: options.DatasetName = None,
     data: options.Data = None,
     split: options.Split = "test",
     method: options.PlugIn = None,
     device: options.Device = None,
+    out: Annotated[Path, options.option("For a model without its run.", "DIR")] = options.OUT,
     metrics: options.Metrics = options.ALL_METRICS,
     labeler: options.RunLabeler = None,
     protocol: options.Protocol = None,
@@ -32,6 +33,7 @@ def evaluate(
         split=split,
         method=method,
         device=device,
+        out=out,
         metrics=metrics,
         labeler=labeler,
         protocol=protocol,

@@ -1,6 +1,8 @@
-"""`bench run`, `ablate` and `sweep`, which share their options, and the job that a worker runs."""
+"""`bench run`, `ablate` and `sweep`, which share their options."""
 
-from collections.abc import Callable
+import json
+import logging
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,8 +10,7 @@ import typer
 
 import bench
 from bench.cli.commands import options
-from bench.progress import fail
-from metrics.base.settings import parse_pairs
+from metrics.base.settings import parse_pairs, split_list
 
 
 def run(
@@ -29,7 +30,7 @@ def run(
     reference_labels: options.ReferenceLabels = None,
     slurm: options.Slurm = None,
     tensorboard: options.TensorBoard = False,
-    constant: Annotated[bool, options.option("Add the constant-report baseline.")] = True,
+    constant: Annotated[bool, options.option("Add the constant-report baselines.")] = True,
     stop_at: options.StopAt = "test",
     folds: options.Folds = None,
 ) -> None:
@@ -93,44 +94,56 @@ def sweep(
     folds: Annotated[int | None, typer.Option(hidden=True)] = None,  # to be refused with a reason
 ) -> None:
     """Try a grid of settings, rank them on validation, and test only the winner."""
-    from bench.runs.grid import parse_grid
-
-    _shown(bench.sweep, _arguments(context) | {"grid": parse_grid(grid)})
-
-
-def job(file: Path, device: options.Device = None) -> None:
-    """Run a job file."""
-    from bench.api.running import run_fold
-    from bench.launch.worker import read_job
-
-    arguments = read_job(file) | {"device": device}
-    _shown(run_fold if "fold" in arguments else bench.run, arguments)
+    values: dict[str, list[str]] = {}
+    for text in grid:  # a key that is given twice has the values of both
+        ((key, listed),) = parse_pairs([text], "--grid").items()
+        values.setdefault(key, []).extend(split_list(listed))
+    _shown(bench.sweep, _arguments(context) | {"grid": values})
 
 
 def _arguments(context: typer.Context) -> dict[str, Any]:
     """A command's options have the names of its function's arguments."""
-    from bench.launch.slurm import parse_parameters
-
     given = context.params
     settings, slurm = given["settings"] or [], given["slurm"] or []
     return given | {"settings": parse_pairs(settings, "--set"), "slurm": parse_parameters(slurm)}
 
 
-def _shown(function: "Callable[..., bench.Results]", arguments: dict[str, Any]) -> "bench.Results":
-    from bench.launch.schedule import RunError
+def parse_parameters(texts: Sequence[str]) -> dict[str, Any]:
+    """`--slurm KEY=VALUE`, with numbers, true, false, lists and objects written as in JSON.
 
+    A parameter that takes a list may also be repeated, once for each item.
+    """
+    parameters: dict[str, Any] = {}
+    for text in texts:
+        ((key, written),) = parse_pairs([text], "--slurm").items()
+        value = _value(written)
+        if key in ("setup", "teardown", "srun_args"):
+            value = [*parameters.get(key, []), *(value if isinstance(value, list) else [written])]
+        parameters[key] = value
+    return parameters
+
+
+def _value(text: str) -> Any:
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return text
+    return value if isinstance(value, int | list | dict) else text
+
+
+def _shown(function: "Callable[..., bench.Results]", arguments: dict[str, Any]) -> "bench.Results":
     failure = None
     try:
         results = function(**arguments)
     except bench.RunsFailed as error:
         results, failure = error.results, error.summary
-    except RunError as error:  # under torchrun, where one failure stops all
-        results, failure = bench.Results([]), str(error)
     if results.file:
         print(f"\n{results}\nWrote {results.file}")
     elif results:
         print(f"\n{results}\nStopped at validation. Repeat without --stop-at to go on to test.")
     if failure:
-        fail(failure)
+        logging.getLogger("bench").error(failure)
         raise typer.Exit(1)
     return results

@@ -1,18 +1,19 @@
 """Sweeps: settings are chosen on validation, and only the winner meets the test split."""
 
+import logging
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from itertools import product
+from typing import Any
 
-from bench.api.results import Results, checked
-from bench.evaluation import publish
-from bench.launch.options import Setup, make_options, refuse_folds, set_up, stops_at_validation
-from bench.launch.schedule import Outcome, launched
-from bench.progress import say, warn
-from bench.runs.experiment import Experiment, assign_settings, configure, find_methods, parse_seeds
+from bench.launch.schedule import launched, run_jobs
+from bench.launch.setup import Setup
+from bench.report import publish
+from bench.report.results import Results, checked
+from bench.runs.experiment import Experiment, assign_settings
 from bench.runs.folder import folder_name
-from bench.runs.grid import combinations
-from bench.runs.runner import Runner
+from bench.runs.job import make_job
 from leaderboards.record import Record
 from leaderboards.render import formats
 from leaderboards.rows import Board, Row, make_boards
@@ -24,6 +25,11 @@ from methods.registry import Entry
 from metrics.base.errors import InputError, unknown
 from metrics.base.storage import digest, write_text
 from metrics.scorer import Scorer
+from metrics.base.settings import split_list
+
+_log = logging.getLogger(__name__)
+
+MOST_TRIALS = 1000
 
 
 @dataclass
@@ -34,70 +40,71 @@ class _Trial:
     """On validation, one for each seed that has finished."""
 
 
-def sweep(
-    methods: str | type[Method] | Sequence[str | type[Method]],
-    grid: Mapping[str, Any],
-    *,
-    rank_by: str | None = None,
-    seeds: int | str | Iterable[int] = 0,
-    settings: Mapping[str, Any] | None = None,
-    stop_at: str = "test",
-    **options: Any,
+def combinations(grid: Mapping[str, Any], settings: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Every choice of one value for each key; the last key changes fastest."""
+    if not grid:
+        raise InputError("a sweep needs a grid, as in --grid epochs=5,10")
+    choices = {key: _values(values) for key, values in grid.items()}
+    for key, values in choices.items():
+        if not values:
+            raise InputError(f"--grid {key} has no values")
+        if any(
+            key.rpartition(".")[2] == fixed or fixed.endswith(f".{key}") or key == fixed
+            for fixed in settings
+        ):
+            raise InputError(f"{key} is in both --grid and --set; leave it out of one")
+    if (count := math.prod(map(len, choices.values()))) > MOST_TRIALS:
+        raise InputError(f"this grid has {count:,} trials, and the limit is {MOST_TRIALS:,}")
+    return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+
+
+def _values(given: Any) -> list[Any]:
+    if isinstance(given, str):
+        return split_list(given)
+    return list(given) if isinstance(given, Iterable) else [given]
+
+
+def run_sweep(
+    setup: Setup,
+    entries: Sequence[Entry],
+    points: Sequence[Mapping[str, Any]],
+    settings: Mapping[str, Any],
+    seeds: Sequence[int],
+    rank_by: str | None,
+    split: str,
 ) -> Results:
-    """Train every combination of settings, rank them on validation, and test only the winner.
-
-    It returns the winner's test records, and their `trials` are every trial's validation records.
-    A repeated call resumes. If a trial fails, no winner is tested and `RunsFailed` is raised.
-
-    methods: as for `run`. Each method has its own winner.
-    grid: the values to try for each setting, such as {"epochs": [5, 10], "dcl.retrieved": [1, 3]}.
-    rank_by: the score whose mean over seeds decides; cider by default. The first of equals wins.
-    stop_at: "validation" ranks the trials, tests none, and returns their validation records.
-    The other arguments are those of `run`, but for `folds`.
-    """
-    refuse_folds(options.get("folds"), "a sweep")
-    seed_list, entries, settings = parse_seeds(seeds), find_methods(methods), settings or {}
-    points, only_validates = combinations(grid, settings), stops_at_validation(stop_at)
-    assign_settings(entries, {**settings, **points[0]})  # a mistyped key is told before any loading
-    setup = set_up(make_options(**options))
-    runner = cast(Runner, setup.runner)
-    metric = _metric(rank_by, runner.val)
+    """`points` are the grid's `combinations`. With the `split` "val", no winner is tested."""
+    workspace = setup.workspace
+    metric = _metric(rank_by, workspace.val)
     groups = [_trials(entry, entries, points, settings, setup) for entry in entries]
-    runs = [(trial, seed) for seed in seed_list for trials in groups for trial in trials]
-    jobs = [(trial.experiment, seed) for trial, seed in runs]
-
-    with launched(setup, jobs, validating=True) as start:
-        if start is None:
+    runs = [(trial, seed) for seed in seeds for trials in groups for trial in trials]
+    jobs = [make_job(workspace, trial.experiment, seed, "val") for trial, seed in runs]
+    with launched(setup, jobs) as leads:
+        if not leads:
             return Results([])
-        validated = start(jobs, True)
+        validated = run_jobs(setup, jobs)
         for (trial, _), outcome in zip(runs, validated, strict=True):
             if isinstance(outcome, Record):
                 trial.records.append(outcome)
-        ranked = [_rank(trials, metric, len(seed_list), runner.val) for trials in groups]
+        ranked = [_rank(trials, metric, len(seeds), workspace.val) for trials in groups]
         tables = [table for table, _ in ranked if table]
-        name = folder_name(
-            "sweep",
-            digest([runner.folder(*job).path.name for job in jobs], metric, runner.val.signature)[
-                :10
-            ],
-        )
-        file = runner.out / f"{name}.md"
+        key = digest([job.folder.path.name for job in jobs], metric, workspace.val.signature)
+        file = workspace.out / f"{folder_name('sweep', key[:10])}.md"
         if tables:
             write_text(file, "\n".join(map(formats.markdown, tables)))
-        winners = [winner for _, winner in ranked if winner and not only_validates]
+        winners = [winner for _, winner in ranked if winner and split == "test"]
         for winner in winners:
-            say(f"testing the winner, {winner.label}")
-        chosen = [(winner, seed) for seed in seed_list for winner in winners]
-        tested: list[Outcome] = start(chosen, False)
+            _log.info(f"testing the winner, {winner.label}")
+        tested = run_jobs(setup, [make_job(workspace, w, seed) for seed in seeds for w in winners])
 
-    if seen := sum(runner.folder(*job).result.exists() for job in jobs if job not in chosen):
-        warn(f"{seen} other runs of this grid have test scores from an earlier command")
+    if seen := sum(job.folder.result.exists() for job in jobs if job.experiment not in winners):
+        _log.warning(f"{seen} other runs of this grid have test scores from an earlier command")
     trials = [outcome for outcome in validated if isinstance(outcome, Record)]
     if done := [outcome for outcome in tested if isinstance(outcome, Record)]:
-        publish.write_markdown(runner.out)
+        publish.write_markdown(workspace.out)
         tables += [ranking.ranking(board) for board in make_boards(done, metric)]
         write_text(file, "\n".join(map(formats.markdown, tables)))
-    results = Results(trials if only_validates else done, tables, file if tables else None, trials)
+    results = Results(trials if split == "val" else done, tables, file if tables else None, trials)
     return checked([*validated, *tested], results)
 
 
@@ -124,10 +131,10 @@ def _trials(
     found: dict[str, _Trial] = {}
     for point in points:
         changes = assign_settings(entries, {**settings, **point})[entry.name]
-        experiment = configure(entry, setup.preset, setup.runner.dataset.name, changes)
+        experiment = setup.experiment(entry, changes)
         varied = assign_settings(entries, point)[entry.name]
         name = ", ".join(f"{key}={value}" for key, value in varied.items()) or entry.name
-        found.setdefault(setup.runner.key(experiment), _Trial(name, experiment))
+        found.setdefault(make_job(setup.workspace, experiment, 0).key, _Trial(name, experiment))
     return list(found.values())
 
 

@@ -1,0 +1,249 @@
+"""One run: train, predict and score, each stage picked up where it was left."""
+
+import logging
+import shutil
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, fields, replace
+from functools import partial
+from numbers import Real
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from bench.datasets.images import IMAGE_VERSION
+from bench.datasets.inputs import inputs_digest
+from bench.runs import machine
+from bench.runs.folder import Card, Recipe, RunConfig, RunFolder, source_of
+from bench.runs.job import FOLDS, Job
+from bench.runs.model import Model, finish_model, open_model, trained_model
+from bench.runs.pooling import pool
+from bench.runs.predict import predict
+from bench.runs.results import check_predictions, rescore, score_predictions, write_result
+from leaderboards.record import DatasetInfo, FoldRun, Record, TrainedOn, Validation
+from methods.interface import Method, Prediction, Task
+from methods.weights import revisions
+from metrics.base.errors import InputError
+from metrics.base.storage import write_json
+from metrics.clinical.labelers import load_labeler
+from metrics.clinical.labels import LABELS
+
+_log = logging.getLogger(__name__)
+
+
+def execute(job: Job) -> Record:
+    """Do whatever the job's folder lacks. A cross-validation's folds must have finished."""
+    folder, data, scorer = job.folder, job.workspace.data, job.scorer
+    with folder.locked():
+        if record := job.finished():  # by another process, meanwhile
+            return record
+        folder.error.unlink(missing_ok=True)
+        scored, pooled = folder.record(), None
+        if job.needs_model() and job.folds:
+            pooled = pool(job)
+        elif job.needs_model():
+            if not (scored or _has_model(folder)):
+                train(job)
+            if job.split == "val" or not (folder.predictions.exists() and folder.state().validation):
+                generate(job)
+        if job.split == "val":
+            reports = folder.read_predictions(scorer.ids, folder.validation_predictions)
+            return write_result(folder, scorer, reports, _record(job), split="val")
+        if scored:
+            return rescore(folder, scored, data.dataset, source_of(data.dataset, data.path), scorer)
+        data.runtime.say("scoring")
+        return score_predictions(folder, scorer, pooled or _record(job))
+
+
+def _has_model(folder: RunFolder) -> bool:
+    """For a run without a record. Damage is named, and the run trains again."""
+    try:
+        folder.state()
+        if model := trained_model(folder):
+            model.check()
+        return model is not None
+    except InputError as error:
+        _log.warning(f"{error}; training again")
+        folder.state_file.unlink(missing_ok=True)
+        return False
+
+
+def train(job: Job) -> None:
+    """Train, or resume, and save the model in the job's folder."""
+    experiment, data, folder = job.experiment, job.workspace.data, job.folder
+    folder.forget_model()
+    config = _config(job)
+    write_json(folder.config, asdict(config))
+    method = experiment.entry.cls(experiment.config, data.runtime)
+    if other := _trained_alike(job):
+        data.runtime.say(f"only the decoding differs from {other.path}, so using its model")
+        _reuse(job, config, other, method)
+        return
+    # Caches are timed apart: the first seed would otherwise look slower than the rest.
+    start = time.monotonic()
+    for studies in data.given(experiment.inputs).values():
+        method.warm_cache(replace(studies, context=None))  # a prior may be a test reference
+    folder.update_state(cache_seconds=folder.state().cache_seconds + time.monotonic() - start)
+    task = data.task(job.seed, folder, experiment.inputs, job.labeler)
+    _call_other_ranks(method, "train", folder)
+    with _charted(task, folder.tensorboard if job.workspace.tensorboard else None) as given:
+        method.train(given)
+    task.log(folder.read_log())  # for the time, which a method that logs nothing has too
+    folder.model.mkdir()
+    method.save(folder.model)
+    hardware = machine.hardware(data.runtime.device)
+    hardware["precision"] = method.precision(experiment.config, data.runtime.device)
+    card = _card(job, config, method.describe(), hardware, revisions(experiment.config))
+    finish_model(folder.model, method, task.studies, card)
+    shutil.rmtree(folder.scratch)
+
+
+def _trained_alike(job: Job) -> Model | None:
+    """A sound model beside this run whose settings differ only in the decoding."""
+    path, experiment = job.folder.path, job.experiment
+    for other in sorted(set(path.parent.glob(path.name.replace(job.key, "*"))) - {path}):
+        try:
+            model = trained_model(RunFolder(other))
+            if model and model.card.training == job.training_key:
+                model.load_into(experiment.entry.cls(experiment.config, job.workspace.data.runtime))
+                return model
+        except InputError as error:
+            _log.warning(f"not using the model in {other}: {error}")
+    return None
+
+
+def _reuse(job: Job, config: RunConfig, other: Model, method: Method) -> None:
+    """Take the `other` run's model, calibrated for this run's decoding."""
+    folder, trainer = job.folder, other.run or job.folder
+    folder.update_state(**vars(replace(trainer.state(), validation=None)))
+    folder.write_log(trainer.read_log())
+    task = job.workspace.data.task(job.seed, folder, job.experiment.inputs, job.labeler)
+    is_changed = other.load_into(method).calibrate(task)
+    other.copy_files(folder.model)
+    details = method.describe()
+    if is_changed:
+        method.save(folder.model)
+    else:  # a loaded copy knows less than the one that was trained, but has this run's settings
+        details = {key: value for key, value in details.items() if key == "pretrained_on"}
+    card = _card(job, config, other.card.details | details, other.card.hardware, other.card.weights)
+    finish_model(folder.model, method, task.studies, card)
+    shutil.rmtree(folder.scratch)
+
+
+def _config(job: Job) -> RunConfig:
+    experiment, data = job.experiment, job.workspace.data
+    studies = data.given(experiment.inputs)
+    return RunConfig(
+        **asdict(source_of(data.dataset, data.path)),
+        method=experiment.entry.name,
+        code=experiment.entry.code,
+        seed=job.seed,
+        preset=experiment.preset,
+        config=asdict(experiment.config),
+        inputs=tuple(sorted(experiment.inputs)),
+        labeler=load_labeler(job.labeler).name,
+        views=studies["train"].views.shape[1],
+        image_side=studies["train"].pixels.shape[-1],
+        image_version=IMAGE_VERSION,
+        test_images=inputs_digest(studies["test"]),
+    )
+
+
+def _card(
+    job: Job,
+    config: RunConfig,
+    details: dict[str, Any],
+    hardware: dict[str, Any],
+    weights: dict[str, str],
+) -> Card:
+    dataset, source = job.workspace.dataset, config.data and Path(config.data).name
+    labeler = config.labeler if dataset.labels is None else "dataset"
+    return Card(
+        **{item.name: getattr(config, item.name) for item in fields(Recipe)},
+        method_version=job.experiment.version,
+        experiment=job.key,
+        overrides=job.experiment.overrides,
+        trained_on=TrainedOn(**dataset.describe("train"), source=source),
+        training=job.training_key,
+        files={},
+        details=details | {"training_labeler": labeler},
+        hardware=hardware,
+        weights=weights,
+    )
+
+
+@contextmanager
+def _charted(task: Task, folder: Path | None) -> Iterator[Task]:
+    """The task, with what it logs also written for TensorBoard if there is a `folder`."""
+    if folder is None:
+        yield task
+        return
+    from torch.utils.tensorboard import SummaryWriter
+
+    def write(group: str, step: int, values: Mapping[str, float]) -> None:
+        for name, value in values.items():
+            if isinstance(value, Real):
+                writer.add_scalar(f"{group}/{name}", value, step)
+
+    def log(history: Sequence[Mapping[str, float]]) -> None:
+        task.log(history)
+        if history:
+            write("epoch", len(history), history[-1])
+
+    with SummaryWriter(folder) as writer:
+        yield replace(task, log=log, log_step=partial(write, "step"))
+
+
+def generate(job: Job) -> None:
+    """Score the validation split and, unless the job stops there, write the test predictions."""
+    experiment, data, folder = job.experiment, job.workspace.data, job.folder
+    # From the saved model, so that the scores are those of the files that are kept.
+    method = open_model(folder.path).load_into(experiment.entry.cls(experiment.config, data.runtime))
+    given, scorer = data.given(experiment.inputs), data.validation(job.labeler)
+    if folder.state().validation is None or not folder.validation_predictions.exists():
+        _call_other_ranks(method, "val", folder)
+        reports = [each.report for each in predict(method, given["val"], folder.unfinished)]
+        scores = scorer.score(reports, resamples=0)
+        validation = Validation(scores.distinct_reports, scores.metrics, scorer.shuffled(reports))
+        folder.update_state(validation=validation)
+        folder.write_validation_predictions(scorer.ids, reports)
+    if job.split == "test":
+        _call_other_ranks(method, "test", folder)
+        # An attempt that was stopped has left its time with its chunks.
+        spent = folder.state().generate_seconds if folder.unfinished.exists() else 0.0
+        start = time.monotonic()
+        try:
+            predictions = predict(method, given["test"], folder.unfinished)
+        finally:
+            folder.update_state(generate_seconds=spent + time.monotonic() - start)
+        folder.write_predictions(data.dataset.split("test").ids, predictions)
+
+
+def _call_other_ranks(method: Method, stage: str, folder: RunFolder) -> None:
+    """Under torchrun, have the other ranks join in, if this method's work can be shared."""
+    if method.distributed:
+        from methods.training import distributed  # which needs torch
+
+        distributed.from_first(lambda: (stage, folder.path.name))
+
+
+def _record(job: Job) -> partial[Record]:
+    state, facts = job.folder.state(), open_model(job.folder.path).facts()
+    timings = {key: value for key, value in vars(state).items() if key.endswith("_seconds")}
+    facts |= {
+        "experiment": job.key,
+        "method_version": job.experiment.version,
+        "overrides": job.experiment.overrides,
+        "config": asdict(job.experiment.config),
+        "versions": machine.versions() | facts["versions"],
+    }
+    return partial(
+        Record,
+        **facts,
+        dataset=DatasetInfo(**job.workspace.dataset.describe(job.split)),
+        validation=state.validation or Validation(),
+        timings={key: round(value, 2) for key, value in timings.items()},
+        history=job.folder.history(),
+    )

@@ -1,0 +1,158 @@
+"""A run that is to be made: its identity, its folder, and how far it has come."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from bench import migrate
+from bench.datasets.dataset import Dataset
+from bench.runs.data import TrainingData
+from bench.runs.experiment import Experiment
+from bench.runs.folder import RunFolder, folder_name
+from bench.runs.folds import Fold, Pooled
+from bench.runs.results import ScoringOptions, current
+from leaderboards.record import Record
+from metrics.base.storage import digest
+from metrics.clinical.labelers import load_labeler
+from metrics.references import FIRST_LABELER
+from metrics.scorer import Scorer
+
+FOLDS = "folds"
+"""The folder, beside the pooled records' folders, that holds the run folder of each fold."""
+_FOLD_SCORING = ScoringOptions(("bleu", "rouge", "cider"))
+"""A fold's own record is never ranked, so the user's metrics are computed once, on the pool."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """What the jobs of one command share: the data, the output folder and the way of scoring."""
+
+    data: TrainingData
+    out: Path
+    scoring: ScoringOptions = field(default_factory=ScoringOptions)
+    tensorboard: bool = False
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.data.dataset
+
+    @cached_property
+    def test(self) -> Scorer:
+        return self.scoring.scorer(self.dataset)
+
+    @cached_property
+    def val(self) -> Scorer:
+        """Scores validation as the user asked, which training's own scorer never does."""
+        return self.scoring.scorer(self.dataset, "val")
+
+    @cached_property
+    def folds(self) -> list["Workspace"]:
+        """One for each fold of a cross-validation."""
+        path, runtime = self.data.path, self.data.runtime
+        return [
+            Workspace(
+                TrainingData(fold, path, runtime), self.out / FOLDS, _FOLD_SCORING, self.tensorboard
+            )
+            for fold in (self.dataset.folds if isinstance(self.dataset, Pooled) else ())
+        ]
+
+    def data_digest(self, inputs: frozenset[str]) -> str:
+        folds = [fold.data_digest(inputs) for fold in self.folds]
+        return digest(folds) if folds else self.data.digest_for(inputs)
+
+
+@dataclass(frozen=True)
+class Job:
+    workspace: Workspace
+    experiment: Experiment
+    seed: int
+    split: str = "test"
+    """With "val", the run stops at validation, and nothing is generated for the test split."""
+    labeler: str = "builtin"
+    """That of the training labels."""
+
+    @cached_property
+    def folds(self) -> list["Job"]:
+        """Those that this job pools, if it is a cross-validation."""
+        return [replace(self, workspace=fold) for fold in self.workspace.folds]
+
+    @cached_property
+    def key(self) -> str:
+        """The identity of the experiment on this data, which is the same for all of its seeds."""
+        if self.folds:
+            return digest([fold.key for fold in self.folds])[:10]
+        return self.identity(self.experiment.version, training_only=False)
+
+    @cached_property
+    def training_key(self) -> str:
+        """The same without the settings that only decoding reads."""
+        return self.identity(self.experiment.version, training_only=True)
+
+    def identity(self, version: int, training_only: bool) -> str:
+        experiment, entry = self.experiment, self.experiment.entry
+        data = self.workspace.data.digest_for(experiment.inputs)
+        parts: list[object] = [entry.name, entry.code, experiment.config.identity(training_only), data]
+        if version != 1:
+            parts.append(version)
+        if self.labeler != FIRST_LABELER and experiment.reads_labels(training_only):
+            parts.append(load_labeler(self.labeler).name)
+        return digest(*parts)[:10]
+
+    @property
+    def stem(self) -> str:
+        return folder_name(self.experiment.entry.name, self.workspace.dataset.name)
+
+    @cached_property
+    def folder(self) -> RunFolder:
+        name, dataset = f"{self.stem}-{self.key}-seed{self.seed}", self.workspace.dataset
+        if isinstance(dataset, Fold):
+            name += f"-fold{dataset.number}of{dataset.count}"
+        elif self.folds:
+            name += f"-{len(self.folds)}folds"
+        return RunFolder(self.workspace.out / name)
+
+    @property
+    def title(self) -> str:
+        title, dataset = f"{self.experiment.label}, seed {self.seed}", self.workspace.dataset
+        if isinstance(dataset, Fold):
+            return f"{title}, fold {dataset.number} of {dataset.count}"
+        return f"{title}, {len(self.folds)} folds pooled" if self.folds else title
+
+    @property
+    def scorer(self) -> Scorer:
+        return self.workspace.val if self.split == "val" else self.workspace.test
+
+    def finished(self) -> Record | None:
+        """The run's record, if it has one with the wanted signatures and scores."""
+        if self.split == "val":
+            return current(self.folder.record("val"), self.scorer)
+        if isinstance(self.workspace.dataset, Fold):  # pooling needs its reports, and no score
+            return self.folder.record() if self.folder.predictions.exists() else None
+        return current(self.folder.scored_as(self.scorer.signature).record(), self.scorer)
+
+    def needs_model(self) -> bool:
+        """False once its reports are scored, in whatever way. A cross-validation's folds may then
+        be deleted."""
+        folder = self.folder
+        if self.split == "val":
+            has_reports = folder.validation_predictions.exists()
+        else:
+            has_reports = folder.result.exists() and folder.predictions.exists()
+        return not (has_reports or self.finished())
+
+    def steps(self) -> list["Job"]:
+        """The job, after those of its folds unless they have been pooled."""
+        return [*self.folds, self] if self.folds and self.needs_model() else [self]
+
+
+def make_job(workspace: Workspace, experiment: Experiment, seed: int, split: str = "test") -> Job:
+    """Training takes its labels from the default labeler. But an experiment that was begun in the
+    output folder with CheXpert's rules carries on with them, so that its seeds agree."""
+    earlier = Job(workspace, experiment, seed, split, FIRST_LABELER)
+    for job in earlier.folds or [earlier]:
+        migrate.claim(job.workspace.out, job.stem, experiment.version, job.identity)
+    runs = (earlier, *earlier.folds)
+    is_begun = any(any(job.workspace.out.glob(f"{job.stem}-{job.key}-*")) for job in runs)
+    if is_begun and experiment.reads_labels():
+        return earlier
+    return Job(workspace, experiment, seed, split)
