@@ -5,12 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bench.api.data import load_dataset
-    from bench.api.running import evaluate
-    from bench.api.running import read_results
-    from bench.report.results import Results, RunsFailed
-    from bench.api.running import ablate, run
-    from bench.api.running import sweep
+    from bench.api.running import ablate, evaluate, read_results, run, sweep
     from bench.api.trained import Run, load_run
+    from bench.report.results import Results, RunsFailed
     from leaderboards.record import Record
 
 __all__ = [

@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, settings
 
 from bench.cli import main
 from bench.datasets.phantom.studies import Phantom, phantom
-from bench.runs.folder import RunFolder
 from bench.runs.data import TrainingData
+from bench.runs.folder import RunFolder
 from methods.interface import PIXELS, Runtime
 from tests.small_models import write_models
 from tests.support import IU, SMALL

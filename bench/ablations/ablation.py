@@ -14,16 +14,16 @@ from bench.runs.experiment import Experiment, assign_settings, configure
 from bench.runs.job import make_job
 from leaderboards.record import Record
 from leaderboards.rows import Row
+from leaderboards.tables.ablation import Ablation, Variant
 from leaderboards.tables.plan import make_plan
 from methods.interface import PIXELS
-from metrics.base.storage import digest
-from metrics.registry import default_columns
-from leaderboards.tables.ablation import Ablation, Variant
 from methods.registry import Entry, find
 from metrics.base import plugins
 from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import read_text
+from metrics.base.storage import digest
 from metrics.base.typed import convert
+from metrics.registry import default_columns
 
 _FOLDER = Path(__file__).parent / "studies"
 
@@ -107,7 +107,11 @@ def run_ablation(
 ) -> Results:
     """Run the rows that have no result yet, and write the table."""
     workspace, entries = setup.workspace, [find(variant.method) for variant in ablation.rows]
-    changes, usual, outputs = assign_settings(entries, settings), default_columns(), workspace.test.outputs
+    changes, usual, outputs = (
+        assign_settings(entries, settings),
+        default_columns(),
+        workspace.test.outputs,
+    )
     for metric in ablation.metrics:
         if metric not in usual | outputs:
             raise unknown(f"metric in {ablation.name}:", metric, usual | outputs)
@@ -128,7 +132,9 @@ def run_ablation(
         else:
             rows.append("failed" if experiment else "not applicable")
     written = {key: str(value) for key, value in settings.items()}
-    conditions = digest(workspace.data_digest(PIXELS), setup.preset, written, workspace.test.signature)
+    conditions = digest(
+        workspace.data_digest(PIXELS), setup.preset, written, workspace.test.signature
+    )
     records = [record for _, record in done]
     plan = make_plan(ablation, rows, written, conditions[:6])
     table, file = publish.write_new_ablation(workspace.out, plan, records)

@@ -20,12 +20,11 @@ from leaderboards.rows import Board, Row, make_boards
 from leaderboards.tables import ranking
 from leaderboards.tables.sweep import sweep_table
 from leaderboards.tables.table import Table
-from methods.interface import Method
 from methods.registry import Entry
 from metrics.base.errors import InputError, unknown
+from metrics.base.settings import split_list
 from metrics.base.storage import digest, write_text
 from metrics.scorer import Scorer
-from metrics.base.settings import split_list
 
 _log = logging.getLogger(__name__)
 

@@ -63,7 +63,11 @@ def run(
     folds: cross-validate over all of the dataset's studies, in this many folds. Each record is of
         the pooled predictions. The folds contain the test split, so never choose settings by them.
     """
-    seed_list, entries, split = parse_seeds(seeds), find_methods(methods), last_split(stop_at, folds)
+    seed_list, entries, split = (
+        parse_seeds(seeds),
+        find_methods(methods),
+        last_split(stop_at, folds),
+    )
     changes = assign_settings(entries, settings or {})
     scoring = vars(ScoringOptions(metrics, labeler, protocol, uncertain, reference_labels))
     setup = set_up(dataset, data, preset, device, out, slurm, tensorboard, folds, **scoring)
@@ -134,8 +138,8 @@ def evaluate(
     """Test trained models, and return a record for each. Each is also stored, with its predictions,
     under `evaluations` in its run folder, and is not made twice.
 
-    runs: run folders, folders that hold them, or a run's `model` folder alone. A cross-validation
-        can only be scored again, but the folder of each of its folds has a model.
+    runs: run folders, folders that hold them, or a run's `model` folder. A cross-validation
+        can only be scored again, but each of its folds has a model.
     dataset, data: the dataset to test on, which may have a test split alone. A manifest with no
         split is tested whole. By default each run's own data is used, to add or change scores.
     split: train, val or test.

@@ -64,7 +64,10 @@ def evaluate_runs(
             own = own if (dataset is None and data is None) or (data and own.is_at(data)) else None
         scoring = asked.for_run(folder) if own else asked
         is_divided = model is None or model.card.trained_on.folds
-        key: tuple[object, ...] = (own and (own.dataset, own.data, str(own.dataset_options)), scoring is asked)
+        key: tuple[object, ...] = (
+            own and (own.dataset, own.data, str(own.dataset_options)),
+            scoring is asked,
+        )
         key += (is_divided and folder.path,)
         with scoring_on(runtime.device):
             if key not in loaded:
@@ -207,7 +210,9 @@ def _with_views(studies: Studies, views: int) -> Studies:
     """As many images of each study as the model was trained on: the first ones, or some twice."""
     present = studies.views.shape[1]
     if present != views and len(studies.pixels):
-        _log.info(f"note: this model takes {views} images of a study, and these studies have {present}")
+        _log.info(
+            f"note: this model takes {views} images of a study, and these studies have {present}"
+        )
     return replace(studies, views=studies.views[:, np.arange(views) % present])
 
 

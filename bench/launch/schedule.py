@@ -135,5 +135,7 @@ def _estimate(jobs: Sequence[Job], at_once: int) -> None:
     if (minutes := round(max(ends) / 60)) > 1:
         length = f"{minutes} minutes" if minutes < 120 else f"{minutes / 60:.0f} hours"
         together = f", {at_once} runs at a time" if at_once > 1 else ""
-        quicker = "; --preset lite is a quick look" if jobs[0].experiment.preset == "compact" else ""
+        quicker = (
+            "; --preset lite is a quick look" if jobs[0].experiment.preset == "compact" else ""
+        )
         _log.info(f"training takes about {length} from its start{together}{quicker}")

@@ -89,7 +89,9 @@ def set_up(
     else:
         preset, reason = "compact", "the default without a GPU"
     loaded.split("train")  # which says why, if there is none
-    runtime = Runtime(own, cache_folder()) if torchrun.is_follower() else machine.talking_runtime(own)
+    runtime = (
+        Runtime(own, cache_folder()) if torchrun.is_follower() else machine.talking_runtime(own)
+    )
     training = TrainingData(divided(loaded, folds), None if data is None else Path(data), runtime)
     workspace = Workspace(training, Path(out).expanduser(), options, tensorboard)
     return Setup(workspace, dataset, preset, reason, device, devices, slurm)
@@ -171,7 +173,9 @@ def _leaks(workspace: Workspace, reads_pixels: bool) -> list[str]:
     if not workspace.folds:
         return audit.leaks(workspace.dataset, workspace.data.studies if reads_pixels else None)
     folds = {f"fold {number}": each.data for number, each in enumerate(workspace.folds, 1)}
-    tests = replace(workspace.dataset, splits={k: v.dataset.split("test") for k, v in folds.items()})
+    tests = replace(
+        workspace.dataset, splits={k: v.dataset.split("test") for k, v in folds.items()}
+    )
     images = {k: v.studies["test"] for k, v in folds.items()} if reads_pixels else None
     lines = audit.leaks(tests, images)
     if len(lines) > _OVERLAPS_SHOWN:

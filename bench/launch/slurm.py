@@ -1,6 +1,5 @@
 """Runs as one Slurm job array, through submitit."""
 
-import json
 import logging
 import signal
 import subprocess
@@ -12,7 +11,6 @@ from typing import Any
 
 from bench.launch.worker import Worker, stop
 from metrics.base.errors import InputError, one_line
-from metrics.base.settings import parse_pairs
 
 _log = logging.getLogger(__name__)
 

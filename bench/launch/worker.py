@@ -10,7 +10,7 @@ import time
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +21,9 @@ from bench.runs.folds import Fold
 from bench.runs.job import Job
 from leaderboards.record import FORMAT_VERSION
 from methods.registry import find
+from metrics.base import console
 from metrics.base.errors import InputError, one_line
 from metrics.base.hub import scoring_on
-from metrics.base import console
 from metrics.base.storage import write_json, write_text
 from metrics.registry import DEFAULT, split_specs
 
@@ -138,7 +138,9 @@ def make_worker(setup: Setup, job: Job, title: str) -> Worker:
     )
     file = workspace.out / "logs" / f"{job.folder.path.name}.json"
     write_json(file, asdict(content))
-    return Worker(title, file, job.folder.validation_result if job.split == "val" else job.folder.result)
+    return Worker(
+        title, file, job.folder.validation_result if job.split == "val" else job.folder.result
+    )
 
 
 def run_side_by_side(workers: Sequence[Worker], devices: Sequence[str], cores: int) -> None:

@@ -9,7 +9,6 @@ from bench.report.publish import write_markdown
 from leaderboards.record import Record
 from leaderboards.render import formats
 from leaderboards.rows import Row, make_boards
-from leaderboards.search import find_records
 from leaderboards.tables import ranking
 from leaderboards.tables.table import Table
 from metrics.base.errors import InputError

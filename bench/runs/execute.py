@@ -3,32 +3,29 @@
 import logging
 import shutil
 import time
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields, replace
 from functools import partial
 from numbers import Real
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from bench.datasets.images import IMAGE_VERSION
 from bench.datasets.inputs import inputs_digest
 from bench.runs import machine
 from bench.runs.folder import Card, Recipe, RunConfig, RunFolder, source_of
-from bench.runs.job import FOLDS, Job
+from bench.runs.job import Job
 from bench.runs.model import Model, finish_model, open_model, trained_model
 from bench.runs.pooling import pool
 from bench.runs.predict import predict
-from bench.runs.results import check_predictions, rescore, score_predictions, write_result
-from leaderboards.record import DatasetInfo, FoldRun, Record, TrainedOn, Validation
-from methods.interface import Method, Prediction, Task
+from bench.runs.results import rescore, score_predictions, write_result
+from leaderboards.record import DatasetInfo, Record, TrainedOn, Validation
+from methods.interface import Method, Task
 from methods.weights import revisions
 from metrics.base.errors import InputError
 from metrics.base.storage import write_json
 from metrics.clinical.labelers import load_labeler
-from metrics.clinical.labels import LABELS
 
 _log = logging.getLogger(__name__)
 
@@ -46,7 +43,9 @@ def execute(job: Job) -> Record:
         elif job.needs_model():
             if not (scored or _has_model(folder)):
                 train(job)
-            if job.split == "val" or not (folder.predictions.exists() and folder.state().validation):
+            if job.split == "val" or not (
+                folder.predictions.exists() and folder.state().validation
+            ):
                 generate(job)
         if job.split == "val":
             reports = folder.read_predictions(scorer.ids, folder.validation_predictions)
@@ -200,7 +199,9 @@ def generate(job: Job) -> None:
     """Score the validation split and, unless the job stops there, write the test predictions."""
     experiment, data, folder = job.experiment, job.workspace.data, job.folder
     # From the saved model, so that the scores are those of the files that are kept.
-    method = open_model(folder.path).load_into(experiment.entry.cls(experiment.config, data.runtime))
+    method = open_model(folder.path).load_into(
+        experiment.entry.cls(experiment.config, data.runtime)
+    )
     given, scorer = data.given(experiment.inputs), data.validation(job.labeler)
     if folder.state().validation is None or not folder.validation_predictions.exists():
         _call_other_ranks(method, "val", folder)

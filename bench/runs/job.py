@@ -91,7 +91,12 @@ class Job:
     def identity(self, version: int, training_only: bool) -> str:
         experiment, entry = self.experiment, self.experiment.entry
         data = self.workspace.data.digest_for(experiment.inputs)
-        parts: list[object] = [entry.name, entry.code, experiment.config.identity(training_only), data]
+        parts: list[object] = [
+            entry.name,
+            entry.code,
+            experiment.config.identity(training_only),
+            data,
+        ]
         if version != 1:
             parts.append(version)
         if self.labeler != FIRST_LABELER and experiment.reads_labels(training_only):

@@ -32,8 +32,8 @@ def name_devices(text: str | None) -> list[str]:
     # A job's first GPU has the number 0, so only a count of 0 means that there is none.
     if os.environ.get(_SLURM_GPUS[0], "0") != "0" or any(map(os.environ.get, _SLURM_GPUS[1:])):
         raise InputError(
-            f"Slurm gave this job a GPU that torch {torch.__version__} cannot use; `python -m bench "
-            "doctor` on that node says why, and --device cpu goes on without it"
+            f"Slurm gave this job a GPU that torch {torch.__version__} cannot use; "
+            "`python -m bench doctor` on that node says why, and --device cpu goes on without it"
         )
     return ["cpu"]
 

@@ -48,7 +48,9 @@ class Model:
         if self.card.code not in (None, entry.code):
             _log.warning(f"the code of {entry.name} is not what {self.path} was trained with")
         # The run knows where a setting's file lies, and the card only what it is called.
-        settings = entry.cls.Config.parse((self.run.read_config() if self.run else self.card).config)
+        settings = entry.cls.Config.parse(
+            (self.run.read_config() if self.run else self.card).config
+        )
         if isinstance(settings, ExternalConfig):
             if not command or command.isspace():
                 raise InputError(
@@ -107,7 +109,9 @@ def open_model(path: Path) -> Model:
     """From a run folder, or from a model's folder, in its run or copied out of it."""
     if (path / CARD).is_file():
         run = RunFolder(path.resolve().parent)
-        is_in_run = run.config.is_file() and run.state_file.is_file() and run.model == path.resolve()
+        is_in_run = (
+            run.config.is_file() and run.state_file.is_file() and run.model == path.resolve()
+        )
         return Model(path, migrate.read(path / CARD, Card), run if is_in_run else None)
     run = RunFolder(path)
     run.read_config()  # which says what else the folder is

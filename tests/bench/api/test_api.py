@@ -126,7 +126,7 @@ def test_adding_a_metric_keeps_the_others_and_trains_nothing(monkeypatch):
             return mean_of("words", [len(text.split()) for text in pairs.predictions])
 
     (before,) = bench.run("random", constant=False, **FAST)
-    monkeypatch.setattr("bench.runs.runner.train", lambda *_: pytest.fail("trained again"))
+    monkeypatch.setattr("bench.runs.execute.train", lambda *_: pytest.fail("trained again"))
     (after,) = bench.run("random", constant=False, metrics=[Words])
     assert after.metrics == before.metrics | {"words": after.metrics["words"]}
     assert after.per_label == before.per_label

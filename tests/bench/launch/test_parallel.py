@@ -1,5 +1,6 @@
 """One run on two processes, and many runs side by side."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -9,8 +10,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from bench.cli.commands.run import parse_parameters
 from bench.launch import slurm
-from bench.launch.worker import Worker
+from bench.launch.worker import JobFile, Worker
 from bench.runs.machine import usable_cores
 from tests.support import results, write_annotation
 
@@ -103,9 +105,10 @@ def test_folds_are_shared_out_over_devices(bench, data, tmp_path):
 
 @pytest.mark.slow
 def test_a_pre_empted_job_asks_for_the_same_command(tmp_path):
-    (file := tmp_path / "job.json").write_text(
-        '{"format_version": 1, "arguments": {"methods": "x"}}'
+    given = JobFile(
+        method="x", settings={}, seed=0, split="test", labeler="builtin", fold=None, options={}
     )
+    (file := tmp_path / "job.json").write_text(json.dumps(vars(given)))
     job = slurm.SlurmJob(Worker("title", file, tmp_path))
     assert job.checkpoint().function == job
     assert job() == 2
@@ -121,7 +124,7 @@ def test_without_slurm_it_says_so(refused, data):
 def test_slurm_takes_lists_and_booleans():
     given = ["time=90", "use_srun=false", "setup=module load cuda", 'setup=["a b", "c"]', "mem=8G"]
     given += ["exclude=node[1-3]", "qos=1.10", 'additional_parameters={"nice": 5}']
-    assert slurm.parse_parameters(given) == {
+    assert parse_parameters(given) == {
         "time": 90,
         "use_srun": False,
         "setup": ["module load cuda", "a b", "c"],

@@ -156,7 +156,7 @@ def test_it_resumes_and_a_failed_fold_leaves_no_pooled_record(made, runs, monkey
         raise InputError("no")
 
     with monkeypatch.context() as patch, pytest.raises(api.RunsFailed, match="fold 2 of 3 failed"):
-        patch.setattr("bench.runs.runner.train", failing)
+        patch.setattr("bench.runs.execute.train", failing)
         api.run(Tells, **options)
     assert len(trained) == 1 and not list(runs.glob("Tells*"))
     assert api.run(Tells, **options)[0].metrics == record.metrics

@@ -17,7 +17,7 @@ from bench.datasets.phantom.studies import phantom
 from bench.datasets.samples import make_splits
 from bench.evaluation.probe import probe
 from bench.runs.data import TrainingData
-from methods import Config, Method, Prediction, Prior, Runtime, setting
+from methods import Method, Prediction, Prior, Runtime, setting
 from methods.interface import INPUTS
 from metrics import InputError
 
@@ -291,7 +291,7 @@ def test_priors_follow_the_new_splits(dataset):
 def test_a_reused_model_is_calibrated_on_the_methods_own_inputs(dataset, tmp_path):
     class Calibrated(spy({"indication"}, [])):
         @dataclass(frozen=True)
-        class Config(Config):
+        class Config(Method.Config):
             threshold: float = setting(0.5, "read in decoding alone", trains=False)
 
         def calibrate(self, task):

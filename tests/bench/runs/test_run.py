@@ -41,7 +41,7 @@ def test_a_run_leaves_a_whole_folder_and_is_not_repeated(bench, tmp_path):
 
     folder = RunFolder(next(tmp_path.glob("runs/dcl-*-seed1")))
     record = json.loads(folder.result.read_text())
-    assert (record["format_version"], record["method"], record["seed"]) == (1, "dcl", 1)
+    assert (record["format_version"], record["method"], record["seed"]) == (2, "dcl", 1)
     assert record["config"] == folder.read_config().config
     assert record["dataset"]["synthetic"] is True
     assert record["details"]["triplets"] == "builtin"
@@ -52,14 +52,14 @@ def test_a_run_leaves_a_whole_folder_and_is_not_repeated(bench, tmp_path):
     assert [list(row) for row in rows] == [["id", "report"]] * 12
     assert record["distinct_reports"] == len({row["report"] for row in rows})
     assert [entry["epoch"] for entry in folder.history()] == [1]
-    with safe_open(folder.path / "weights.safetensors", "pt") as weights:
+    with safe_open(folder.model / "weights.safetensors", "pt") as weights:
         assert weights.get_tensor("retrieval.rows").max() >= 0
     assert not folder.scratch.exists()
-    marked = {path.parent.name.split("-")[0] for path in tmp_path.glob("runs/*/HOLDS_*")}
+    marked = {path.parts[-3].split("-")[0] for path in tmp_path.glob("runs/*/model/HOLDS_*")}
     assert marked == {"dcl", "constant"}
 
     before = results(tmp_path)
-    assert bench(*command).err.count("already finished") == 5
+    assert bench(*command).err.count("already finished") == 6
     assert results(tmp_path) == before
 
 
@@ -76,7 +76,7 @@ def test_a_killed_run_resumes_to_the_same_predictions(bench, tmp_path, sent):
     child.wait()
     assert "resuming at step" in bench(*command, "--out", "killed").err
     assert "NOT the standard split" in bench(*command, "--out", "whole").out
-    for name in ("predictions.jsonl", "weights.safetensors"):
+    for name in ("predictions.jsonl", "model/weights.safetensors"):
         killed, whole = (next(tmp_path.glob(f"{out}/*/{name}")) for out in ("killed", "whole"))
         assert killed.read_bytes() == whole.read_bytes()
 
@@ -144,10 +144,10 @@ def test_an_interruption_says_how_to_continue(bench, tmp_path):
 def test_a_failure_in_scoring_costs_neither_training_nor_decoding(bench, tmp_path, monkeypatch):
     command = ("run", "--methods", "kb_base", *QUICK)
     with monkeypatch.context() as patch:
-        patch.setattr("bench.runs.score.scored_fields", lambda *_: 1 / 0)
+        patch.setattr("bench.runs.results.scored_fields", lambda *_: 1 / 0)
         bench(*command, status=1)
-    for stage in ("train", "predict_own_splits"):
-        monkeypatch.setattr(f"bench.runs.runner.{stage}", lambda *_: pytest.fail("done twice"))
+    for stage in ("train", "generate"):
+        monkeypatch.setattr(f"bench.runs.execute.{stage}", lambda *_: pytest.fail("done twice"))
     bench(*command)
     assert len(results(tmp_path)) == 1
     assert not list(tmp_path.glob("runs/*/error.txt"))

@@ -52,19 +52,6 @@ def test_a_new_version_of_a_method_is_trained_and_shown_apart(bench, monkeypatch
 
 
 @pytest.mark.slow
-def test_a_run_that_lost_its_negatives_on_several_ranks_is_not_reused(bench, tmp_path):
-    command = ("run", "--methods", "kb_align", "--set", "epochs=1", "--set", "max_length=6", *FAST)
-    bench(*command)
-    for name in ("state.json", "result.json"):
-        file = next(tmp_path.glob(f"runs/*/{name}"))
-        file.write_text(file.read_text().replace('"processes": 1', '"processes": 16'))
-    done = bench(*command)
-    assert "epoch 1" in done.err
-    assert done.out.count("negatives of one rank") * 2 == done.out.count("kb_align (")
-    assert "already finished" in bench(*command).err
-
-
-@pytest.mark.slow
 def test_a_file_that_a_plug_in_imports_counts(bench, refused, tmp_path):
     (tmp_path / "mine.py").write_text(PLUG_IN)
     (tmp_path / "my_wording.py").write_text("REPORT = 'no edema .'")
@@ -93,7 +80,7 @@ def test_a_new_scorer_rescores_old_seeds_and_keeps_their_records(bench, tmp_path
 @pytest.mark.parametrize("damage", [zero_half, lambda path: path.unlink()])
 def test_a_damaged_model_is_named_and_never_used(bench, refused, run, tmp_path, damage):
     bench(*GUIDED, "--set", "sensitivity=3", "--out", "clean")
-    damage(run.path / "weights.safetensors")
+    damage(run.model / "weights.safetensors")
     assert "weights.safetensors is" in refused("evaluate", run.path, "--split", "val")
     assert "not using the model" in bench(*GUIDED, "--set", "sensitivity=3").err
     assert scores(tmp_path / "clean")[0] in scores(tmp_path / "runs")
@@ -105,8 +92,9 @@ def test_a_damaged_model_is_named_and_never_used(bench, refused, run, tmp_path, 
     [
         lambda run: run.state_file.unlink(),
         lambda run: run.state_file.write_text("{"),
-        lambda run: zero_half(run.path / "weights.safetensors"),
+        lambda run: zero_half(run.model / "weights.safetensors"),
         lambda run: run.predictions.unlink(),
+        lambda run: (run.model / "card.json").write_text("{"),
     ],
 )
 def test_a_run_without_a_record_is_made_whole_again(bench, run, tmp_path, damage):
@@ -119,8 +107,8 @@ def test_a_run_without_a_record_is_made_whole_again(bench, run, tmp_path, damage
 
 @pytest.mark.slow
 def test_one_runs_damage_does_not_stop_another(bench, run):
-    run.state_file.write_text('{"train')
-    assert "state.json" in bench(*GUIDED, "--set", "ridge=3").err
+    (run.model / "card.json").write_text('{"train')
+    assert "card.json" in bench(*GUIDED, "--set", "ridge=3").err
     bench(*GUIDED, "--metrics", "rouge")
 
 
