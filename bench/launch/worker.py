@@ -60,6 +60,7 @@ class JobFile:
     method: str
     settings: dict[str, Any]
     seed: int
+    version: int
     split: str
     labeler: str
     fold: int | None
@@ -131,6 +132,7 @@ def make_worker(setup: Setup, job: Job, title: str) -> Worker:
         method=str(job.experiment.entry.spec),
         settings=job.experiment.overrides,
         seed=job.seed,
+        version=job.version,
         split=job.split,
         labeler=job.labeler,
         fold=dataset.number if isinstance(dataset, Fold) else None,
@@ -195,7 +197,7 @@ def _work(given: JobFile, device: str | None) -> int:
     entry = find(given.method)
     setup = set_up(**given.options | ({"device": device} if device else {}))
     experiment = setup.experiment(entry, given.settings)
-    job = Job(setup.workspace, experiment, given.seed, given.split, given.labeler)
+    job = Job(setup.workspace, experiment, given.seed, given.version, given.split, given.labeler)
     job = job.folds[given.fold - 1] if given.fold else job
     try:
         with scoring_on(setup.devices[0]):

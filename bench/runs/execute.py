@@ -161,7 +161,7 @@ def _card(
     labeler = config.labeler if dataset.labels is None else "dataset"
     return Card(
         **{item.name: getattr(config, item.name) for item in fields(Recipe)},
-        method_version=job.experiment.version,
+        method_version=job.version,
         experiment=job.key,
         overrides=job.experiment.overrides,
         trained_on=TrainedOn(**dataset.describe("train"), source=source),
@@ -235,7 +235,7 @@ def _record(job: Job) -> partial[Record]:
     timings = {key: value for key, value in vars(state).items() if key.endswith("_seconds")}
     facts |= {
         "experiment": job.key,
-        "method_version": job.experiment.version,
+        "method_version": job.version,
         "overrides": job.experiment.overrides,
         "config": asdict(job.experiment.config),
         "versions": machine.versions() | facts["versions"],

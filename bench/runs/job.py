@@ -1,7 +1,7 @@
 """A run that is to be made: its identity, its folder, and how far it has come."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from bench import migrate
@@ -66,6 +66,8 @@ class Job:
     workspace: Workspace
     experiment: Experiment
     seed: int
+    version: int
+    """The method's."""
     split: str = "test"
     """With "val", the run stops at validation, and nothing is generated for the test split."""
     labeler: str = "builtin"
@@ -81,14 +83,14 @@ class Job:
         """The identity of the experiment on this data, which is the same for all of its seeds."""
         if self.folds:
             return digest([fold.key for fold in self.folds])[:10]
-        return self.identity(self.experiment.version, training_only=False)
+        return self._identity(training_only=False)
 
     @cached_property
     def training_key(self) -> str:
         """The same without the settings that only decoding reads."""
-        return self.identity(self.experiment.version, training_only=True)
+        return self._identity(training_only=True)
 
-    def identity(self, version: int, training_only: bool) -> str:
+    def _identity(self, training_only: bool) -> str:
         experiment, entry = self.experiment, self.experiment.entry
         data = self.workspace.data.digest_for(experiment.inputs)
         parts: list[object] = [
@@ -97,8 +99,8 @@ class Job:
             experiment.config.identity(training_only),
             data,
         ]
-        if version != 1:
-            parts.append(version)
+        if self.version != 1:
+            parts.append(self.version)
         if self.labeler != FIRST_LABELER and experiment.reads_labels(training_only):
             parts.append(load_labeler(self.labeler).name)
         return digest(*parts)[:10]
@@ -153,11 +155,14 @@ class Job:
 def make_job(workspace: Workspace, experiment: Experiment, seed: int, split: str = "test") -> Job:
     """Training takes its labels from the default labeler. But an experiment that was begun in the
     output folder with CheXpert's rules carries on with them, so that its seeds agree."""
-    earlier = Job(workspace, experiment, seed, split, FIRST_LABELER)
-    for job in earlier.folds or [earlier]:
-        migrate.claim(job.workspace.out, job.stem, experiment.version, job.identity)
-    runs = (earlier, *earlier.folds)
-    is_begun = any(any(job.workspace.out.glob(f"{job.stem}-{job.key}-*")) for job in runs)
-    if is_begun and experiment.reads_labels():
-        return earlier
-    return Job(workspace, experiment, seed, split)
+    job = Job(workspace, experiment, seed, experiment.version, split)
+    earlier = replace(job, labeler=FIRST_LABELER)
+    for own in (earlier, *earlier.folds):
+        out, key = own.workspace.out, partial(_key_at, own)
+        if version := migrate.begun_version(out, own.stem, job.version, key):
+            return replace(earlier if experiment.reads_labels() else job, version=version)
+    return job
+
+
+def _key_at(job: Job, version: int) -> str:
+    return replace(job, version=version).key

@@ -105,9 +105,8 @@ def test_folds_are_shared_out_over_devices(bench, data, tmp_path):
 
 @pytest.mark.slow
 def test_a_pre_empted_job_asks_for_the_same_command(tmp_path):
-    given = JobFile(
-        method="x", settings={}, seed=0, split="test", labeler="builtin", fold=None, options={}
-    )
+    run = {"seed": 0, "version": 1, "split": "test", "labeler": "builtin", "fold": None}
+    given = JobFile(method="x", settings={}, options={}, **run)
     (file := tmp_path / "job.json").write_text(json.dumps(vars(given)))
     job = slurm.SlurmJob(Worker("title", file, tmp_path))
     assert job.checkpoint().function == job
