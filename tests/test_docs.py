@@ -50,7 +50,7 @@ def test_the_api_example_runs(small_phantom, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("logging.basicConfig", lambda **options: None)
     exec(blocks("docs/python.md", "python")[0], space := {})
-    assert sorted(space["frame"]["method"]) == ["constant", "random", "random"]
+    assert sorted(space["frame"]["method"]) == ["constant", "constant", "random", "random"]
 
 
 def test_the_public_names_are_there():

@@ -108,8 +108,13 @@ def plan_run(
     """Each method with each seed, and then the constant reports, which need one seed."""
     experiments = [setup.experiment(entry, changes[entry.name]) for entry in entries]
     runs = [(experiment, seed) for seed in seeds for experiment in experiments]
-    if constant and "constant" not in changes:
-        runs += [(setup.experiment(find("constant"), own), 0) for own in _CONSTANTS]
+    if constant and set(changes) != {"constant"}:
+        for own in _CONSTANTS:
+            if not any(
+                each.entry.name == "constant" and each.overrides.get("select") == own.get("select")
+                for each in experiments
+            ):
+                runs.append((setup.experiment(find("constant"), own), 0))
     return [make_job(setup.workspace, experiment, seed, split) for experiment, seed in runs]
 
 

@@ -130,7 +130,7 @@ def one(folder, pattern):
 
 @pytest.mark.slow
 def test_each_study_has_the_report_of_a_model_that_never_met_it(made, runs):
-    _, options, (record, constant) = made
+    _, options, (record, _, constant) = made
     whole = divide(api.load_dataset(data=options["data"]), 3).split("all")
     reports = RunFolder(one(runs, "Tells*3folds")).read_predictions(whole.ids)
     assert list(reports) == [f"new {each.sum()}" for each in see(whole.images(Runtime()))]
@@ -145,7 +145,7 @@ def test_each_study_has_the_report_of_a_model_that_never_met_it(made, runs):
 
 @pytest.mark.slow
 def test_it_resumes_and_a_failed_fold_leaves_no_pooled_record(made, runs, monkeypatch):
-    _, options, (record, _) = made
+    _, options, (record, *_) = made
     options = options | {"out": runs, "folds": 3, "constant": False}
     for pattern in ("Tells*3folds", "folds/Tells*fold2of3"):
         shutil.rmtree(one(runs, pattern))
@@ -167,7 +167,7 @@ def test_it_resumes_and_a_failed_fold_leaves_no_pooled_record(made, runs, monkey
 
 @pytest.mark.slow
 def test_scoring_commands_keep_to_the_folds(bench, refused, made, runs, tmp_path):
-    _, options, (record, _) = made
+    _, options, (record, *_) = made
     pooled, fold = one(runs, "Tells*3folds"), one(runs, "folds/Tells*fold1of3")
     moved = shutil.copytree(options["data"], tmp_path / "moved")
     for where in ([], ["--dataset", "custom", "--data", moved]):
@@ -175,7 +175,9 @@ def test_scoring_commands_keep_to_the_folds(bench, refused, made, runs, tmp_path
         assert scored["signature"] == record.signature
         assert scored["metrics"]["cider"]["value"] == record.value("cider")
     standard = one(runs, "random*")
-    assert "3-fold" in bench("compare", one(runs, "constant*"), pooled, "--metrics", "cider").out
+    assert (
+        "3-fold" in bench("compare", min(runs.glob("constant*")), pooled, "--metrics", "cider").out
+    )
     for pair in ((standard, pooled), (pooled, standard), (pooled, fold)):
         assert "the same --folds" in refused("compare", *pair, "--metrics", "cider")
     assert "never ranked" in refused("score", fold, "--metrics", "cider", "--name", "lucky")
@@ -187,7 +189,10 @@ def test_scoring_commands_keep_to_the_folds(bench, refused, made, runs, tmp_path
 @pytest.mark.slow
 def test_commands_that_need_a_model_take_one_fold(bench, refused, made, runs, tmp_path):
     data = made[1]["data"]
-    pooled, fold = one(runs, "constant*3folds"), one(runs, "folds/constant*fold1of3")
+    pooled, fold = (
+        one(runs, f"constant*{made[2][-1].experiment}*"),
+        runs / made[2][-1].fold_runs[0].folder,
+    )
     other, image = write_annotation(tmp_path / "other", (4, 2, 3)), next(data.rglob("*.png"))
     for command in (["probe"], ["generate", image], ["evaluate", "--data", other]):
         assert str(fold) in refused(command[0], pooled, *command[1:])
@@ -201,7 +206,7 @@ def test_commands_that_need_a_model_take_one_fold(bench, refused, made, runs, tm
     assert (again.samples, again.dataset.folds, "protocol:none" in again.signature) == (36, 3, True)
     assert (own.samples, own.dataset.fold, own.trained_on) == (12, 1, None)
     assert "fold 1 of 3)" in str(api.evaluate(fold, data=other, metrics="rouge"))
-    assert len(api.evaluate(runs, metrics="rouge")) == 3
+    assert len(api.evaluate(runs, metrics="rouge")) == 4
 
 
 @pytest.mark.slow
