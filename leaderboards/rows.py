@@ -2,25 +2,25 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, stdev
 
-import numpy as np
-
-from leaderboards import outdated
-from leaderboards.columns import all_columns, heading, separate_columns
+from leaderboards.columns import MARK, all_columns, heading, separate_columns
 from leaderboards.record import TEXT_INPUTS, DatasetInfo, Record
-from metrics.core.resampling import interval
+from metrics.core.estimate import Estimate, Interval, Verdict, pooled_score, verdicts
 from metrics.core.scores import Column
-from metrics.core.statistic import Floats
+from metrics.core.signature import parts
 from metrics.registry import RANKED_AS
 
 COLLAPSED = 10
 """A model that writes no more distinct reports than this is flagged."""
 COLLAPSED_NOTE = f"† Collapsed: at most {COLLAPSED} distinct reports with at least one seed."
-Interval = tuple[float, float] | tuple[None, None]
+NO_FINDING = "no constant states a finding"
+NO_CONSTANT = "a constant row lacks the score"
+_FINDINGS_F1 = "13_f1_micro"
+"""How the name of findings F1 ends, whichever labels it is scored against."""
 
 
 @dataclass(frozen=True)
@@ -48,61 +48,60 @@ class Row:
     def gain(self, metric: str) -> float | None:
         return self.average(lambda record: record.gain(metric))
 
-    def resampled(self, metric: str) -> Floats | None:
-        """The mean over seeds on each resample of the studies, with the seeds resampled too."""
-        if metric not in self._resampled:
-            self._resampled[metric] = self._pooled([r.resampled(metric) for r in self.records])
-        return self._resampled[metric]
+    def estimate(self, metric: str) -> Estimate | None:
+        """The mean over seeds, with what it varies by; None if any seed lacks the score."""
+        if metric not in self._estimates:
+            self._estimates[metric] = self._pooled(metric, lambda record: record.value(metric))
+        return self._estimates[metric]
 
     @cached_property
-    def _resampled(self) -> dict[str, Floats | None]:
+    def _estimates(self) -> dict[str, Estimate | None]:
         """Kept, since the page pairs every row with every other."""
         return {}
 
-    def _pooled(self, by_seed: list[Floats | None]) -> Floats | None:
-        each = [values for values in by_seed if values is not None]
-        if len(each) < len(self.records) or len({len(values) for values in each}) > 1:
-            return None
-        # Seeded by the experiment, since two rows' seeds have nothing to do with each other.
-        random = np.random.default_rng(list(self.first.experiment.encode()))
-        seeds = random.integers(len(each), size=(len(each), len(each[0])))
-        return np.take_along_axis(np.array(each), seeds, axis=0).mean(0)
+    def _pooled(self, metric: str, read: Callable[[Record], float | None]) -> Estimate | None:
+        """Of what `read` gives, which varies with the studies as the score does."""
+        each = []
+        for record in self.records:
+            score, value = record.value(metric), read(record)
+            if score is None or value is None:
+                return None
+            replicates = record.resampled(metric)
+            moved = None if replicates is None else replicates + (value - score)
+            each.append(Estimate(value, moved, self.units))
+        return Estimate.mean(each, self.is_trained)
+
+    def minus(self, other: "Row", metric: str) -> Estimate | None:
+        """The paired difference; None if either row lacks the score."""
+        ours, theirs = self.estimate(metric), other.estimate(metric)
+        return None if ours is None or theirs is None else ours.minus(theirs)
 
     def interval(self, metric: str) -> Interval:
-        """95%, over studies and seeds. Seeds that differ have one only if they hold resamples."""
-        score = self.first.metrics.get(metric)
-        is_shared = all(record.metrics.get(metric) == score for record in self.records)
-        if is_shared and score and score.low is not None and score.high is not None:
-            return score.low, score.high
-        return interval(self.resampled(metric))
+        """95%, over studies and seeds."""
+        estimate = self.estimate(metric)
+        if estimate is None:
+            return None, None
+        if estimate.replicates is None:
+            score = pooled_score([record.metrics[metric] for record in self.records], self.units)
+        else:
+            score = estimate.score()
+        return (None, None) if score.low is None or score.high is None else (score.low, score.high)
 
     def gain_interval(self, metric: str) -> Interval:
         """Approximate: records hold no resamples of the shuffled score, so each seed's is held
         fixed. One report for every study has a gain of exactly 0, on any studies."""
-        mean, gain = self.mean(metric), self.gain(metric)
-        if mean is None or gain is None:
+        gain = self._pooled(metric, lambda record: record.gain(metric))
+        if gain is None:
             return None, None
-        if all(max(r.distinct_by_model) == 1 for r in self.records) and abs(gain) < 1e-12:
+        if all(max(r.distinct_by_model) == 1 for r in self.records) and abs(gain.value) < 1e-12:
             return 0.0, 0.0
-        if (gains := self._pooled([_gains(r, metric) for r in self.records])) is not None:
-            return interval(gains)
-        low, high = self.interval(metric)
-        if low is None or high is None:
-            return None, None
-        return low - mean + gain, high - mean + gain
+        return gain.interval()
 
-    def difference_interval(self, other: "Row", metric: str) -> Interval:
-        """The paired 95% interval of this row's score minus the other's."""
-        ours, theirs = self.resampled(metric), other.resampled(metric)
-        if ours is None or theirs is None or len(ours) != len(theirs):
-            return None, None
-        return interval(ours - theirs)
-
-    def against(self, other: "Row", metric: str) -> int | None:
-        """1 or -1 if the paired interval is above or below 0, and 0 if it holds 0. None if there
-        is no interval, which says nothing either way."""
-        low, high = self.difference_interval(other, metric)
-        return None if low is None or high is None else int(low > 0) - int(high < 0)
+    @property
+    def units(self) -> int:
+        """How many patients were resampled, or else studies."""
+        patients = parts(self.first.signature).get("patients", "").partition("-")[0]
+        return int(patients) if patients.isdecimal() else self.first.samples
 
     @property
     def distinct_reports(self) -> float | None:
@@ -144,16 +143,37 @@ class Row:
 
     @property
     def is_constant(self) -> bool:
+        return self._trained_as == "constant"
+
+    @property
+    def is_file(self) -> bool:
+        """One file of outside predictions. A verdict is about those reports, not their method."""
+        return self._trained_as is None and len(self.records) == 1
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether another seed may give other reports, so that a verdict needs several."""
+        return not self.is_constant and not self.is_file
+
+    @property
+    def _trained_as(self) -> str | None:
         record = self.first
-        trained_as = record.method if record.preset else record.details.get("rescored_from")
-        return trained_as == "constant"
+        return record.method if record.preset else record.details.get("rescored_from")
 
 
-def _gains(record: Record, metric: str) -> Floats | None:
-    values, shuffled = record.resampled(metric), record.shuffled.get(metric)
-    if values is None or shuffled is None or shuffled.value is None:
-        return None
-    return values - shuffled.value
+Tests = dict[tuple[str, str], Verdict]
+"""A table's verdicts, by the row's label and the metric."""
+
+
+def against(rows: Iterable[Row], reference: Row, metrics: Sequence[str]) -> Tests:
+    """Each other row minus `reference`, as one family in Holm's correction."""
+    gaps = {
+        (row.label, metric): gap
+        for row in rows
+        for metric in metrics
+        if row is not reference and (gap := row.minus(reference, metric))
+    }
+    return verdicts(gaps)
 
 
 @dataclass(frozen=True)
@@ -183,6 +203,10 @@ class Board:
     def headline(self) -> list[str]:
         return [name for name, column in self.columns.items() if column.headline]
 
+    @property
+    def ranked_metrics(self) -> list[str]:
+        return list(dict.fromkeys([*self.headline, self.rank_by]))
+
     def heading(self, metric: str) -> str:
         return heading(self.columns, metric)
 
@@ -195,18 +219,48 @@ class Board:
         """The baselines, which see no image."""
         return [row for row in self.rows if row.is_constant]
 
-    def beats(self, row: Row, other: Row, metric: str) -> bool | None:
-        """Whether `row` is significantly the better one; None if that cannot be tested."""
-        sign = row.against(other, metric)
-        return None if sign is None else sign == self.direction(metric)
+    @cached_property
+    def over_constant(self) -> Tests:
+        """Each row minus the `constant` row that it is least sure to beat, on each ranked score.
+        To beat that one is to beat them all, so each cell is one test in Holm's correction."""
+        gaps: dict[tuple[str, str], Estimate] = {}
+        untested: Tests = {}
+        for metric in self.ranked_metrics if self.constants else []:
+            direction, is_too_easy = self.direction(metric), self._no_constant_finds(metric)
+            for row in self.rows:
+                if row.is_constant or row.mean(metric) is None:
+                    continue
+                own = [gap for other in self.constants if (gap := row.minus(other, metric))]
+                if len(own) < len(self.constants):
+                    untested[row.label, metric] = Verdict(math.nan, no_verdict=NO_CONSTANT)
+                elif is_too_easy:
+                    untested[row.label, metric] = Verdict(math.nan, no_verdict=NO_FINDING)
+                elif all(gap.value * direction > 0 and gap.spread for gap in own):
+                    gaps[row.label, metric] = max(own, key=lambda gap: gap.p() or 0)
+                else:
+                    gaps[row.label, metric] = min(
+                        own, key=lambda gap: (gap.spread is not None, gap.value * direction)
+                    )
+        return verdicts(gaps) | untested
+
+    def _no_constant_finds(self, metric: str) -> bool:
+        """Whether it is a clinical score, and no constant row states a finding that it counts."""
+        family = self.columns[metric].signature if metric in self.columns else None
+        f1 = [
+            name
+            for name, column in self.columns.items()
+            if column.signature == family and name.partition(MARK)[0].endswith(_FINDINGS_F1)
+        ]
+        return bool(f1) and not any(row.mean(name) for row in self.constants for name in f1)
 
     def beats_constant(self, row: Row, metric: str) -> bool | None:
-        """Whether it is significantly better than every `constant` row. None if there is no such
-        row, or if a test that would decide it cannot be made."""
-        verdicts = [self.beats(row, other, metric) for other in self.constants]
-        if False in verdicts:
+        """Whether it is significantly better than every `constant` row; None with no verdict."""
+        if row.is_constant:
             return False
-        return None if not verdicts or None in verdicts else True
+        verdict = self.over_constant.get((row.label, metric))
+        if verdict is None or verdict.sign is None:
+            return None
+        return verdict.sign == self.direction(metric)
 
     def is_best(self, row: Row, metric: str) -> bool:
         values = [value for other in self.rows if (value := other.mean(metric)) is not None]
@@ -215,14 +269,14 @@ class Board:
 
 
 def dataset_title(dataset: DatasetInfo) -> str:
-    parts = [dataset.name]
+    named = [dataset.name]
     if dataset.fold:
-        parts.append(f"fold {dataset.fold} of {dataset.folds}")
+        named.append(f"fold {dataset.fold} of {dataset.folds}")
     elif dataset.folds:
-        parts.append(f"{dataset.folds}-fold cross-validation")
+        named.append(f"{dataset.folds}-fold cross-validation")
     elif dataset.split:
-        parts.append(f"{dataset.split} split")
-    title = ", ".join([*parts, *(f"{key}={value}" for key, value in dataset.options.items())])
+        named.append(f"{dataset.split} split")
+    title = ", ".join([*named, *(f"{key}={value}" for key, value in dataset.options.items())])
     if dataset.synthetic:
         title += " (SYNTHETIC data)"
     if dataset.standard_split is False:
@@ -242,25 +296,31 @@ def folds_notes(dataset: DatasetInfo) -> list[str]:
     ]
 
 
-def label(record: Record, with_preset: bool = False, with_version: bool = False) -> str:
-    parts = [record.preset] if with_preset and record.preset and record.method != "constant" else []
-    if with_version:
-        parts.append(f"version {record.method_version}")
-    parts += [f"{key}={value}" for key, value in sorted(record.overrides.items())]
+def label(record: Record, with_preset: bool = False, among: Sequence[Record] = ()) -> str:
+    """With its version and training labeler, where those tell it from others `among`."""
+    named = []
+    if with_preset and record.preset and record.method != "constant":
+        named.append(record.preset)
+    own = [other for other in among if other.method == record.method]
+    if len({other.method_version for other in own}) > 1:
+        named.append(f"version {record.method_version}")
+    named += [f"{key}={value}" for key, value in sorted(record.overrides.items())]
+    alike = [r for r in own if (r.preset, r.overrides) == (record.preset, record.overrides)]
+    labelers = {str(other.details.get("training_labeler")) for other in alike}
+    if len(labelers) > 1 and (labeler := record.details.get("training_labeler")):
+        named.append(f"labels of {labeler}")
     if record.details.get("markup") == "stripped":
-        parts.append("markup stripped")
+        named.append("markup stripped")
     if record.details.get("prose") == "restored":
-        parts.append("prose restored")
+        named.append("prose restored")
     if source := record.trained_on:
         is_own = source.name == "custom" and source.source
-        parts.append(f"trained on {source.source if is_own else source.name}")
+        named.append(f"trained on {source.source if is_own else source.name}")
         if source.fold:
-            parts.append(f"fold {source.fold} of {source.folds}")
-    if record.is_outdated:
-        parts.append(outdated.LABEL)
+            named.append(f"fold {source.fold} of {source.folds}")
     if record.origin:
-        parts.append(f"in {record.origin}")
-    return f"{record.method} ({', '.join(parts)})" if parts else record.method
+        named.append(f"in {record.origin}")
+    return f"{record.method} ({', '.join(named)})" if named else record.method
 
 
 def make_rows(records: Iterable[Record]) -> list[Row]:
@@ -269,11 +329,7 @@ def make_rows(records: Iterable[Record]) -> list[Row]:
         groups[record.row_key].append(record)
     firsts = [each[0] for each in groups.values()]
     presets = {first.preset for first in firsts if first.method != "constant"} - {None}
-    versions = Counter(method for method, _ in {(r.method, r.method_version) for r in firsts})
-    rows = [
-        Row(label(each[0], len(presets) > 1, versions[each[0].method] > 1), tuple(each))
-        for each in groups.values()
-    ]
+    rows = [Row(label(each[0], len(presets) > 1, firsts), tuple(each)) for each in groups.values()]
     # What is left to tell rows apart is their data or their code, for which only a digest stands.
     uses = Counter(row.label for row in rows)
     return [

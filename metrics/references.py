@@ -66,14 +66,13 @@ class ReferenceSet:
         self.raw = self._checked(references, "reference")
         self.folds = training if isinstance(training, Folds) else None
         together = list(self.ids if studies is None else studies)
+        of_folds = self.folds.patients if self.folds else None
+        joined = _by_patient(together, of_folds or patients)
         self._patients = ""
-        if self.folds and self.folds.patients:  # the folds' signature names them
-            together = list(self.folds.patients)
-        elif patients is not None and (joined := _by_patient(together, patients)) != together:
-            together = joined
+        if joined != together:
             places = fingerprint(f"{i}\t{first}" for i, first in zip(self.ids, joined, strict=True))
             self._patients = f"|patients:{len(set(joined))}-{places[:12]}"
-        self.studies = np.unique(together, return_inverse=True)[1]
+        self.studies = np.unique(of_folds or joined, return_inverse=True)[1]
         """For each row, the number of its patient or else its study: what is resampled whole."""
         self.units = int(self.studies.max()) + 1
         default = "r2gen-full" if training is None else "r2gen"
@@ -204,11 +203,11 @@ class ReferenceSet:
         return Pairs(predicted, self._true, self.ids, self.uncertain, *facts)
 
 
-def _by_patient(studies: Sequence[str], patients: Sequence[str | None]) -> list[str]:
+def _by_patient(studies: Sequence[str], patients: Sequence[str | None] | None) -> list[str]:
     """Each row's study, replaced by the first of its patient's. So the resamples do not depend on
     what patients are called, and are those of the studies where no patient has two."""
     patient_of: dict[str, str] = {}
-    for study, patient in zip(studies, patients, strict=True):
+    for study, patient in zip(studies, [] if patients is None else patients, strict=False):
         name = "" if patient is None or patient != patient else str(patient).strip()  # or NaN
         if name and patient_of.setdefault(study, name) != name:
             raise InputError(f"study {study} has two patients, {patient_of[study]} and {name}")

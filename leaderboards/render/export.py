@@ -7,6 +7,8 @@ from leaderboards.render.formats import spreadsheet
 from leaderboards.rows import Board, Row
 from leaderboards.tables.slices import pooled_slices
 
+_OF_VERDICT = ("p_holm", "detectable", "no_verdict")
+
 
 def as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
     return [
@@ -58,6 +60,8 @@ def _row(board: Board, row: Row) -> dict[str, Any]:
             low, high = row.interval(name)
             beats = board.beats_constant(row, name)
             metrics[name] |= {"low": low, "high": high, "beats_constant": beats}
+            verdict = board.over_constant.get((row.label, name))
+            metrics[name] |= {key: getattr(verdict, key, None) for key in _OF_VERDICT}
     return {
         "name": row.label,
         "method": row.first.method,

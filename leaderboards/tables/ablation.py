@@ -1,14 +1,15 @@
 """An ablation's table, in its paper's layout."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from leaderboards.columns import all_columns, heading
 from leaderboards.published import SOURCES, published
-from leaderboards.rows import Row, dataset_title, folds_notes
-from leaderboards.tables.marks import mark_notes, marked
-from leaderboards.tables.table import Cell, Table, number_cell, score_cell
+from leaderboards.rows import Row, against, dataset_title, folds_notes
+from leaderboards.tables.marks import mark_notes, marked, verdict_notes
+from leaderboards.tables.table import Cell, Table, interval_text, number_cell, score_cell
+from metrics.core.estimate import Verdict
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,15 @@ def ablation_table(
 ) -> Table:
     """`results` has a row for each of the ablation's, or in a word or two why there is none.
     `settings` are those that the user changed for all rows."""
-    pairs = list(zip(ablation.rows, results, strict=True))
-    done = [result for result in results if isinstance(result, Row)]
+    pairs = [
+        (variant, replace(result, label=variant.name) if isinstance(result, Row) else result)
+        for variant, result in zip(ablation.rows, results, strict=True)
+    ]
+    done = [result for _, result in pairs if isinstance(result, Row)]
     record = done[0].first
     reference = next((r for v, r in pairs if v.reference and isinstance(r, Row)), None)
+    tests = against(done, reference, ablation.metrics) if reference else {}
+    tested = {metric for (_, metric), verdict in tests.items() if verdict.sign is not None}
     quotes = [
         {}  # the papers' figures are for the test split
         if record.dataset.folds
@@ -63,31 +69,34 @@ def ablation_table(
         columns.append(heading(known, metric))
         if metric in quoted:
             columns.append(f"{heading(known, metric)} (quoted)")
+        if metric in tested:
+            columns.append(f"{heading(known, metric)} difference")
     rows = []
     for (variant, result), quote in zip(pairs, quotes, strict=True):
         row = result if isinstance(result, Row) else None
-        name = marked(row, variant.name) if row else f"{variant.name}: {result}"
+        name = marked(row) if row else f"{variant.name}: {result}"
         cells = [Cell(name), *(Cell("✓" if c in variant.has else "") for c in ablation.columns)]
         cells.append(number_cell(len(row.records) if row else None, "d"))
         for metric in ablation.metrics:
-            differs = row and reference and row.against(reference, metric)
-            cells.append(
-                score_cell(row, metric, "*" if differs else "") if row else number_cell(None)
-            )
+            verdict = tests.get((variant.name, metric))
+            mark = "*" if verdict and verdict.sign else ""
+            cells.append(score_cell(row, metric, mark) if row else number_cell(None))
             if metric in quoted:
                 cells.append(number_cell(quote.get(metric)))
+            if metric in tested:
+                cells.append(_difference(verdict))
         cells.append(number_cell(row.distinct_reports if row else None, ".0f"))
         rows.append(cells)
 
     notes = [f"Mean ± SD over seeds, at preset {record.preset}.", *folds_notes(record.dataset)]
     if settings:
         notes.append(f"With {', '.join(f'{key}={value}' for key, value in settings.items())}.")
-    if reference is not None:
-        name = next(variant.name for variant, result in pairs if result is reference)
+    if reference and tested:
         notes.append(
-            f"* Differs from {name} by a paired 95% interval (headline metrics only). "
-            "With one seed the interval leaves out the spread between trainings."
+            f"A difference is the row minus {reference.label}, with its 95% interval. "
+            "* It is significant."
         )
+    notes += verdict_notes(tests, done, lambda metric: heading(known, metric))
     notes += mark_notes(done)
     if quoted:
         notes.append(
@@ -97,3 +106,10 @@ def ablation_table(
     return Table(
         f"{ablation.title}: {dataset_title(record.dataset)}", [*columns, "Distinct"], rows, notes
     )
+
+
+def _difference(verdict: Verdict | None) -> Cell:
+    if verdict is None or verdict.sign is None:
+        return Cell("")
+    ends = interval_text(verdict.low, verdict.high)
+    return Cell(f"{verdict.difference:+z.3f} {ends}", verdict.difference)

@@ -1,11 +1,18 @@
 """The marks that follow a row's name in every table, and the notes that explain them."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
-from leaderboards.rows import COLLAPSED_NOTE, Row
+from leaderboards.rows import COLLAPSED_NOTE, NO_FINDING, Row, Tests
+from metrics.core.estimate import NO_RESAMPLES, ONE_SEED
 
 COLLAPSED, SAW_TEXT, PRETRAINED = "†", "¶", "!"
 _TEXTS = {"indication": "the indication", "prior": "the prior report"}
+_REASONS = {
+    NO_RESAMPLES: "the records hold no resamples of it",
+    NO_FINDING: "no constant row states a finding that is counted there, and beating one that "
+    "states nothing proves little (--methods constant --set select=findings adds a harder one)",
+}
 
 
 def advantages(row: Row) -> str:
@@ -60,3 +67,47 @@ def advantage_notes(rows: Sequence[Row]) -> list[str]:
 
 def texts_seen(row: Row) -> str:
     return " and ".join(_TEXTS[name] for name in row.texts_seen)
+
+
+def verdict_notes(tests: Tests, rows: Sequence[Row], heading: Callable[[str], str]) -> list[str]:
+    """What a missing mark means: how small a difference would have shown, or why none could."""
+    detectable: dict[str, list[float]] = defaultdict(list)
+    untested: dict[str, dict[str, None]] = defaultdict(dict)
+    for (_, metric), verdict in tests.items():
+        if verdict.detectable is not None:
+            detectable[heading(metric)].append(verdict.detectable)
+        elif verdict.no_verdict not in (None, ONE_SEED):
+            untested[str(verdict.no_verdict)][heading(metric)] = None
+    notes = []
+    if detectable:
+        count = sum(map(len, detectable.values()))
+        sizes = "; ".join(f"{title} {_span(own)}" for title, own in detectable.items())
+        notes.append(
+            f"Paired t tests over studies and seeds at the 5% level, with Holm's correction for "
+            f"the {count} in this table. Not significant does not mean equal: the smallest "
+            f"difference that a row's test would find 4 times in 5 is {sizes}."
+        )
+        if files := [row.label for row in rows if row.is_file]:
+            notes.append(
+                f"A verdict on {'; '.join(files)} is about that file of reports, and not about "
+                "the method that wrote it."
+            )
+    if any(verdict.no_verdict == ONE_SEED for verdict in tests.values()):
+        notes.append(one_seed_note(rows))
+    for reason, titles in untested.items():
+        notes.append(f"No verdict on {', '.join(titles)}: {_REASONS.get(reason, reason)}.")
+    return notes
+
+
+def one_seed_note(rows: Sequence[Row]) -> str:
+    alone = [row for row in rows if row.is_trained and len(row.records) == 1]
+    used = list(dict.fromkeys([*(row.first.seed or 0 for row in alone), 0, 1, 2]))
+    seeds = ",".join(map(str, sorted(used[:3])))
+    return (
+        f"No verdict with one seed, which cannot show how much training varies: "
+        f"{'; '.join(row.label for row in alone)}. For a verdict, run with --seeds {seeds}."
+    )
+
+
+def _span(sizes: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{size:.3f}" for size in (min(sizes), max(sizes))))

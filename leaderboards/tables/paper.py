@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from leaderboards.columns import all_columns, heading
 from leaderboards.record import Record
-from leaderboards.rows import Board, Row
-from leaderboards.tables.marks import mark_notes, marks
+from leaderboards.rows import Board, Row, Tests, against
+from leaderboards.tables.marks import mark_notes, marks, verdict_notes
 from leaderboards.tables.paper_rows import Quote, check_one_signature, measured_rows, quote
 from leaderboards.tables.paper_spec import TableSpec
 from leaderboards.tables.paper_text import paragraph
@@ -44,16 +44,12 @@ def paper_table(spec: TableSpec, records: Iterable[Record]) -> PaperTable:
     quotes = [line for line in lines if isinstance(line, Quote)]
     metrics = _metrics(spec, board)
     reference = _reference(spec.reference, board.rows, found)
+    tests = against(board.rows, reference, metrics) if reference else {}
     rows = [
-        [_name(line), *(_entry(line, metric, board, reference, spec.digits) for metric in metrics)]
+        [_name(line), *(_entry(line, metric, board, tests, spec.digits) for metric in metrics)]
         for line in lines
     ]
     titles = {name: spec.headings.get(name) or heading(board.columns, name) for name in metrics}
-    untested = [
-        titles[name]
-        for name in metrics
-        if any(row.mean(name) is not None and row.resampled(name) is None for row in board.rows)
-    ]
     notes = []
     if any(len(row.records) > 1 for row in board.rows):
         notes.append("Mean ± SD over seeds.")
@@ -63,11 +59,8 @@ def paper_table(spec: TableSpec, records: Iterable[Record]) -> PaperTable:
     if len(board.rows) > 1:
         notes.append("Bold is the best measured score.")
     if reference:
-        notes.append(
-            f"{BETTER} Better and {WORSE} worse than {reference.label}, by a paired 95% interval."
-        )
-        if untested:
-            notes.append(f"Not tested: {', '.join(untested)}.")
+        notes.append(f"{BETTER} Significantly better and {WORSE} worse than {reference.label}.")
+        notes += verdict_notes(tests, board.rows, titles.__getitem__)
     notes += mark_notes(board.rows)
     if quotes:
         sources = {q.source: [o.name for o in quotes if o.source == q.source] for q in quotes}
@@ -84,7 +77,7 @@ def paper_table(spec: TableSpec, records: Iterable[Record]) -> PaperTable:
         ["Method", *titles.values()],
         rows,
         notes,
-        paragraph(board, metrics, reference, untested, bool(quotes)),
+        paragraph(board, reference, tests, bool(quotes)),
         board.signature,
     )
 
@@ -138,9 +131,7 @@ def _name(line: Row | Quote) -> Entry:
     return Entry(line.label, mark=marks(line))
 
 
-def _entry(
-    line: Row | Quote, metric: str, board: Board, reference: Row | None, digits: int
-) -> Entry:
+def _entry(line: Row | Quote, metric: str, board: Board, tests: Tests, digits: int) -> Entry:
     value = line.values.get(metric) if isinstance(line, Quote) else line.mean(metric)
     if value is None:
         return Entry(_MISSING)
@@ -150,7 +141,8 @@ def _entry(
     direction, deviation = board.direction(metric), line.deviation(metric)
     means = [mean for row in board.rows if (mean := row.mean(metric)) is not None]
     best = max(means, key=lambda mean: direction * mean)
-    sign = direction * (line.against(reference, metric) or 0) if reference else 0
+    verdict = tests.get((line.label, metric))
+    sign = direction * (verdict.sign or 0) if verdict else 0
     return Entry(
         text,
         f"{deviation:.{digits}f}" if deviation and round(deviation, digits) else "",

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from leaderboards.rows import Board, Row
+from leaderboards.rows import Board, Row, Tests
 from leaderboards.tables.marks import texts_seen
 from metrics.core.signature import parts
 
@@ -23,13 +23,7 @@ _LABELERS = {
 }
 
 
-def paragraph(
-    board: Board,
-    metrics: Sequence[str],
-    reference: Row | None,
-    untested: Sequence[str],
-    has_quotes: bool,
-) -> str:
+def paragraph(board: Board, reference: Row | None, tests: Tests, has_quotes: bool) -> str:
     signed = parts(board.signature)
     protocol, labeler = signed.get("protocol", ""), signed.get("labeler", "")
     sentences = [
@@ -50,19 +44,22 @@ def paragraph(
             "The scores are not comparable with those on the dataset's test split."
         )
     sentences += _training(board.rows)
-    replicates = (board.rows[0].resampled(name) for name in metrics)
-    count = next((len(values) for values in replicates if values is not None), 0)
-    if reference and count:
+    tested = [metric for (_, metric), verdict in tests.items() if verdict.sign is not None]
+    if reference and tested:
+        resamples = reference.first.resampled(tested[0])
+        assert resamples is not None
         sentences.append(
-            f"Each row is tested against {reference.label} by a paired bootstrap with {count:,} "
-            "resamples of the studies, and of the seeds where there are several. A mark means that "
-            "the 95% percentile interval of the difference excludes zero; there is no correction "
-            "for multiple comparisons."
+            f"Each row is tested against {reference.label} by a two-sided Welch-Satterthwaite t "
+            f"test. Its variance is that of the paired difference over {len(resamples):,} "
+            "bootstrap resamples of the studies, with a known patient's studies kept together, "
+            "plus that of each trained method's mean over its seeds. A mark means p ≤ 0.05 after "
+            f"Holm's correction for the table's {len(tested)} tests."
         )
-        if any(len(row.records) == 1 for row in board.rows):
-            sentences.append("With one run, the test leaves out the spread between trainings.")
-        if untested:
-            sentences.append(f"Differences in {_listed(untested)} are not tested.")
+        if alone := [row.label for row in board.rows if row.is_trained and len(row.records) == 1]:
+            sentences.append(f"With one run of {_listed(alone)}, there is no test of it.")
+        if untested := dict.fromkeys(metric for _, metric in tests if metric not in tested):
+            titles = _listed(map(board.heading, untested))
+            sentences.append(f"Differences in {titles} are not tested.")
     else:
         sentences.append("No significance test was made.")
     if has_quotes:

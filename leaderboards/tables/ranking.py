@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from leaderboards.columns import MARK
 from leaderboards.published import REXRANK, REXRANK_TITLES, SOURCES, published, rexrank_rows
-from leaderboards.rows import Board, Interval, Row, folds_notes
-from leaderboards.tables.marks import mark_notes, marked
+from leaderboards.rows import Board, Row, folds_notes
+from leaderboards.tables.marks import mark_notes, marked, verdict_notes
 from leaderboards.tables.table import (
     MISSING,
     NO_INTERVAL,
@@ -16,6 +16,7 @@ from leaderboards.tables.table import (
     score_cell,
 )
 from metrics.clinical.metric import minor_scores
+from metrics.core.estimate import Interval
 from metrics.registry import default_columns
 
 _FURTHER = (
@@ -28,6 +29,7 @@ _FURTHER = (
 )
 _QUOTED_ROWS = (("DCL", "DCL"), ("M2KT", "M2KT"), ("DCL", "R2Gen"))
 _QUOTED_METRICS = ("bleu_4", "meteor", "rouge_l", "cider")
+STAR_NOTE = "* Significantly better than every constant row, which sees no image."
 GAIN_NOTE = (
     "Gain is the score minus that of the same reports given to the wrong studies: what the images "
     "contributed. Its interval is approximate, since it holds that shuffled score fixed."
@@ -35,11 +37,11 @@ GAIN_NOTE = (
 
 
 def ranked_metrics(board: Board) -> list[str]:
-    return list(dict.fromkeys([*board.headline, board.rank_by]))
+    return board.ranked_metrics
 
 
 def ranking(board: Board) -> Table:
-    metrics = ranked_metrics(board)
+    metrics = board.ranked_metrics
     ranked = board.heading(board.rank_by)
     columns = ["Method", "Seeds", *map(board.heading, metrics)]
     columns += [f"{ranked} interval", f"{ranked} gain", "Gain interval"]
@@ -160,26 +162,13 @@ def _notes(board: Board) -> list[str]:
         "mean ± SD over seeds; intervals are 95%, over studies and seeds.",
         GAIN_NOTE,
     ]
-    if board.constants:
-        notes.append(
-            "* Better than every constant row, which sees no image, by a paired 95% interval."
-        )
-    return [*notes, *_untested(board), *board_notes(board)]
+    return [*notes, *star_notes(board), *board_notes(board)]
 
 
-def _untested(board: Board) -> list[str]:
-    """Where a missing star would otherwise read as "no better than constant"."""
-    notes = []
-    for metric in ranked_metrics(board) if board.constants else []:
-        scored = [row for row in board.rows if row.mean(metric) is not None]
-        names = [row.label for row in scored if board.beats_constant(row, metric) is None]
-        if names:
-            which = "any row" if len(names) == len(scored) else "; ".join(names)
-            notes.append(
-                f"{board.heading(metric)} has no interval against constant for {which}: the "
-                "records hold no resamples of it, so a missing * there says nothing."
-            )
-    return notes
+def star_notes(board: Board) -> list[str]:
+    if not board.over_constant:
+        return []
+    return [STAR_NOTE, *verdict_notes(board.over_constant, board.rows, board.heading)]
 
 
 def board_notes(board: Board) -> list[str]:

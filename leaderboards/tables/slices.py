@@ -1,15 +1,15 @@
 """Tables of slices: one system's, the differences between systems, and a leaderboard's."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean, stdev
+from statistics import stdev
 from typing import Any
 
 from leaderboards.rows import Board, Row
 from leaderboards.tables.marks import advantage_notes, chart_name
 from leaderboards.tables.summary import difference_cells, holm_note
 from leaderboards.tables.table import Cell, Table, interval_text, number_cell
+from metrics.core.estimate import FEWEST_STUDIES, pooled_score
 from metrics.core.scores import Score, Scores, SliceDifference
-from metrics.core.slices import FEWEST_STUDIES
 
 _SIDE_BY_SIDE = 4  # scores, so that a table fits a terminal
 _INTERVALS = f"Intervals are 95%; a slice of fewer than {FEWEST_STUDIES} studies has none."
@@ -77,33 +77,22 @@ def pooled_slices(row: Row) -> list[dict[str, Any]]:
     for key, first in seeds[0].items():
         if all(key in seed for seed in seeds):
             same = [seed[key] for seed in seeds]
-            gaps = {
-                other: _pooled([each.gaps.get(other, {}) for each in same]) for other in first.gaps
-            }
-            metrics = _pooled([each.metrics for each in same])
+            units = min(first.samples, row.units)
+            gaps = {k: _pooled([each.gaps.get(k, {}) for each in same], units) for k in first.gaps}
+            metrics = _pooled([each.metrics for each in same], units)
             pooled.append(vars(first) | {"metrics": metrics, "gaps": gaps})
     return pooled
 
 
-def _pooled(seeds: Sequence[dict[str, Score]]) -> dict[str, dict[str, float | None]]:
-    return {name: over_seeds([seed.get(name, Score(None)) for seed in seeds]) for name in seeds[0]}
-
-
-def over_seeds(scores: Sequence[Score]) -> dict[str, float | None]:
-    """The mean and SD of one score on one slice. Slices hold no resamples to pool, so the interval
-    is the cautious one that spans the intervals of all of the seeds."""
-
-    def known(part: str) -> list[float]:
-        found = [getattr(score, part) for score in scores]
-        return [] if None in found else found
-
-    values = known("value")
-    return {
-        "value": fmean(values) if values else None,
-        "low": min(known("low"), default=None),
-        "high": max(known("high"), default=None),
-        "sd": stdev(values) if len(values) > 1 else None,
-    }
+def _pooled(seeds: Sequence[dict[str, Score]], units: int) -> dict[str, dict[str, float | None]]:
+    """Each score's mean over the seeds, with its interval and SD."""
+    found = {}
+    for name in seeds[0]:
+        scores = [seed.get(name, Score(None)) for seed in seeds]
+        mean, values = pooled_score(scores, units), [score.value or 0.0 for score in scores]
+        deviation = stdev(values) if mean.value is not None and len(values) > 1 else None
+        found[name] = {"value": mean.value, "low": mean.low, "high": mean.high, "sd": deviation}
+    return found
 
 
 def board_slice_tables(board: Board) -> Iterator[Table]:
@@ -136,9 +125,7 @@ def board_slice_tables(board: Board) -> Iterator[Table]:
                     gaps.setdefault(title, []).append(cells(label, title, Cell(""), gap, "+z.3f"))
         notes = _notes(by)
         if any(len(row.records) > 1 for row in board.rows):
-            notes.append(
-                "Scores are means over seeds, with their SD; an interval spans every seed's."
-            )
+            notes.append("Scores are means over seeds; intervals are over studies and seeds.")
         yield Table(
             f"{board.heading(metric)} by {by}: {board.title}",
             ["Slice", "Reports", "Method", board.heading(metric), "SD", "95%"],

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from leaderboards.rows import Board
-from leaderboards.tables.marks import mark_notes, marked
+from leaderboards.rows import Board, against
+from leaderboards.tables.marks import mark_notes, marked, verdict_notes
 from leaderboards.tables.table import Cell, Table, interval_text, number_cell, score_cell
 
 
@@ -26,10 +26,10 @@ def sweep_table(board: Board, unfinished: Sequence[str] = ()) -> Table:
         notes.append(f"No winner is tested until these have finished: {'; '.join(unfinished)}.")
     else:
         notes.append(f"The winner is {best.label}. The sweep tests no other trial.")
-        if best.resampled(board.rank_by) is not None:
-            close = [row.label for row in board.rows[1:] if row.against(best, board.rank_by) == 0]
-            if close:
-                notes.append(f"A paired 95% interval does not tell it from: {'; '.join(close)}.")
+        tests = against(board.rows, best, [board.rank_by])
+        if close := [label for (label, _), verdict in tests.items() if verdict.sign == 0]:
+            notes.append(f"It is not significantly better than: {'; '.join(close)}.")
+        notes += verdict_notes(tests, board.rows, board.heading)
     notes += mark_notes(board.rows)
     columns = ["Trial", "Seeds", *map(board.heading, metrics), f"{ranked} interval", "Distinct"]
     title = f"Sweep of {best.first.method}: {board.title}"

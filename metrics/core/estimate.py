@@ -7,7 +7,8 @@ plus s²/n over the seeds of each trained system in it.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, fmean, variance
+from functools import cached_property
+from statistics import NormalDist, fmean
 from typing import TypeVar
 
 import numpy as np
@@ -25,6 +26,8 @@ FEWEST_STUDIES = 5
 ONE_SEED = "one seed"
 FEW_STUDIES = "too few studies"
 NO_RESAMPLES = "no resamples"
+_NORMAL = NormalDist()
+_ROUNDING = 1e-12
 _NEARLY_NORMAL = 100
 """From these degrees of freedom on, a formula gives t to four decimals. That spares most commands
 the import of scipy, which takes longer than scoring a test split."""
@@ -60,11 +63,11 @@ class Estimate:
 
     def interval(self) -> Interval:
         """95%. It leaves out the training noise of a system with one seed."""
-        if (spread := self.spread()) is None:
-            return None, None
-        error, freedom = spread
-        margin = error * t_quantile(1 - LEVEL / 2, freedom)
-        return self.value - margin, self.value + margin
+        return (None, None) if self.spread is None else _interval(self.value, *self.spread)
+
+    def p(self) -> float | None:
+        """Two-sided, for a true value of 0, and with no correction."""
+        return None if self.spread is None else _p(self.value, *self.spread)
 
     def score(self) -> Score:
         """With its interval. Where only the studies vary, that ends at the furthest resample, so
@@ -75,20 +78,50 @@ class Estimate:
             low, high = max(low, float(reached.min())), min(high, float(reached.max()))
         return Score(self.value, low, high)
 
+    @cached_property
     def spread(self) -> tuple[float, float] | None:
-        """The standard error and its degrees of freedom."""
-        defined = self._defined()
-        if len(defined) < 2 or self.units < 2:
+        """The standard error and its degrees of freedom.
+
+        The resamples of a score that rests on a few cases are lopsided, and their SD then gives up
+        to 11% false positives. So the studies' error is at least what the further end of the
+        resamples' middle 95% implies.
+        """
+        ordered = np.sort(self._defined())
+        if len(ordered) < 2 or self.units < 2:
             return None
-        studies = float(defined.var(ddof=1)) * self.units / (self.units - 1)
-        return combined_error(studies, self.units, self.seeds)
+        tail = int(len(ordered) * LEVEL / 2)
+        reach = max(self.value - ordered[tail], ordered[-1 - tail] - self.value)
+        error = float(max(ordered.std(ddof=1), reach / _NORMAL.inv_cdf(1 - LEVEL / 2)))
+        studies = error**2 * self.units / (self.units - 1)
+        return _combined_error(studies, self.units, self.seeds)
 
     def _defined(self) -> Floats:
         replicates = np.empty(0) if self.replicates is None else self.replicates
         return replicates[np.isfinite(replicates)]
 
 
-def combined_error(
+def pooled_score(seeds: Sequence[Score], units: int) -> Score:
+    """The mean of seeds' scores that kept an interval but no resamples, as those of slices do. The
+    studies' variance is read back from the intervals, which if anything overstates it."""
+    values = [score.value for score in seeds if score.value is not None]
+    widths = [s.high - s.low for s in seeds if s.low is not None and s.high is not None]
+    if len(set(seeds)) == 1:
+        return seeds[0]
+    if len(values) < len(seeds):
+        return Score(None)
+    if len(widths) < len(seeds) or units < 2:
+        return Score(fmean(values))
+    error = fmean(widths) / 2 / t_quantile(1 - LEVEL / 2, units - 1)
+    mean = fmean(values)
+    return Score(mean, *_interval(mean, *_combined_error(error**2, units, [values])))
+
+
+def _interval(value: float, error: float, freedom: float) -> tuple[float, float]:
+    margin = error * t_quantile(1 - LEVEL / 2, freedom)
+    return value - margin, value + margin
+
+
+def _combined_error(
     study_variance: float, units: int, seeds: Sequence[Sequence[float]]
 ) -> tuple[float, float]:
     """The standard error over studies and seeds, and Satterthwaite's degrees of freedom.
@@ -101,10 +134,11 @@ def combined_error(
     shares = [(study_variance, units - 1)]
     for values in seeds:
         if freedom := len(values) - 1:
-            of_mean = variance(values) / len(values)
+            mean = fmean(values)
+            of_mean = sum((value - mean) ** 2 for value in values) / freedom / len(values)
             total += of_mean
             shares.append((of_mean * (1 + 6 / freedom**2), freedom))
-    if not total:
+    if total < _ROUNDING**2:
         return 0.0, units - 1
     whole = sum(share for share, _ in shares)
     return math.sqrt(total), 1 / sum((share / whole) ** 2 / freedom for share, freedom in shares)
@@ -140,10 +174,10 @@ def verdicts(differences: Mapping[K, Estimate]) -> dict[K, Verdict]:
             found[key] = Verdict(gap.value, no_verdict=ONE_SEED)
         elif gap.units < FEWEST_STUDIES:
             found[key] = Verdict(gap.value, no_verdict=FEW_STUDIES)
-        elif (spread := gap.spread()) is None:
+        elif gap.spread is None:
             found[key] = Verdict(gap.value, no_verdict=NO_RESAMPLES)
         else:
-            spreads[key] = spread
+            spreads[key] = gap.spread
     p_values = [_p(differences[key].value, *spread) for key, spread in spreads.items()]
     for key, p, p_holm in zip(spreads, p_values, holm(p_values), strict=True):
         gap, (error, freedom) = differences[key], spreads[key]
@@ -161,7 +195,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def t_quantile(share: float, freedom: float) -> float:
     if freedom >= _NEARLY_NORMAL:
-        return math.sqrt(freedom * math.expm1(NormalDist().inv_cdf(share) ** 2 / (freedom - 0.5)))
+        return math.sqrt(freedom * math.expm1(_NORMAL.inv_cdf(share) ** 2 / (freedom - 0.5)))
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, share))
@@ -169,7 +203,7 @@ def t_quantile(share: float, freedom: float) -> float:
 
 def _p(difference: float, error: float, freedom: float) -> float:
     """Two-sided. Systems that differ only by rounding get 1."""
-    if abs(difference) < 1e-12:
+    if abs(difference) < _ROUNDING:
         return 1.0
     t = abs(difference) / error if error else math.inf
     if freedom >= _NEARLY_NORMAL:

@@ -14,15 +14,22 @@ METRICS = ["bleu", "rouge", "cider", "ce", f"{ROOT}/docs/examples/length.py:Leng
 AWKWARD = "=<script>window.ran=1</script> a_b _c_ 5% x|y $z$ & [q]{r}#~^\\"
 
 
+def record(method, right, seed=0, protocol=None, dataset="phantom", finds=False):
+    return replace(_record(method, right, protocol, dataset, finds), seed=seed)
+
+
 @cache
-def record(method, right, seed=0, protocol=None, dataset="phantom"):
-    """A system that gets the first `right` reports right and says one thing for the rest."""
+def _record(method, right, protocol, dataset, finds):
+    """A system that gets the first `right` reports right and says one thing for the rest, or
+    with `finds`, one that always states the same finding."""
     scorer = DATASET.scorer("test", metrics=METRICS, protocol=protocol, labeler="builtin:chexpert")
     reports = scorer.raw[:right] + DATASET.splits["train"].reports[:1] * (60 - right)
+    if finds:
+        reports = ["There is cardiomegaly."] * 60
     return Record(
         method=method,
-        seed=seed,
-        experiment=method.encode().hex(),
+        experiment=method.encode().hex() + "f" * finds,
+        overrides={"select": "findings"} if finds else {},
         preset="tiny",
         dataset=DatasetInfo(**DATASET.describe() | {"name": dataset}),
         details={"parameters": 2_500_000},
@@ -33,18 +40,21 @@ def record(method, right, seed=0, protocol=None, dataset="phantom"):
     )
 
 
+def seeds(method, *rights, **options):
+    return [record(method, right, seed, **options) for seed, right in enumerate(rights)]
+
+
 def field():
     return [
         record("constant", 0),
-        record("weak", 1),
-        record("good", 40),
-        record("good", 50, seed=1),
-        record(AWKWARD, 25),
+        *seeds("weak", 1, 1),
+        *seeds("good", 40, 41, 42),
+        *seeds(AWKWARD, 25, 25),
     ]
 
 
 def without_findings_resamples(each):
-    """As records were written before findings F1 was a headline score."""
+    """As if findings F1 were no headline score."""
     kept = {name: values for name, values in each.replicates.items() if name != "ce13_f1_micro"}
     return replace(each, replicates=kept)
 

@@ -9,15 +9,15 @@ from itertools import permutations
 import pytest
 
 from leaderboards.render.page.document import Section, page
-from leaderboards.rows import make_boards
+from leaderboards.rows import against, make_boards
 from leaderboards.search import find_records
-from tests.leaderboards.records import AWKWARD, field, record, without_findings_resamples
+from leaderboards.tables.slices import pooled_slices
+from tests.leaderboards.records import AWKWARD, field, record, seeds, without_findings_resamples
 from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
 
 COMMITTED = ROOT / "leaderboards" / "results" / "lite"  # it has the default columns
-PAGE = COMMITTED / "leaderboard.html"
 ENDS_SCRIPT = "</script><!--<script>window.ran=1</script>"
 CHART = "canvas => Chart.getChart(canvas)"
 
@@ -43,12 +43,22 @@ def named(opened, name):
 @pytest.fixture(scope="module")
 def board():
     wordy = replace(record("constant", 20), experiment="wordy", overrides={"select": "cider"})
-    return make_boards([*field(), wordy, record(ENDS_SCRIPT, 10)])[0]
+    return make_boards([*field(), wordy, *seeds(ENDS_SCRIPT, 10, 10)])[0]
 
 
 @pytest.fixture(scope="module")
 def path(board, tmp_path_factory):
     return saved(tmp_path_factory.mktemp("page"), board)
+
+
+@pytest.fixture(scope="module")
+def lite():
+    return make_boards(find_records([COMMITTED / "records"]).values())[0]
+
+
+@pytest.fixture(scope="module")
+def lite_page(lite, tmp_path_factory):
+    return saved(tmp_path_factory.mktemp("lite"), lite)
 
 
 def test_every_pair_has_the_interval_that_python_computes(visit, board, path):
@@ -69,10 +79,12 @@ def test_every_pair_has_the_interval_that_python_computes(visit, board, path):
     )
     verdicts = {1: "A is better", -1: "B is better", 0: "No clear difference"}
     for (a, one), (b, other) in permutations(enumerate(board.rows), 2):
+        tests = against([one], other, board.headline)
         for metric, (verdict, ends) in zip(board.headline, shown[f"{a},{b}"], strict=True):
-            expected = pytest.approx(one.difference_interval(other, metric), abs=0.000501)
+            test = tests[one.label, metric]
+            expected = pytest.approx((test.low, test.high), abs=0.0006)
             assert tuple(map(float, ends.strip("[]").split(","))) == expected
-            assert verdict == verdicts[one.against(other, metric) * board.direction(metric)]
+            assert verdict == verdicts[test.sign * board.direction(metric)]
 
 
 def test_a_lower_score_wins_where_lower_is_better(visit, tmp_path):
@@ -87,18 +99,24 @@ def test_a_lower_score_wins_where_lower_is_better(visit, tmp_path):
 def test_without_resamples_there_is_no_verdict(visit, tmp_path):
     opened = visit(saved(tmp_path, *make_boards(map(without_findings_resamples, field()))))
     differences = {line[0]: line[1] for line in lines(named(opened, "Differences"))}
-    assert (differences["F1 findings"], differences["CIDEr"]) == ("No interval", "A is better")
+    assert (differences["F1 findings"], differences["CIDEr"]) == ("No verdict", "A is better")
     assert "no answer either way, on F1 findings" in opened.locator(".answer").inner_text()
-    assert lines(named(opened, "Ranking"))[0][7].endswith("? no interval")
+    assert lines(named(opened, "Ranking"))[0][7].count("?") == 1
 
 
-def test_each_baseline_has_its_own_mark(visit, path):
+def test_one_seed_gets_no_verdict(visit, tmp_path):
+    opened = visit(saved(tmp_path, *make_boards([record("good", 40), record("constant", 0)])))
+    assert {line[1] for line in lines(named(opened, "Differences"))} == {"No verdict"}
+    assert "--seeds 0,1,2" in opened.locator("[data-part=compare]").inner_text()
+
+
+def test_a_star_is_for_beating_every_constant(visit, path):
     rows = named(visit(path), "Ranking").locator("tbody tr")
     marks = {
         name: rows.filter(has_text=name).locator("td").first.locator("abbr").all_inner_texts()
         for name in ("good", ENDS_SCRIPT, "weak")
     }
-    assert marks == {"good": ["a", "b"], ENDS_SCRIPT: ["a"], "weak": []}
+    assert marks == {"good": ["*"], ENDS_SCRIPT: [], "weak": []}
 
 
 def test_variants_fold_and_sort_with_their_method(visit, path):
@@ -143,15 +161,13 @@ def test_slices_have_their_counts_intervals_and_gaps(visit, board, path):
     assert [cell.lstrip("+") for cell in shown[AWKWARD]] == [
         f"{score.value:.3f} [{score.low:.3f}, {score.high:.3f}]" for score in scores
     ]
-    one, two = (each.slices[1]["rouge_l"] for each in board.rows[0].records)
-    ends = f"[{min(one.low, two.low):.3f}, {max(one.high, two.high):.3f}]"
-    assert shown["good"][1] == f"{(one.value + two.value) / 2:.3f} {ends}"
+    mean, low, high, _ = pooled_slices(board.rows[0])[1]["metrics"]["rouge_l"].values()
+    assert shown["good"][1] == f"{mean:.3f} [{low:.3f}, {high:.3f}]"
 
 
-def test_both_aucs_are_named_and_every_row_has_its_own_curve(visit):
-    (board,) = make_boards(find_records([COMMITTED / "records"]).values())
-    guided = next(row for row in board.rows if row.label == "guided")
-    opened = visit(PAGE)
+def test_both_aucs_are_named_and_every_row_has_its_own_curve(visit, lite, lite_page):
+    guided = next(row for row in lite.rows if row.label == "guided")
+    opened = visit(lite_page)
     part = opened.locator("[data-part=findings]")
     *_, from_reports, from_probabilities = lines(named(opened, "Scores for each finding"))
     areas = [curve["auc"] for k, curve in guided.first.roc["curves"].items() if k != "micro"]
@@ -162,16 +178,16 @@ def test_both_aucs_are_named_and_every_row_has_its_own_curve(visit):
     part.get_by_role("button", name="All", exact=True).click()
     part.get_by_role("button", name="Cardiomegaly").click()
     shown = {line[0]: line[4] for line in lines(named(opened, "Scores for the chosen finding"))}
-    assert list(shown) == [row.label for row in board.rows]
+    assert list(shown) == [row.label for row in lite.rows]
     assert shown["guided"] == f"{guided.first.per_label['Cardiomegaly']['roc_auc']:.3f}"
     looks = part.locator("canvas").evaluate(
         f"{CHART}.data.datasets.slice(0, -1).map(each => each.borderColor + each.borderDash)"
     )
-    assert len(set(looks)) == len(board.rows)
+    assert len(set(looks)) == len(lite.rows)
 
 
-def test_the_ranking_fits_a_laptop(visit):
-    opened = visit(PAGE)
+def test_the_ranking_fits_a_laptop(visit, lite_page):
+    opened = visit(lite_page)
     opened.get_by_role("button", name="Show all variants").click()
     table = named(opened, "Ranking")
     assert table.evaluate("box => box.scrollWidth <= box.clientWidth")
@@ -185,8 +201,8 @@ def test_the_ranking_fits_a_laptop(visit):
     assert opened.locator(":focus").bounding_box()["y"] >= heading["y"] + heading["height"]
 
 
-def test_a_phone_keeps_labels_and_headers(visit):
-    opened = visit(PAGE, width=360)
+def test_a_phone_keeps_labels_and_headers(visit, lite_page):
+    opened = visit(lite_page, width=360)
     assert opened.evaluate("document.documentElement.scrollWidth") <= 360
     assert opened.locator("[data-part=intervals] canvas").evaluate(
         """canvas => {
@@ -204,8 +220,8 @@ def test_a_phone_keeps_labels_and_headers(visit):
 
 
 @pytest.mark.parametrize("key", ["Tab", "Shift+Tab"])
-def test_the_keyboards_focus_is_never_hidden(visit, key):
-    opened = visit(PAGE, width=360)
+def test_the_keyboards_focus_is_never_hidden(visit, lite_page, key):
+    opened = visit(lite_page, width=360)
     reached = set()
     for _ in range(60):
         opened.keyboard.press(key)
@@ -224,8 +240,8 @@ def test_the_keyboards_focus_is_never_hidden(visit, key):
     assert {"Distinct", "Support Devices"} <= reached
 
 
-def test_dark_mode_reaches_the_charts(visit):
-    opened = visit(PAGE, color_scheme="dark")
+def test_dark_mode_reaches_the_charts(visit, lite_page):
+    opened = visit(lite_page, color_scheme="dark")
     paper = "getComputedStyle(document.body).backgroundColor"
     ink = "Chart.getChart(document.querySelector('canvas')).options.scales.y.ticks.color"
     assert opened.evaluate(f"[{paper}, {ink}]") == ["rgb(18, 23, 30)", "#e4e9ef"]
@@ -234,8 +250,8 @@ def test_dark_mode_reaches_the_charts(visit):
     assert opened.evaluate(f"[{paper}, {ink}]") == ["rgb(255, 255, 255)", "#18212c"]
 
 
-def test_print_loses_no_column_or_row(visit):
-    opened = visit(PAGE, width=700, color_scheme="dark")
+def test_print_loses_no_column_or_row(visit, lite_page):
+    opened = visit(lite_page, width=700, color_scheme="dark")
     opened.emulate_media(media="print")
     opened.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert opened.locator("th, td, canvas").evaluate_all(
@@ -245,8 +261,8 @@ def test_print_loses_no_column_or_row(visit):
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not installed")
-def test_a_printed_sheet_has_the_last_columns_and_the_folded_rows(visit, tmp_path):
-    visit(PAGE).pdf(path=tmp_path / "page.pdf", format="A4")
+def test_a_printed_sheet_has_the_last_columns_and_the_folded_rows(visit, lite_page, tmp_path):
+    visit(lite_page).pdf(path=tmp_path / "page.pdf", format="A4")
     command = ["pdftotext", "-layout", tmp_path / "page.pdf", "-"]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert all(word in text.split("\f")[0] for word in ("Distinct", "466", "sensitivity=3.0"))

@@ -28,9 +28,16 @@ def test_marks_follow_the_paired_test_and_the_direction_of_each_score():
     marks = [[entry.mark for entry in row] for row in table.rows]
     assert marks == [["", "*", "*", ""], [""] * 4, ["", "°", "°", ""], ["§", "", "", ""]]
     assert [row[1].bold for row in table.rows] == [True, False, False, False]
-    mean = (record("good", 40).value("cider") + record("good", 50, seed=1).value("cider")) / 2
+    mean = sum(record("good", right).value("cider") for right in (40, 41, 42)) / 3
     assert table.rows[0][1].text == f"{mean:.3f}"
-    for fact in ("r2gen protocol", "builtin-1", "seeds 0 and 1", "1,000", "BLEU-1 are not tested"):
+    for fact in (
+        "r2gen protocol",
+        "builtin-1",
+        "seeds 0 and 1",
+        "1,000",
+        "Holm",
+        "BLEU-1 are not tested",
+    ):
         assert fact in table.paragraph
 
 

@@ -8,21 +8,24 @@ import pytest
 from markdown_it import MarkdownIt
 
 from bench.ablations.spec import load_ablation
-from leaderboards.record import read_record
+from bench.migrate import read_record
 from leaderboards.render import formats
-from leaderboards.render.page import slices as page_slices
-from leaderboards.rows import Row, make_boards
+from leaderboards.render.page.data import board_data
+from leaderboards.rows import Row, against, make_boards
 from leaderboards.scored import scored_fields
 from leaderboards.search import find_records
 from leaderboards.tables import ranking
 from leaderboards.tables.ablation import ablation_table
 from leaderboards.tables.slices import board_slice_tables
+from leaderboards.tables.sweep import sweep_table
 from metrics import InputError
+from metrics.core.estimate import holm
 from tests.leaderboards.records import (
     AWKWARD,
     DATASET,
     field,
     record,
+    seeds,
     without_findings_resamples,
     write,
 )
@@ -38,12 +41,12 @@ def test_a_row_pools_its_seeds_and_is_marked_against_constant():
     (board,) = make_boards(field())
     rows = cells(ranking.ranking(board))
     assert list(rows) == ["good", AWKWARD, "weak †", "constant"]
-    seeds = [record("good", 40), record("good", 50, seed=1)]
-    values = [each.value("cider") for each in seeds]
+    own = seeds("good", 40, 41, 42)
+    values = [each.value("cider") for each in own]
     good = rows["good"]
     assert good["CIDEr"] == f"{statistics.mean(values):.3f} ± {statistics.stdev(values):.3f}*"
-    assert good["CIDEr gain"] == f"{statistics.mean(each.gain('cider') for each in seeds):+.3f}"
-    assert (good["Seeds"], good["Training"], good["Parameters"]) == ("2", "0:01:15", "2.50M")
+    assert good["CIDEr gain"] == f"{statistics.mean(each.gain('cider') for each in own):+.3f}"
+    assert (good["Seeds"], good["Training"], good["Parameters"]) == ("3", "0:01:15", "2.50M")
     assert "METEOR" not in good
     assert "*" not in rows["weak †"]["CIDEr"] + rows["constant"]["CIDEr"]
     assert rows["constant"]["CIDEr gain"] == "+0.000"
@@ -87,23 +90,67 @@ def test_the_interval_of_a_gain_holds_the_shuffled_score_fixed():
     score, shuffled = one.metrics["cider"], one.shuffled["cider"].value
     expected = pytest.approx((score.low - shuffled, score.high - shuffled))
     assert Row("", (one,)).gain_interval("cider") == expected
-    assert Row("", (replace(one, replicates={}),)).gain_interval("cider") == expected
-    seeds = Row("", (one, record("good", 50, seed=1)))
-    low, high = seeds.gain_interval("cider")
-    assert low < seeds.gain("cider") < high
+    two = Row("", (one, record("good", 50, seed=1)))
+    low, high = two.gain_interval("cider")
+    assert low < score.low - shuffled < two.gain("cider") < high
     assert Row("", (record("constant", 0),)).gain_interval("cider") == (0, 0)
 
 
 def test_a_score_without_resamples_is_called_untested():
-    (board,) = make_boards(map(without_findings_resamples, field()), "ce13_f1_micro")
-    table = ranking.ranking(board)
+    records = [*field(), record("constant", 0, finds=True)]
+    (board,) = make_boards(map(without_findings_resamples, records), "ce13_f1_micro")
     assert board.beats_constant(board.rows[0], "ce13_f1_micro") is None
-    assert cells(table)["good"]["F1 findings interval"] == "no interval"
-    assert any("F1 findings has no interval against constant for any" in n for n in table.notes)
+    note = "No verdict on F1 findings: the records hold no resamples of it."
+    assert note in ranking.ranking(board).notes
 
+
+def test_a_clinical_star_needs_a_constant_that_states_a_finding():
     table = ranking.ranking(make_boards(field())[0])
+    good = cells(table)["good"]
+    assert "*" in good["CIDEr"] and "*" not in good["F1 findings"] + good["F1 macro"]
+    assert any("F1 macro, F1 micro, F1 findings: no constant row states" in n for n in table.notes)
+
+    table = ranking.ranking(make_boards([*field(), record("constant", 0, finds=True)])[0])
     assert cells(table)["good"]["F1 findings"].endswith("*")
-    assert not any("no interval" in note for note in table.notes)
+    assert not any("No verdict" in note for note in table.notes)
+
+
+def test_one_seed_gets_no_verdict_and_a_file_gets_one_about_itself():
+    file = replace(record("theirs", 45), preset=None, seed=None)
+    rescored = replace(record("again", 44), preset=None, details={"rescored_from": "dcl"})
+    (board,) = make_boards([record("constant", 0), record("good", 40, seed=7), file, rescored])
+    beats = {row.label: board.beats_constant(row, "cider") for row in board.rows}
+    assert beats == {"theirs": True, "again": None, "good": None, "constant": False}
+    notes = " ".join(ranking.ranking(board).notes)
+    assert "again; good. For a verdict, run with --seeds 0,1,7." in notes
+    assert "A verdict on theirs is about that file" in notes
+
+
+def test_a_table_and_compare_give_one_answer():
+    ours, theirs = seeds("good", 30, 33, 40), seeds("other", 20, 25)
+    scorer = DATASET.scorer("test", metrics=["rouge", "cider"])
+    filler = DATASET.splits["train"].reports[:1]
+    a, b = ([scorer.raw[:n] + filler * (60 - n) for n in ns] for ns in ((30, 33, 40), (20, 25)))
+    tests = against([Row("a", tuple(ours))], Row("b", tuple(theirs)), ["rouge_l", "cider"])
+    for row, verdict in zip(scorer.compare(b, {"a": a}), tests.values(), strict=True):
+        for key in ("difference", "low", "high", "p", "p_holm", "detectable"):
+            assert getattr(verdict, key) == pytest.approx(getattr(row, key), rel=1e-4)
+
+
+def test_the_stars_are_one_family_and_each_is_against_the_hardest_constant():
+    wordy = replace(record("constant", 20), experiment="wordy", overrides={"select": "cider"})
+    (board,) = make_boards([*field(), wordy])
+    tested = [verdict for verdict in board.over_constant.values() if verdict.p is not None]
+    assert [verdict.p_holm for verdict in tested] == holm([verdict.p for verdict in tested])
+    gap = board.rows[0].mean("cider") - wordy.value("cider")
+    assert board.over_constant["good", "cider"].difference == pytest.approx(gap)
+    assert board.beats_constant(board.rows[1], "cider") is False
+
+
+def test_a_sweep_names_the_trials_that_its_winner_does_not_beat():
+    trials = [*seeds("a", 40, 42), *seeds("b", 39, 41), *seeds("c", 5, 5), record("d", 4)]
+    notes = " ".join(sweep_table(make_boards(trials)[0]).notes)
+    assert "not significantly better than: b." in notes and ": d. For a verdict" in notes
 
 
 def test_different_signatures_never_share_a_ranking():
@@ -123,6 +170,15 @@ def test_rows_that_differ_are_told_apart():
     }
 
 
+def test_rows_that_were_trained_on_other_labels_are_told_apart():
+    records = [
+        replace(record("a", 5), experiment=name, details={"training_labeler": name})
+        for name in ("builtin-1", "builtin-2")
+    ]
+    labels = [row.label for row in make_boards([*records, record("b", 4)])[0].rows]
+    assert labels == ["a (labels of builtin-1)", "a (labels of builtin-2)", "b"]
+
+
 def test_published_numbers_are_quoted_apart():
     ranked, _, quoted = ranking.tables(make_boards([record("dcl", 5, dataset="iu_xray")])[0])
     assert len(ranked.rows) == 1
@@ -132,7 +188,7 @@ def test_published_numbers_are_quoted_apart():
 
 
 def test_an_ablation_puts_published_values_beside_ours():
-    rows = [Row("", (record(str(right), right, dataset="iu_xray"),)) for right in (20, 21, 50)]
+    rows = [Row("", tuple(seeds(str(n), n, n, dataset="iu_xray"))) for n in (20, 21, 50)]
     found = cells(ablation_table(load_ablation("kb-size"), [*rows, "failed", rows[0]]))
     assert [row["CIDEr (quoted)"] for row in found.values()] == [
         "0.366",
@@ -149,6 +205,9 @@ def test_an_ablation_puts_published_values_beside_ours():
         False,
     ]
     assert found["30 slots: failed"]["CIDEr"] == "n/a"
+    gap = rows[2].minus(rows[0], "cider")
+    expected = "{:+.3f} [{:.3f}, {:.3f}]".format(gap.value, *gap.interval())
+    assert list(found.values())[2]["CIDEr difference"] == expected
 
 
 def test_names_stay_text_in_markdown():
@@ -196,7 +255,7 @@ def test_the_command_writes_every_form_and_an_export_rebuilds_them(bench, tmp_pa
     ]
 
     exported = [path for path in (tmp_path / "shared").rglob("*") if path.is_file()]
-    assert [path.name for path in exported] == ["result.json"] * 5
+    assert [path.name for path in exported] == ["result.json"] * len(field())
     shared = "".join(
         path.read_text() for path in [*exported, tmp_path / "runs" / "leaderboard.html"]
     )
@@ -209,7 +268,7 @@ def test_the_command_writes_every_form_and_an_export_rebuilds_them(bench, tmp_pa
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "newer than this release"),
+        ({"format_version": 3}, "newer than this release"),
         ({"format_version": None}, "no format_version"),
         ({"metrics": []}, r"damaged.*\$.metrics"),
         ({"metrics": {"cider": {"value": "high"}}}, "damaged.*value"),
@@ -237,7 +296,7 @@ def test_one_run_with_two_scores_is_refused(tmp_path):
 def test_a_slice_has_one_interval_in_the_tables_and_on_the_page():
     (board,) = make_boards([record("good", 40), record("good", 50, seed=1)])
     one, two = (each.slices[1]["cider"] for each in board.rows[0].records)
-    part = page_slices.divisions(board)["normal"][1]
-    _, *ends = page_slices.estimate(board.rows[0], part, "cider")
-    assert ends == [min(one.low, two.low), max(one.high, two.high)] and one.low != two.low
-    assert next(board_slice_tables(board)).rows[1][-1].text == "[{:.3f}, {:.3f}]".format(*ends)
+    data = board_data(board, "", None)
+    _, low, high = data["rows"][0]["slices"][0][data["rankBy"]][1]
+    assert low < min(one.low, two.low) and high > max(one.high, two.high)
+    assert next(board_slice_tables(board)).rows[1][-1].text == f"[{low:.3f}, {high:.3f}]"

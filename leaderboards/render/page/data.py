@@ -2,21 +2,32 @@
 with the tables."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from leaderboards.render.findings import finding
-from leaderboards.render.page import glossary, scores, slices
+from leaderboards.render.page import glossary, scores
 from leaderboards.render.page.cases import Cases, packed
 from leaderboards.render.plots import TRAINING_CURVES
-from leaderboards.rows import Board, Row
-from leaderboards.tables import ranking
-from leaderboards.tables.marks import chart_name
+from leaderboards.rows import Board, Row, against
+from leaderboards.tables.marks import chart_name, one_seed_note
+from leaderboards.tables.slices import pooled_slices
 from metrics.clinical.labels import LABELS
 
 _CHOSEN = 4
 """How many rows the charts start with."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One slice, or with `minus`, the gap from it to another."""
+
+    by: str
+    name: str
+    samples: int
+    minus: str | None = None
 
 
 def board_data(board: Board, key: str, cases: Cases | None) -> dict[str, Any]:
@@ -24,7 +35,7 @@ def board_data(board: Board, key: str, cases: Cases | None) -> dict[str, Any]:
     metrics = glossary.shown_metrics(board)
     support = {k: v["support"] for row in board.rows for k, v in row.first.per_label.items()}
     labels = [label for label in LABELS if label in support]
-    divisions = slices.divisions(board)
+    divisions = _divisions(board)
     return {
         "key": key,
         "rankBy": metrics.index(board.rank_by),
@@ -35,7 +46,10 @@ def board_data(board: Board, key: str, cases: Cases | None) -> dict[str, Any]:
             _row(row, metrics, labels) | {"slices": _slices(board, row, divisions)}
             for row in board.rows
         ],
-        "differences": [_differences(board, name) for name in metrics],
+        "differences": [
+            [_differences(row, other, metrics) for other in board.rows[:place]]
+            for place, row in enumerate(board.rows)
+        ],
         "chosen": _chosen(board),
         "cases": cases and packed(cases) | {"metrics": [_metric(board, m) for m in cases.metrics]},
     }
@@ -54,7 +68,8 @@ def _row(row: Row, metrics: list[str], labels: list[str]) -> dict[str, Any]:
     return {
         "label": chart_name(row),
         "constant": row.is_constant,
-        "seeds": len(row.records),
+        "file": row.is_file,
+        "oneSeed": one_seed_note([row]) if row.is_trained and len(row.records) == 1 else None,
         "scores": [_named(("mean", "low", "high", "gain"), _score(row, m)) for m in metrics],
         "findings": [_finding(row, label) for label in labels],
         "histories": [_history(r.history) for r in row.records if r.history],
@@ -76,15 +91,30 @@ def _finding(row: Row, label: str) -> dict[str, Any] | None:
     }
 
 
-def _slices(board: Board, row: Row, divisions: dict[str, list[slices.Part]]) -> list[Any] | None:
+def _divisions(board: Board) -> dict[str, list[Part]]:
+    """For each way to divide the studies, its slices and then their gaps."""
+    found: dict[str, dict[Part, None]] = defaultdict(dict)
+    for each in (each for row in board.rows for each in row.first.slices):
+        for minus in (None, *each.gaps):
+            found[each.by][Part(each.by, each.name, each.samples, minus)] = None
+    return {by: sorted(own, key=lambda part: part.minus is not None) for by, own in found.items()}
+
+
+def _slices(board: Board, row: Row, divisions: dict[str, list[Part]]) -> list[Any] | None:
     """At [division][headline metric][part], a value and the ends of its interval."""
-    if not all(record.slices for record in row.records):
+    pooled = {
+        Part(each["by"], each["name"], each["samples"], minus): found
+        for each in pooled_slices(row)
+        for minus, found in [(None, each["metrics"]), *each["gaps"].items()]
+    }
+
+    def estimate(part: Part, metric: str) -> list[float | None]:
+        return _rounded(map(pooled.get(part, {}).get(metric, {}).get, ("value", "low", "high")), 5)
+
+    if not pooled:
         return None
     return [
-        [
-            [_rounded(slices.estimate(row, part, metric), 5) for part in parts]
-            for metric in ranking.ranked_metrics(board)
-        ]
+        [[estimate(part, metric) for part in parts] for metric in board.ranked_metrics]
         for parts in divisions.values()
     ]
 
@@ -97,13 +127,15 @@ def _history(epochs: list[dict[str, int | float]]) -> dict[str, list[float | Non
     }
 
 
-def _differences(board: Board, metric: str) -> list[list[list[float | None]]] | None:
-    """At [a][b], for each b < a, the paired interval of row a minus row b."""
-    if all(row.resampled(metric) is None for row in board.rows):
-        return None
+def _differences(row: Row, other: Row, metrics: list[str]) -> list[list[float | None] | None]:
+    """For each metric that can be tested, the ends of the interval of `row` minus `other`, its
+    corrected p-value, the detectable difference, and the sign if it is significant."""
+    tests = against([row], other, metrics)
     return [
-        [_rounded(row.difference_interval(other, metric)) for other in board.rows[:place]]
-        for place, row in enumerate(board.rows)
+        _rounded((found.low, found.high, found.p_holm, found.detectable, found.sign), 5)
+        if (found := tests.get((row.label, metric))) and found.sign is not None
+        else None
+        for metric in metrics
     ]
 
 

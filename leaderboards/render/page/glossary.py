@@ -32,7 +32,7 @@ _OTHERS = {
     "resamples the score and holds the shuffled score fixed, so it is approximate, and can be "
     "too wide.",
     "Seeds": "How many runs the row averages. With one, an interval leaves out the spread between "
-    "trainings, and with three it understates it.",
+    "trainings, and a trained method gets no verdict.",
     "Distinct": "How many different reports the row wrote.",
     "Training": "Hours, minutes and seconds, without filling the image and feature caches.",
     "Parameters": "The model's size, with any frozen encoder.",
@@ -40,7 +40,7 @@ _OTHERS = {
 
 
 def shown_metrics(board: Board) -> list[str]:
-    return list(dict.fromkeys([*ranking.ranked_metrics(board), *ranking.further_metrics(board)]))
+    return list(dict.fromkeys([*board.ranked_metrics, *ranking.further_metrics(board)]))
 
 
 def column_lines(board: Board) -> list[tuple[str, str]]:

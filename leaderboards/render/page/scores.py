@@ -17,14 +17,12 @@ from leaderboards.tables.table import (
     spread_text,
 )
 
-UNTESTED = "?"
-
 
 @dataclass(frozen=True)
 class ScoreCell(Cell):
     spread: str = ""
-    marks: tuple[tuple[str, str], ...] = ()
-    """Each with what it means."""
+    mark: tuple[str, str] | None = None
+    """With what it means."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +50,9 @@ def main_table(board: Board) -> FoldedTable:
 
     def cells(row: Row) -> list[Cell]:
         return [
-            _score(board, row, board.rank_by, _marks(board, row, board.rank_by)),
+            _score(board, row, board.rank_by),
             _gain(row, board.rank_by),
-            *(_score(board, row, metric, _marks(board, row, metric)) for metric in others),
+            *(_score(board, row, metric) for metric in others),
             number_cell(len(row.records), "d"),
             number_cell(row.distinct_reports, ".0f"),
         ]
@@ -81,16 +79,9 @@ def further_table(board: Board) -> FoldedTable:
 
 def notes(board: Board) -> list[str]:
     """What stands under the ranking."""
-    cells = [(row, metric) for row in board.rows for metric in ranking.ranked_metrics(board)]
-    found = [
-        f"{letter}: better than {baseline.label}, which sees no image, by a paired 95% interval."
-        for letter, baseline in _baselines(board)
-    ]
-    if any(mark == UNTESTED for cell in cells for mark, _ in _marks(board, *cell)):
-        found.append(
-            f"{UNTESTED}: not tested against constant. The records hold no resamples of this "
-            "score, so there is no interval for the difference."
-        )
+    found = ranking.star_notes(board)
+    if any(verdict.no_verdict for verdict in board.over_constant.values()):
+        found.insert(1, "? No verdict against constant, for a reason that follows.")
     if any(spread_text(row, metric) == "‡" for row in board.rows for metric in board.columns):
         found.append(SEEDS_AGREE_NOTE)
     return [*found, ranking.GAIN_NOTE, *ranking.board_notes(board)]
@@ -109,7 +100,7 @@ def methods(board: Board) -> list[list[Row]]:
 
 
 def _is_variant(row: Row) -> bool:
-    return bool(row.first.overrides or row.first.trained_on or row.first.is_outdated)
+    return bool(row.first.overrides or row.first.trained_on)
 
 
 def _folded(board: Board, cells: Callable[[Row], list[Cell]]) -> list[list[Line]]:
@@ -121,25 +112,14 @@ def _column(board: Board, metric: str, suffix: str = "") -> tuple[str, int]:
     return board.heading(metric) + suffix, board.direction(metric)
 
 
-def _baselines(board: Board) -> list[tuple[str, Row]]:
-    rows = sorted(board.constants, key=lambda row: row.label)
-    return [(chr(ord("a") + n) if n < 26 else str(n + 1), row) for n, row in enumerate(rows)]
+def _mark(board: Board, row: Row, metric: str) -> tuple[str, str] | None:
+    if board.beats_constant(row, metric):
+        return "*", "Better than every constant row"
+    verdict = board.over_constant.get((row.label, metric))
+    return ("?", f"No verdict: {verdict.no_verdict}") if verdict and verdict.no_verdict else None
 
 
-def _marks(board: Board, row: Row, metric: str) -> tuple[tuple[str, str], ...]:
-    marks = {}
-    for letter, baseline in _baselines(board):
-        if baseline is row or row.mean(metric) is None:
-            continue
-        verdict = board.beats(row, baseline, metric)
-        if verdict is None:
-            marks[UNTESTED] = "Not tested: there is no interval for the difference"
-        elif verdict:
-            marks[letter] = f"Better than {baseline.label}"
-    return tuple(marks.items())
-
-
-def _score(board: Board, row: Row, metric: str, marks: tuple[tuple[str, str], ...] = ()) -> Cell:
+def _score(board: Board, row: Row, metric: str) -> Cell:
     if (mean := row.mean(metric)) is None:
         return Cell(MISSING)
     return ScoreCell(
@@ -148,7 +128,7 @@ def _score(board: Board, row: Row, metric: str, marks: tuple[tuple[str, str], ..
         bold=board.is_best(row, metric),
         detail=interval_text(*row.interval(metric)) or NO_INTERVAL,
         spread=spread_text(row, metric),
-        marks=marks,
+        mark=_mark(board, row, metric),
     )
 
 

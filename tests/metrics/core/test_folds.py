@@ -64,4 +64,5 @@ def test_the_signature_names_the_division():
     changes = ({}, {"numbers": np.tile([0, 1], 20)}, {"patients": list("ab" * 10 + "cd" * 10)})
     signed = [parts(pooled(references, protocol="none", **each).signature) for each in changes]
     assert len({each.pop("folds") for each in signed}) == 3
+    assert signed[2].pop("patients").startswith("4-")
     assert signed == [parts(Scorer(references, protocol="none", metrics=["rouge"]).signature)] * 3

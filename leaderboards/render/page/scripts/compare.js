@@ -4,21 +4,21 @@ const VERDICTS = {
   a: "A is better",
   b: "B is better",
   unclear: "No clear difference",
-  untested: "No interval",
+  untested: "No verdict",
   missing: "Not scored",
 };
 
-/** Row a minus row b on one metric. The page holds each pair's interval one way round. */
+/** Row a minus row b on one metric. The page holds each pair's tests one way round. */
 function difference(board, a, b, metric) {
   const [ours, theirs] = [a, b].map((place) => board.rows[place].scores[metric].mean);
-  let [low, high] = board.differences[metric]?.[Math.max(a, b)][Math.min(a, b)] ?? [null, null];
-  if (a < b && low !== null) [low, high] = [-high, -low];
+  let [low, high, p, detectable, side] = board.differences[Math.max(a, b)][Math.min(a, b)][metric] ?? Array(5).fill(null);
+  if (a < b && low !== null) [low, high, side] = [-high, -low, -side];
   const gap = ours === null || theirs === null ? null : ours - theirs;
-  const sign = ((low > 0) - (high < 0)) * board.metrics[metric].direction;
+  const sign = side * board.metrics[metric].direction;
   let verdict = sign > 0 ? "a" : sign < 0 ? "b" : "unclear";
   if (low === null) verdict = "untested";
   if (gap === null) verdict = "missing";
-  return { ...board.metrics[metric], ours, theirs, gap, low, high, verdict };
+  return { ...board.metrics[metric], ours, theirs, gap, low, high, p, detectable, verdict };
 }
 
 /** The interval around 0, on a scale of its own, with whatever favours A on the right. */
@@ -44,6 +44,8 @@ function differenceTable(name, differences) {
     element("th", { scope: "col", style: "text-align: center" }, small("favours B | favours A")),
     columnHead("A"),
     columnHead("B"),
+    columnHead("p", small("Holm")),
+    columnHead("Detectable"),
   ];
   const lines = differences.map((each) => {
     const kind = ["a", "b"].includes(each.verdict) ? each.verdict : "none";
@@ -56,6 +58,8 @@ function differenceTable(name, differences) {
       cell(differenceSpan(each)),
       cell(numberText(each.ours)),
       cell(numberText(each.theirs)),
+      cell(numberText(each.p)),
+      cell(numberText(each.detectable)),
     );
   });
   return table(name, heads, lines);
@@ -66,7 +70,7 @@ function answer(first, second, differences) {
     a: [element("b", {}, first.label), " is better on "],
     b: [element("b", {}, second.label), " is better on "],
     unclear: ["There is no clear difference on "],
-    untested: ["The records give no interval, and so no answer either way, on "],
+    untested: ["There is no test, and so no answer either way, on "],
     missing: ["One or both were not scored on "],
   };
   return Object.entries(sentences).flatMap(([verdict, start]) => {
@@ -96,13 +100,14 @@ function showComparison(board, part) {
     }
     const all = places(board.metrics).map((metric) => difference(board, a, b, metric));
     const main = all.filter((each) => each.headline);
-    const oneSeed = [a, b].filter((place) => board.rows[place].seeds === 1 && !board.rows[place].constant);
-    fill(summary, answer(board.rows[a], board.rows[b], main));
+    const pair = [board.rows[a], board.rows[b]];
+    fill(summary, answer(...pair, main));
     fill(further, differenceTable("Differences in further scores", all.filter((each) => !each.headline)));
     fill(headline, differenceTable("Differences", main), notes(
-      "A row is called better where the paired 95% interval, over studies and seeds, leaves out 0. Nothing is corrected for the number of scores or pairs that you look at.",
-      main.some((each) => each.verdict === "unclear") && "No clear difference does not mean equal: the interval shows how large the difference may be.",
-      oneSeed.length && `With one seed (${oneSeed.map((place) => labels[place]).join("; ")}), the spread between trainings is left out.`,
+      "A row is called better where a paired t test over studies and seeds gives p ≤ 0.05, after Holm's correction for this table's scores. The intervals are not corrected, and nothing is corrected for the number of pairs that you look at.",
+      main.some((each) => each.verdict === "unclear") && "No clear difference does not mean equal. Detectable is the smallest true difference that the test would find 4 times in 5.",
+      ...pair.map((row) => row.oneSeed),
+      ...pair.map((row) => row.file && `A verdict on ${row.label} is about that file of reports, and not about the method that wrote it.`),
     ));
   }
 

@@ -52,8 +52,7 @@ function sliceTable(parts, rows, estimates) {
   function estimateCell([value, low, high], place) {
     if (value === null) return cell(numberText(value));
     if (parts[place].minus === null) return cell(numberText(value), small(intervalText(low, high)));
-    const text = low > 0 || high < 0 ? element("b", {}, signedText(value)) : signedText(value);
-    return cell(text, small(intervalText(low, high, preciseText)));
+    return cell(signedText(value), small(intervalText(low, high, preciseText)));
   }
   const lines = rows.map((row) => element("tr", {}, rowHead(swatch(row.slot), row.label), estimates(row).map(estimateCell)));
   return table("Scores on each slice", [columnHead("Row"), ...heads], lines);
@@ -81,8 +80,7 @@ function showSlices(board, part, chooser) {
     fill(scores, sliceTable(parts(), rows(), estimates), notes(
       lacking.length && `These rows' records hold no slices: ${lacking.join("; ")}.`,
       about(divisions[division.selectedIndex])[1],
-      "Intervals are 95%, over studies; a very small slice has none, and a hollow dot. With several seeds, the value is their mean and the interval spans all of theirs.",
-      parts().some(({ minus }) => minus !== null) && "A gap is bold where its interval leaves out 0.",
+      "Intervals are 95%, over studies; a very small slice has none, and a hollow dot. With several seeds, the value is their mean and the interval is over the seeds too.",
     ));
     plot.draw();
   }
