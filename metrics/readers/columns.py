@@ -9,6 +9,7 @@ from metrics.base.errors import InputError, first_few
 from metrics.readers import names
 from metrics.readers.delimited import NO_NAME, could_be_name
 from metrics.readers.markup import is_instruction
+from metrics.readers.missing import observes
 from metrics.readers.names import Side, role
 from metrics.readers.table import Table, split_names
 
@@ -16,6 +17,7 @@ _log = logging.getLogger(__name__)
 
 FLAGS: dict[Side, str] = {"prediction": "--column", "reference": "--reference-column"}
 NEARLY_ALL = 0.8
+_TRUTHS = ("reference", "label")
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def choose_column(
         return Choice(named)
     if NO_NAME in table.names and len(table.names) > 1 and not taken:
         return Choice([NO_NAME])
-    found = [name for name in candidates(table, side) if name not in taken]
+    found = candidates(table, side, taken)
     if not found:
         raise _no_column(table, side, None)
     name, warning = _settle(table, side, found, references, both_sides)
@@ -73,11 +75,13 @@ def choose_column(
     return Choice([name], warning, note)
 
 
-def candidates(table: Table, side: Side) -> list[str]:
-    """The columns that could hold the reports of `side`."""
+def candidates(table: Table, side: Side, taken: Sequence[str] = ()) -> list[str]:
+    """The columns that could hold the reports of `side`, beside those `taken` by the other."""
+    if side == "prediction" and (answers := list(filter(names.names_an_answer, table.names))):
+        return answers
     other = "reference" if side == "prediction" else "prediction"
     possible = [n for n in table.names if role(n) not in (other, "prompt", "aside")]
-    possible = [name for name in possible if name not in names.IDS]
+    possible = [name for name in possible if name not in (*names.IDS, *taken)]
     # The standard splits score the findings; the impression is added only on request.
     impressions = {_impression(name) for name in table.names if "findings" in name}
     possible = [name for name in possible if name not in impressions]
@@ -93,6 +97,11 @@ def candidates(table: Table, side: Side) -> list[str]:
         texts = [name for name in texts if name not in phrases]
     labels = [name for name in texts if role(name) == "label"]
     texts = [name for name in texts if name not in labels]
+    # A chat's last message repeats the answer in some files, and the truth in others.
+    others = taken or [n for n in table.names if side == "prediction" and role(n) in _TRUTHS]
+    echoes = [n for n in texts if "." in n and any(_same(table, n, name) for name in others)]
+    if len(echoes) < len(texts + labels):
+        texts = [name for name in texts if name not in echoes]
     # A known name is believed even if its reports are blank or a word long.
     terse = [name for name in possible if name not in texts]
     own = [n for n in terse if n in names.OWN[side] and not _is_numbers(table.sample(n))]
@@ -102,9 +111,9 @@ def candidates(table: Table, side: Side) -> list[str]:
     has_better = own or any(role(name) in (side, "output", "report") for name in texts)
     texts += [*own, *blank, *([] if has_better else general[:1])]
     # Lists of findings look like text, but fine-tuning code also calls its references "label".
-    if side == "reference" and all(role(name) == "output" for name in texts):
-        return texts + labels
-    return texts
+    if side == "reference" and not all(role(name) == "output" for name in texts):
+        labels = [name for name in labels if _reads_as_reports(table, name)]
+    return texts + labels if side == "reference" else texts
 
 
 def is_prompt(table: Table, name: str) -> bool:
@@ -141,7 +150,7 @@ def _settle(
     outputs = [name for name in found if role(name) == "output" and side == "prediction"]
     if worded := [name for name in own if table.is_text(name)]:
         name = _only(table, side, [n for n in worded if n in names.OWN[side]] or worded)
-        return name, _others(table, side, name, worded)
+        return name, _others(table, side, name, worded, references)
     copies = [name for name in found if repeats(table.sample(name), references)]
     if own:  # of single words, which may be classes
         rest = [n for n in found if n not in copies and not (both_sides and role(n) == "report")]
@@ -159,11 +168,21 @@ def _settle(
     else:
         rest = [name for name in found if name not in copies]
         name = _only(table, side, found if general or len(rest) != 1 else rest)
-    return name, _others(table, side, name, found)
+    return name, _others(table, side, name, found, references)
 
 
-def _others(table: Table, side: Side, name: str, found: list[str]) -> str | None:
-    if not (others := [other for other in found if other != name]):
+def _others(
+    table: Table, side: Side, name: str, found: list[str], references: Sequence[str]
+) -> str | None:
+    """A warning of text that is passed over. Text that could as well be the reports is an error."""
+    rivals = [
+        other
+        for other in found
+        if (_reads_as_reports(table, other) or (side == "reference" and role(other)))
+        and not (_holds(table, other, name) or repeats(table.sample(other), references))
+    ]
+    _only(table, side, list(dict.fromkeys([name, *rivals])))
+    if not (others := [other for other in found if not _same(table, other, name)]):
         return None
     return (
         f"the {side}s in {table.path} are taken from {name!r}, but there is text in "
@@ -172,12 +191,23 @@ def _others(table: Table, side: Side, name: str, found: list[str]) -> str | None
 
 
 def _only(table: Table, side: Side, found: list[str]) -> str:
-    if any(table.cells(name) != table.cells(found[0]) for name in found[1:]):
+    if not all(_same(table, name, found[0]) for name in found[1:]):
         raise InputError(
             f"{table.path}: the {side}s could be in {first_few(found, 8)}; "
             f"name the column with {FLAGS[side]}"
         )
     return found[0]
+
+
+def _same(table: Table, one: str, other: str) -> bool:
+    return one == other or table.cells(one) == table.cells(other)
+
+
+def _reads_as_reports(table: Table, name: str) -> bool:
+    """Whether most cells are sentences about a chest, and not lists of findings or other notes."""
+    cells = [cell.lower() for cell in table.sample(name)]
+    prose = [cell for cell in cells if re.search(r"\.(\s|$)|\b(is|are)\b", cell)]
+    return 2 * sum(map(observes, prose)) >= len(cells) > 0
 
 
 def _holds(table: Table, outer: str, inner: str) -> bool:

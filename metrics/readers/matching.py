@@ -1,5 +1,6 @@
 """Which row of a file belongs to each reference. All ids are matched here."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -7,14 +8,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import Literal
 
 from metrics.base.errors import InputError, first_few, repeated
-from metrics.readers.names import IDS, INDEX, names_an_id, names_an_index
+from metrics.readers.columns import plain
+from metrics.readers.names import BATCH_IDS, IDS, INDEX, names_an_id, names_an_index, role
 from metrics.readers.table import Table, split_names
+
+_log = logging.getLogger(__name__)
 
 Numbers = tuple[float, ...]
 _EXTENSION = re.compile(r"(\.(png|jpe?g|dcm|dicom|tiff?|bmp|webp|txt|xml|npy|pt))+$", re.I)
 _FRACTION = re.compile(r"-?\d*\.\d*[1-9]\d*(e-?\d+)?")
+_IU_XRAY = re.compile(r"(?:^|[/\\])(?:(?:cxr)?(\d+)(?:_\d+)?_im-\d|cxr(\d+)(?:\.\w+)?$)", re.I)
 _NUMBER = re.compile(r"s?0*(\d+)(\.0*)?")
 _FLAGS = "name the ids with --id-column and --reference-id-column"
 
@@ -37,11 +43,18 @@ def _folder_and_file(value: str) -> str:
     return f"{_part(-2)(value)}/{file}" if "/" in value or "\\" in value else file
 
 
+def _report_number(value: str) -> str:
+    # Ours are CXR3030_IM-1405, NLM's CXR3030_IM-1405-1001.png, and Kaggle's 3030_IM-1405-1001.dcm.
+    found = _IU_XRAY.search(value)
+    return loose_id(found[1] or found[2]) if found else _part(-1)(value)
+
+
 SPELLINGS: dict[str, Callable[[str], str]] = {
     "ignoring case, leading zeros and decimal points": loose_id,
     "as file names without folders or endings": _part(-1),
     "by the folder in each path": _part(-2),
     "by the last folder and the file in each path": _folder_and_file,
+    "by IU-Xray's report number": _report_number,
 }
 """Looser ways to compare ids, for when they differ as written."""
 
@@ -68,6 +81,16 @@ class Key:
             all(value == str(number) for number, value in enumerate(self.values, start))
             for start in (0, 1)
         )
+
+    @cached_property
+    def row_numbers(self) -> "Key | None":
+        """Its values in rising order, if they number the rows as 2, 0, 1 or row-2, row-1 do."""
+        prefix = self.values[0].rstrip("0123456789")
+        for start in (0, 1) if prefix + "1" in self.distinct else ():
+            numbers = [f"{prefix}{row + start}" for row in range(len(self.values))]
+            if self.distinct == set(numbers):
+                return Key("row number", numbers)
+        return None
 
     @property
     def is_index(self) -> bool:
@@ -219,6 +242,55 @@ def match_rows(ours: list[Key], theirs: list[Key], path: Path, named: bool = Fal
     return best
 
 
+def check_order(
+    table: Table, ours: list[Key], theirs: list[Key], references: Sequence[str], match: Match | None
+) -> Match | None:
+    """The match, once nothing in the file speaks against it. None stands for the order of rows.
+
+    A file's own copy of the references shows whether its rows are rightly paired. Without one, the
+    order is not trusted beside ids that found no partner, or beside shuffled row numbers.
+    """
+    copies = [n for n in table.names if role(n) in ("reference", "label") and table.is_text(n)]
+    numbered = [Match(key, key.row_numbers) for key in ours if key.row_numbers and not match]
+    shuffled = [each for each in numbered if each.ours.values != each.theirs.values]
+    for name in copies:
+        cells = table.cells(name)
+        verdicts = []
+        for each in (match, *shuffled):
+            own = [cells[row] for row in each.rows] if each else cells
+            verdicts.append(_compare(own, references))
+            if verdicts[-1] == "same":
+                return each
+        if verdicts[0] == "reordered":
+            raise InputError(
+                f"{table.path}: {name!r} holds the references in another order; name the ids "
+                "with --id-column, or score against that column by giving no other references"
+            )
+    if match and not (match.ours.counts_rows and match.theirs.counts_rows):
+        return match
+    if shuffled:
+        name = shuffled[0].ours.name
+        raise InputError(
+            f"{table.path}: {name!r} numbers its rows in another order than they stand in; give "
+            f"--id-column {name} if it counts the references' rows, or else --match-by-order"
+        )
+    # Row numbers say no more than the order does, so other ids that failed to match are a worry.
+    mine, others = (
+        [key for key in keys if key.looks_like_ids and not key.counts_rows]
+        for keys in (ours, theirs)
+    )
+    if any(a.values == b.values for a in mine for b in theirs):
+        return match
+    if (mine and others) or any(key.name in BATCH_IDS and not key.row_numbers for key in mine):
+        raise InputError(
+            f"{table.path}: {mine[0].name!r} holds {first_few(mine[0].values, 2)}, and the "
+            f"references have no such ids; {_FLAGS}, or give --match-by-order"
+        )
+    if not match and any(key.looks_like_ids for key in (*ours, *theirs)):
+        _log.info(f"note: only one side has ids, so {table.path} is matched by order")
+    return match
+
+
 def look_up(
     columns: Mapping[str, Sequence[str]],
     values: Sequence[Numbers],
@@ -254,6 +326,35 @@ def look_up(
                 "references' ids, and give different labels or scores; remove one of them"
             )
     return best
+
+
+def _compare(
+    own: Sequence[str], references: Sequence[str]
+) -> Literal["same", "reordered", "other"]:
+    """How a copy of the references stands to them, though it may be cleaned, cut or hold <unk>."""
+    differing = [(a, b) for a, b in zip(own, references, strict=True) if plain(a) != plain(b)]
+    elsewhere = {plain(b) for _, b in differing}
+    strays = []
+    for a, b in differing:
+        mine, theirs = _words(a), _words(b)
+        if plain(a) in elsewhere or len(mine & theirs) < 0.8 * min(len(mine), len(theirs)):
+            strays.append((mine, theirs))
+    sample = strays[:: 1 + len(strays) // 50]
+    placed = sum(
+        any(_likeness(mine, other) > max(0.7, _likeness(mine, theirs)) for _, other in strays)
+        for mine, theirs in sample
+    )
+    if placed and 3 * placed >= len(sample):
+        return "reordered"
+    return "same" if len(strays) <= len(own) / 5 and any(own) else "other"
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", text.lower())) - {"unk"}
+
+
+def _likeness(one: set[str], other: set[str]) -> float:
+    return len(one & other) / max(1, len(one | other))
 
 
 def _matches(ours: list[Key], theirs: list[Key], spelling: str | None = None) -> list[Match]:

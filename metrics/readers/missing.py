@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 # What Python, pandas, R, SQL, spreadsheets and scripts write for a value that is not there.
 _PLACEHOLDER = re.compile(
@@ -25,6 +26,7 @@ _ERROR = re.compile(
     r"|^\W*[45]\d\d\W+(bad|unauthorized|forbidden|not found|client|internal|resource|deadline)"
     r"|rate.?limit|too many requests|bad gateway|out of memory|\bapi.key\b|max(imum)? retries"
     r"|\bquota\b|context (length|window)|content (management |moderation )?(policy|filter)"
+    r"""|["']error["']: ?[{"']"""
     r"|no such file|file not found|something went wrong|^\W*(cuda )?oom\W*$|^<!doctype html"
 )
 _REFUSAL = re.compile(
@@ -58,6 +60,7 @@ _OBSERVATION = re.compile(
 )
 
 
+@lru_cache(maxsize=1 << 16)
 def why_missing(text: str) -> str | None:
     """Why `text` is no report: "empty", "placeholder", "error" or "refusal"; None if it is one.
 
@@ -73,18 +76,18 @@ def why_missing(text: str) -> str | None:
         return "empty"
     if len(text) < 40 and _PLACEHOLDER.fullmatch(text):
         return "placeholder"
-    if _observes(text):
+    if observes(text):
         return None
     return "error" if _ERROR.search(text) else "refusal" if _REFUSAL.search(text) else None
 
 
 def find_missing(texts: Sequence[str]) -> dict[int, str]:
     """The rows that hold no report, each with `why_missing`."""
-    kinds = {text: why_missing(text) for text in set(texts)}
-    return {row: kind for row, text in enumerate(texts) if (kind := kinds[text])}
+    return {row: kind for row, text in enumerate(texts) if (kind := why_missing(text))}
 
 
-def _observes(text: str) -> bool:
+def observes(text: str) -> bool:
+    """Whether lower-case `text` says anything of a chest, outside advice and examples."""
     for clause in _CLAUSE.split(text):
         if _LESSON.search(clause):
             break

@@ -1,7 +1,8 @@
 """What a column's name says of it. Names are hints: `columns` and `matching` check the content."""
 
 import re
-from typing import Literal
+import unicodedata
+from typing import Any, Literal
 
 Side = Literal["prediction", "reference"]
 
@@ -20,6 +21,25 @@ KNOWN = {*IDS, *OWN["prediction"], *OWN["reference"], *EITHER, "impression", "se
 INDEX = "unnamed"
 """What a first column without a name is called; pandas writes its index so."""
 
+# The column in which each of these puts a model's answer, and leaves none if the request failed.
+_ANSWERS = {
+    "lmms-eval and lm-evaluation-harness": r"filtered_resps",
+    "OpenAI's chat completions": r"(response\.(body\.)?)?choices\.(message\.content(\.text)?|text)",
+    "OpenAI's responses": r"(response\.(body\.)?)?output\.assistant\.text",
+    "Anthropic, and on Bedrock": r"(result\.message|modeloutput)\.content\.text",
+    "Gemini, and on Vertex AI": r"(response\.)?candidates\.content\.parts\.text",
+}
+_ANSWER = re.compile("|".join(_ANSWERS.values()))
+BATCH_IDS = ("custom_id", "recordid")
+"""A batch is answered in any order, and these say which request a row answers."""
+
+SPLIT_COLUMNS = ("split", "subset", "set", "partition", "data_split", "dataset_split", "phase")
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "trn"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "development"), "val"),
+    **dict.fromkeys(("test", "testing", "tst"), "test"),
+}
+
 # A name takes the first role that one of its words has.
 _ROLES = {
     "label": "labels?|tags?|mesh|problems",
@@ -29,7 +49,7 @@ _ROLES = {
     "hypothesis|hypotheses|candidates?",
     "prompt": "prompts?|questions?|instructions?|query|inputs?|human|user|system",
     "aside": "context|indications?|history|comparisons?|technique|prior|previous|hint|notes?|"
-    "comments?|remarks?|reasoning|thinking|rationale|errors?|paths?|files?|filename",
+    "comments?|remarks?|reasoning|thinking|rationale|errors?|refusal|paths?|files?|filename",
     "output": "outputs?|responses?|resps|completions?|res|results?|assistant|gpt",
     "report": "reports?|captions?|texts?|findings?|impressions?|answers?",
 }
@@ -59,3 +79,14 @@ def names_an_id(name: str) -> bool:
 def names_an_index(name: str) -> bool:
     """Such a column often numbers the rows of its own file, and means nothing in another."""
     return name == "#" or _words(name) in (INDEX, "index", "idx", "row", "level", "no", "n")
+
+
+def names_an_answer(name: str) -> bool:
+    """Whether a known tool writes its model's answer there, whatever else its rows hold."""
+    return bool(_ANSWER.fullmatch(name))
+
+
+def split_name(value: Any) -> str | None:
+    """train, val or test, for a cell such as "Training set" or "test_split"."""
+    letters = re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", str(value).lower()))
+    return _SPLITS.get(re.sub("(set|split|data)$", "", letters))

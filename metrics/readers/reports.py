@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,10 @@ from metrics.readers.columns import (
     is_prompt,
     plain,
 )
-from metrics.readers.markup import find_markup, strip_markup
-from metrics.readers.matching import Key, Match, find_keys, match_rows, named_key
+from metrics.readers.delimited import NO_NAME
+from metrics.readers.markup import LAYOUT, find_markup, have_headers, left_over, without_markup
+from metrics.readers.matching import Key, Match, check_order, find_keys, match_rows, named_key
+from metrics.readers.missing import why_missing
 from metrics.readers.names import IDS, PATIENTS, Side, role
 from metrics.readers.table import Table, read_table, split_names
 from metrics.readers.table import read_id as read_id
@@ -25,6 +27,10 @@ from metrics.readers.table import read_report as read_report
 from metrics.readers.table import read_rows as read_rows
 
 _log = logging.getLogger(__name__)
+
+Given = Path | Sequence[str]
+"""A file, or the reports themselves."""
+_LIST = Path("the list")
 
 
 @dataclass(frozen=True)
@@ -39,8 +45,14 @@ class Reading:
     strip_markup: bool = False
     split: str = "test"
     keep_markup: bool = False
+    """Whether texts are taken as they are written, with markup, errors and refusals."""
 
-    def table(self, path: Path, split: str | None = None) -> Table:
+    def table(self, path: Given, split: str | None = None) -> Table:
+        if not isinstance(path, Path):
+            rows = [(f"item {n}", {NO_NAME: text}) for n, text in enumerate(path, 1)]
+            if not rows:
+                raise InputError("the list holds no reports")
+            return Table(_LIST, rows)
         options = (self.column, self.reference_column, self.id_column, self.reference_id_column)
         named = [name for option in options for name in split_names(option)]
         return read_table(path, named, split or self.split)
@@ -90,12 +102,18 @@ class Predictions:
     source: Source
     match: Match | None
     same_file: bool
+    missing: dict[str, str]
+    """The ids whose text was no report and is now empty, each with `why_missing`."""
+    copies: int
+    """How many are the same as their references, or 0 if chance could explain that."""
 
     def __str__(self) -> str:
-        if not self.match:
-            how = "beside their references" if self.same_file else "matched by order"
-            return f"{self.source.place}, {how}"
-        return f"{self.source.place}, matched by {self.match} {self.match.spelling or ''}".rstrip()
+        how = "beside their references" if self.same_file else "matched by order"
+        if self.match:
+            how = f"matched by {self.match} {self.match.spelling or ''}".rstrip()
+        if self.copies:
+            how += f"; {self.copies:,} of the {len(self.texts):,} are copies of their references"
+        return f"{self.source.place}, {how}"
 
     def as_json(self) -> dict[str, Any]:
         match = self.match
@@ -104,6 +122,8 @@ class Predictions:
             "id_column": match.ours.name if match else None,
             "reference_id_column": match.theirs.name if match else None,
             "ids_compared": (match.spelling or "as written") if match else None,
+            "missing": self.missing,
+            "copies": self.copies,
         }
 
 
@@ -137,15 +157,17 @@ def read_reports(
     return Reports(path, texts, table.ids(key) if key else None)
 
 
-def read_alone(path: Path, reading: Reading) -> tuple[list[str], Source]:
+def read_alone(path: Given, reading: Reading) -> tuple[list[str], Source]:
     """A file's predictions, or its references if it has nothing else."""
-    table, column = reading.table(path), reading.column
+    table = reading.table(path)
+    column = reading.column if isinstance(path, Path) else None
     _id_column(table, reading.id_column)
     if not column and not candidates(table, "prediction"):
         references = candidates(table, "reference")
         column = references[0] if len(references) == 1 else None
     columns = choose_column(table, "prediction", column).announced()
-    return _read_side(table, columns, "prediction", reading)
+    texts, prompts = _read_side(table, columns, "prediction")
+    return _cleaned(table, columns, texts, prompts, reading)
 
 
 def dataset_references(
@@ -158,16 +180,18 @@ def dataset_references(
     return References(texts, Source(title, None), keys, ids, studies)
 
 
-def read_references(path: Path, reading: Reading) -> References:
+def read_references(path: Given, reading: Reading) -> References:
     """The references in a file of their own."""
-    return _references(reading.table(path), reading)
+    if not isinstance(path, Path):
+        reading = replace(reading, reference_column=None, reference_id_column=None)
+    return _references(reading.table(path).of_split(reading.split), reading)
 
 
 def read_own_references(path: Path, reading: Reading) -> References | None:
     """The references that stand beside the predictions in one file, if it has any."""
-    table = reading.table(path)
+    table = reading.table(path).of_split(reading.split)
     taken = choose_column(table, "prediction", reading.column, both_sides=True).columns
-    roles = {role(name) for name in candidates(table, "reference") if name not in taken}
+    roles = set(map(role, candidates(table, "reference", taken)))
     # A column such as "report" is the references only beside what are plainly predictions.
     are_predictions = reading.column or role(taken[0]) in ("prediction", "output")
     if (
@@ -179,32 +203,44 @@ def read_own_references(path: Path, reading: Reading) -> References | None:
     return None
 
 
-def read_predictions(path: Path, references: References, reading: Reading) -> Predictions:
+def read_predictions(path: Given, references: References, reading: Reading) -> Predictions:
     """The predictions in a file, in the order of the references."""
     beside, count = references.beside, len(references.texts)
-    table = beside if beside and beside.path == path else reading.table(path)
-    same_file = table is beside
+    if not isinstance(path, Path):
+        reading = replace(reading, column=None, by_order=True)
+    table = beside if beside and isinstance(path, Path) and beside.path == path else None
+    same_file, table = bool(table), table or reading.table(path)
+    if len(table.rows) != count:
+        table = table.of_split(reading.split)
     if table.doubtful_header and len(table.without_trailing_blanks(count).rows) == count + 1:
         _log.info(f"note: {path} has a line too many, so {table.doubtful_header!r} is its header")
         table = table.with_header()
-    table = table.without_trailing_blanks(count)
+    table = table if table.path == _LIST else table.without_trailing_blanks(count)
     choice = choose_column(table, "prediction", reading.column, references.texts, same_file)
-    texts, source = _read_side(table, choice.announced(), "prediction", reading)
-    match = None
+    columns, match = choice.announced(), None
+    raw, prompts = _read_side(table, columns, "prediction")
     if not (reading.by_order or same_file):
-        match = _match(table, choice.columns, references, reading)
-    texts = _in_order(texts, match, count, path)
-    _warn_of_copies(source, texts, references.texts)
-    if not same_file and not reading.by_order and (not match or match.is_weak):
-        _check_own_references(table, match, references)
-    return Predictions(texts, source, match, same_file)
+        match = _match(table, columns, references, reading)
+    raw, prompts = (_in_order(each, match, count, table.path) for each in (raw, prompts))
+    texts, source = _cleaned(table, columns, raw, prompts, reading, references.texts)
+    missing = {}
+    if not reading.keep_markup:
+        for row, (before, text) in enumerate(zip(raw, texts, strict=True)):
+            if kind := why_missing(text):
+                name = references.ids[row] if references.ids else str(row + 1)
+                missing[name], texts[row] = why_missing(before) or kind, ""
+    _warn_of_missing(source, missing, count)
+    copies = _count_copies(source, texts, references.texts)
+    return Predictions(texts, source, match, same_file, missing, copies)
 
 
 def _references(whole: Table, reading: Reading, taken: Sequence[str] = ()) -> References:
     """`taken` are the file's columns of predictions, if it holds both sides."""
-    table = whole.without_trailing_blanks()
+    table = whole if whole.path == _LIST else whole.without_trailing_blanks()
     choice = choose_column(table, "reference", reading.reference_column, taken=taken)
-    texts, source = _read_side(table, choice.announced(), "reference", reading)
+    columns = choice.announced()
+    texts, prompts = _read_side(table, columns, "reference")
+    texts, source = _cleaned(table, columns, texts, prompts, reading, are_references=True)
     named = named_key(table, reading.reference_id_column or reading.id_column)
     if not named and (option := reading.reference_id_column or (taken and reading.id_column)):
         raise table.lacks(option)
@@ -258,10 +294,8 @@ def _patients(table: Table) -> list[str] | None:
     ]
 
 
-def _read_side(
-    table: Table, columns: list[str], side: Side, reading: Reading
-) -> tuple[list[str], Source]:
-    """The chosen reports in the file's order, stripped of markup if `reading` asks for that."""
+def _read_side(table: Table, columns: list[str], side: Side) -> tuple[list[str], list[str]]:
+    """The chosen reports in the file's order, and the prompts that they answer."""
     texts = table.texts(columns)
     if first := table.doubtful_header:
         _log.warning(
@@ -273,19 +307,76 @@ def _read_side(
         _log.info(f"note: the reports in {table.path} start at {start}, below a title and a header")
     asked = [n for n in table.names if n not in columns and is_prompt(table, n)]
     asked = [name for name in asked if table.is_text(name)]
-    prompts = table.cells(asked[0]) if asked else [""] * len(texts)
-    marked = [found for found in map(find_markup, texts, prompts) if found]
-    counts = dict(Counter(kind for found in marked for kind in found))
-    share = f"{len(marked):,} of the {len(texts):,} reports in {table.path}"
-    kinds = ", ".join(f"{kind} in {count:,}" for kind, count in counts.items())
-    if counts and reading.strip_markup:
-        texts = list(map(strip_markup, texts, prompts))
-        _log.info(f"note: markup was stripped from {share} ({kinds})")
-    elif counts:
+    return texts, table.cells(asked[0]) if asked else [""] * len(texts)
+
+
+def _cleaned(
+    table: Table,
+    columns: list[str],
+    raw: list[str],
+    prompts: list[str],
+    reading: Reading,
+    references: Sequence[str] = (),
+    are_references: bool = False,
+) -> tuple[list[str], Source]:
+    """The reports without markup, but for what `references` have too, or may have."""
+    source = Source(str(table.path), "+".join(columns) or None)
+    if reading.keep_markup:
+        return list(raw), source
+    keep: list[str] = []
+    if not reading.strip_markup:
+        keep = [*LAYOUT] if are_references else ["section headers"] * have_headers(references)
+    texts, removed, kept = [], list[list[str]](), list[list[str]]()
+    for row, (before, prompt) in enumerate(zip(raw, prompts, strict=True)):
+        text, kinds = without_markup(before, prompt)
+        if kinds and not reading.strip_markup:
+            shared = find_markup(references[row]) if references else []
+            if spared := [kind for kind in kinds if kind in (*keep, *shared)]:
+                text, kinds = without_markup(before, prompt, spared)
+                kept.append(spared)
+        texts.append(text)
+        removed += [kinds] if kinds else []
+    if removed:
+        _log.info(f"note: markup was stripped from {_tally(removed, source, len(raw))}")
+    if kept and are_references:
         _log.warning(
-            f"{share} hold markup, which is read as text ({kinds}); --strip-markup removes it"
+            f"markup is read as text in {_tally(kept, source, len(raw))}, as references may "
+            "have it; --strip-markup removes it from both sides"
         )
-    return texts, Source(str(table.path), "+".join(columns) or None, counts, reading.strip_markup)
+    counts = Counter(kind for kinds in (*removed, *kept) for kind in kinds)
+    if not are_references:
+        _settle_left_over(texts, source, "reasoning blocks" in counts, reading.strip_markup)
+    return texts, replace(source, markup=dict(counts), stripped=bool(removed))
+
+
+def _tally(marked: list[list[str]], source: Source, count: int) -> str:
+    counts = Counter(kind for kinds in marked for kind in kinds)
+    kinds = ", ".join(f"{kind} in {number:,}" for kind, number in counts.items())
+    return f"{len(marked):,} of the {count:,} reports in {source.name} ({kinds})"
+
+
+def _settle_left_over(texts: list[str], source: Source, reasons: bool, lenient: bool) -> None:
+    """What cannot be told from the report is an error, unless it is reasoning that was cut off."""
+    unclear = []
+    for row, text in enumerate(texts):
+        if not (kind := left_over(text)) or why_missing(text):
+            continue
+        if reasons and kind.startswith("reasoning"):  # the model marks its end, and never got there
+            texts[row] = ""
+        else:
+            unclear.append((kind, text[:40]))
+    if not unclear:
+        return
+    fault = (
+        f"{len(unclear):,} of the reports in {source.name} hold {unclear[0][0]}, as in "
+        f"{unclear[0][1]!r}"
+    )
+    if not lenient:
+        raise InputError(
+            f"{fault}; remove that from the file, or give --strip-markup to strip what can be "
+            "stripped and read the rest as text"
+        )
+    _log.warning(f"{fault}, which is read as text")
 
 
 def _match(
@@ -296,7 +387,10 @@ def _match(
     if reading.id_column and not named and not serves_references and len(table.names) > 1:
         raise table.lacks(reading.id_column)
     ours = [named] if named else find_keys(table, columns)
-    theirs = references.keys
+    theirs, count = references.keys, len(references.texts)
+    if named and named.row_numbers and len(named.values) == count and not references.id_named:
+        # Beside references that are not numbered, these can only be their rows.
+        theirs = theirs if any(key.row_numbers for key in theirs) else [named.row_numbers]
     # A side with nothing like an id can only go by order, whatever the other side names.
     has_ids = [
         is_named or any(key.looks_like_ids for key in keys)
@@ -306,49 +400,36 @@ def _match(
         table.ids(ours[0].name)  # names the line of a missing id
     is_named = bool(named) or references.id_named
     match = match_rows(ours, theirs, table.path, is_named and all(has_ids))
-    if match and (is_named or not (match.ours.counts_rows and match.theirs.counts_rows)):
+    if (match and is_named) or len(table.rows) != count:
         return match
-    # Row numbers say no more than the order does, so other ids that failed to match are a worry.
-    unused = [
-        [key.name for key in keys if key.looks_like_ids and not (match and key.counts_rows)]
-        for keys in (ours, theirs)
-    ]
-    agree = any(a.values == b.values and a.name in unused[0] for a in ours for b in theirs)
-    if all(unused) and not agree:
+    return check_order(table, ours, theirs, references.texts, match)
+
+
+def _warn_of_missing(source: Source, missing: dict[str, str], count: int) -> None:
+    names: dict[str, list[str]] = {}
+    for name, kind in missing.items():
+        names.setdefault(kind, []).append(name)
+    if names:
+        kinds = "; ".join(
+            f"{kind} in {len(own):,}: {first_few(own)}" for kind, own in names.items()
+        )
         _log.warning(
-            f"{unused[0][0]!r} in {table.path} does not hold the ids of the references' "
-            f"{unused[1][0]!r}, so rows are matched by order; confirm that with --match-by-order, "
-            "or name the ids with --id-column"
+            f"{len(missing):,} of the {count:,} predictions in {source.name} are missing, and are "
+            f"scored as empty ({kinds})"
         )
-    elif not match and any(has_ids) and not agree:
-        _log.info(
-            f"note: only one side has ids, so {table.path} is matched to the references by order"
-        )
-    return match
 
 
-def _check_own_references(table: Table, match: Match | None, references: References) -> None:
-    """A file's own copy of the references shows whether its rows are in their order."""
-    for name in table.names:
-        if role(name) == "reference" and table.is_text(name):
-            cells = table.cells(name)
-            own = [plain(cells[row]) for row in (match.rows if match else range(len(cells)))]
-            wanted = list(map(plain, references.texts))
-            if own != wanted and sorted(own) == sorted(wanted):
-                raise InputError(
-                    f"{table.path}: {name!r} holds the references in another order; name the ids "
-                    "with --id-column, or score against that column by giving no other references"
-                )
-
-
-def _warn_of_copies(source: Source, texts: list[str], references: list[str]) -> None:
-    pairs = list(zip(texts, references, strict=True))
-    # A sample first, since nearly every file is clear of this.
-    for rows, share in ((pairs[:: max(1, len(pairs) // 200)], 0.5), (pairs, NEARLY_ALL)):
-        same = sum(a == b or plain(a) == plain(b) for a, b in rows)
-        if same < share * len(rows):
-            return
+def _count_copies(source: Source, texts: list[str], references: list[str]) -> int:
+    """An honest system matches a reference about as often as it would match another study's."""
+    ours, theirs = list(map(plain, texts)), list(map(plain, references))
+    same = sum(bool(a) and a == b for a, b in zip(ours, theirs, strict=True))
+    count, frequency = len(ours), Counter(theirs)
+    chance = (sum(frequency[text] for text in ours if text) - same) / max(1, count - 1)
+    if same < min(NEARLY_ALL * count, max(2, 0.02 * count + 4 * chance)):
+        return 0
     _log.warning(
-        f"{same:,} of the {len(pairs):,} predictions in {source.name} are the same as their "
-        f"references; if {source.place} is the ground truth, name the predictions with --column"
+        f"{same:,} of the {count:,} predictions in {source.name} are the same as their references, "
+        f"where the references' own repeats would explain about {chance:.0f}; the model may have "
+        f"seen them, or if {source.place} is the ground truth, name the predictions with --column"
     )
+    return same

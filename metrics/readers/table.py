@@ -1,5 +1,6 @@
 """A file of any of our formats as rows of named values, which can be looked at by column."""
 
+import logging
 import math
 import re
 from collections.abc import Collection
@@ -22,7 +23,17 @@ from metrics.readers.delimited import (
     read_delimited,
     read_sheet,
 )
-from metrics.readers.names import IDS, INDEX, KNOWN, role
+from metrics.readers.names import (
+    IDS,
+    INDEX,
+    KNOWN,
+    SPLIT_COLUMNS,
+    names_an_answer,
+    role,
+    split_name,
+)
+
+_log = logging.getLogger(__name__)
 
 _SAMPLE = 200
 _FILE = re.compile(r"\.(png|jpe?g|dcm|tiff?|txt)\W*$", re.I)
@@ -78,7 +89,41 @@ class Table:
 
     def texts(self, columns: list[str]) -> list[str]:
         path = str(self.path)
-        return [read_report(row, columns, f"{path}, {place}") for place, row in self.rows]
+        # A request that failed leaves a row with an error in place of an answer.
+        blank = dict.fromkeys(columns)
+        is_answer = names_an_answer(columns[0])
+        return [
+            read_report(
+                blank | row if columns[0] not in row and (is_answer or _has_failed(row)) else row,
+                columns,
+                f"{path}, {place}",
+            )
+            for place, row in self.rows
+        ]
+
+    def of_split(self, split: str) -> "Table":
+        """The rows of one split, if a column divides the file into several. "all" is every row."""
+        wanted = split_name(split) or split
+        for name in SPLIT_COLUMNS if split != "all" else ():
+            cells = self.cells(name) if name in self.names else []
+            known = {cell: split_name(cell) or cell for cell in set(cells)}
+            splits = sorted(set(known.values()) - {""})
+            if not any(map(split_name, splits)) or (len(splits) == 1 and wanted == "test"):
+                continue
+            if wanted not in splits:
+                raise InputError(
+                    f"{self.path} has no {split!r} rows: its column {name!r} holds "
+                    f"{first_few(splits)}; choose one with --split, or give --split all"
+                )
+            rows = [
+                row for row, cell in zip(self.rows, cells, strict=True) if known[cell] == wanted
+            ]
+            _log.info(
+                f"note: {len(rows):,} of the {len(cells):,} rows of {self.path} are read, those "
+                f"whose {name!r} is {wanted}; --split all reads every row"
+            )
+            return Table(self.path, rows)
+        return self
 
     def ids(self, name: str) -> list[str]:
         """A column in which every row must have an id."""
@@ -140,11 +185,15 @@ def _below_title(table: Table) -> Table:
     return table
 
 
+def _has_failed(row: dict[str, Any]) -> bool:
+    return any(value and re.search(r"error|exception", name) for name, value in row.items())
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, list):  # a study's first image names it
-        return _cell(value[0]) if value and not isinstance(value[0], list) else ""
+        return _cell(value[0]) if value else ""
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() else ""
     return str(value) if isinstance(value, int) else ""
@@ -211,7 +260,7 @@ def read_report(row: dict[str, Any], columns: list[str], place: str) -> str:
         raise InputError(f"{place}: there is no {columns[0] or 'report'}")
     parts = []
     for value in map(row.get, columns):
-        if isinstance(value, list) and len(value) == 1:
+        while isinstance(value, list) and len(value) == 1:
             value = value[0]
         if isinstance(value, str):
             parts.append(value)
@@ -245,12 +294,13 @@ def flatten(item: Any) -> dict[str, Any]:
 
 def _flatten(value: Any, name: str, found: dict[str, Any], depth: int) -> None:
     if isinstance(value, list) and _is_records(value):
+        value = _without_thoughts(value, name)
         speakers = [turn.get("role") or turn.get("from") for turn in value]
         if all(isinstance(speaker, str) for speaker in speakers):
             # A speaker's last turn is kept, since earlier ones are examples.
             said = [turn.get("content", turn.get("value")) for turn in value]
             value = dict(zip(speakers, said, strict=True))
-        elif len(value) == 1:
+        elif len(value) == 1 or "path" in value[0]:  # a study's first image names it
             value = value[0]
     if not isinstance(value, dict) or depth == _DEPTH:
         found[name] = value
@@ -261,6 +311,17 @@ def _flatten(value: Any, name: str, found: dict[str, Any], depth: int) -> None:
             _flatten(item, inner, found, depth + 1)
         else:
             found[inner] = item
+
+
+def _without_thoughts(parts: list[dict[str, Any]], name: str) -> list[dict[str, Any]]:
+    """A message in parts, as model services write one, with its text in one part."""
+    if not (name.endswith(("content", "parts", "output", "assistant", "user"))):
+        return parts
+    asides = ("thinking", "redacted_thinking", "reasoning", "image", "image_url")
+    said = [part for part in parts if part.get("type") not in asides and not part.get("thought")]
+    if all(isinstance(part.get("text"), str) for part in said):
+        return [{"text": "".join(part["text"] for part in said)}] if said else [{}]
+    return said
 
 
 def json_rows(content: Any, path: Path, split: str, depth: int = 0) -> list[Row]:

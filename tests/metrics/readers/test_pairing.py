@@ -16,9 +16,10 @@ from metrics.readers.reports import (
 )
 
 IDS = ["101", "205", "309", "412"]
-TRUTH = ["The heart is large.", "Lungs are clear, no edema.", "A small effusion.", "No change."]
+TRUTH = ["The heart is enlarged.", "Lungs are clear, no edema.", "A small effusion.", "No change."]
 MADE = ["Heart size is normal.", "There is a nodule, 4 mm.", "Both bases are hazy.", "Tube seen."]
 OTHER = ["Cough for a week.", "Fell from a ladder.", "Fever and chills.", "Before an operation."]
+RIVAL = ["Mild edema.", "The lungs are clear.", "No effusion is seen.", "A left opacity."]
 ORDER = [2, 0, 3, 1]
 ASK = "Describe the findings in this image."
 ROWS = [(IDS[n], TRUTH[n], MADE[n]) for n in ORDER]
@@ -141,6 +142,20 @@ PREDICTIONS = {
         {"doc_id": n, "doc": {"study": i}, "target": t, "filtered_resps": [m]}
         for n, (i, t, m) in enumerate(ROWS)
     ),
+    "lmms_eval.jsonl": jsonl(
+        {"doc_id": n, "target": f"{t[:-1]} <unk>", "resps": [[ASK + m]], "filtered_resps": [[m]]}
+        for n, (_, t, m) in zip(ORDER, ROWS, strict=True)
+    ),
+    "ms_swift.jsonl": jsonl(
+        {
+            "response": m,
+            "labels": t,
+            "images": [{"bytes": None, "path": f"{i}/{n}.png"} for n in (0, 1)],
+            "messages": [{"role": "user", "content": ASK}, {"role": "assistant", "content": m}],
+        }
+        for i, t, m in ROWS
+    ),
+    "splits.csv": in_order(id=[*IDS, "1"], report=[*MADE, "No."], split=["test"] * 4 + ["val"]),
     "matched_by_truth.csv": csv(ground_truth=TRUTH, prediction=MADE),
     **{f"header_{h}.csv": in_order(**{h: MADE}) for h in ("0", "gen", "Report Impression", "Qwen")},
     "header.txt": "\n".join(["predictions", *MADE]),
@@ -175,6 +190,11 @@ REFERENCES = {
     ],
     "alpaca.json": [{"key": i, "instruction": ASK, "input": m, "output": t} for i, t, m in ROWS],
     "with_labels.csv": csv(accession=IDS, labels="Edema, Lung Opacity", report=TRUTH),
+    "splits.csv": in_order(
+        id=["1", "2", *IDS], report=OTHER[:2] + TRUTH, Split=["train", "validate"] + ["Test"] * 4
+    ),
+    "one_split.csv": in_order(id=IDS, report=TRUTH, split="val"),
+    "start_words.csv": csv(id=IDS, report=[f"startseq {text} endseq" for text in TRUTH]),
     "gold.xlsx": shuffled(Case=IDS, Gold=TRUTH, Notes=OTHER),
 }
 
@@ -194,6 +214,11 @@ BOTH = {
     },
     "two_lists.json": {"hyps": MADE, "refs": TRUTH},
     "spelt_out.csv": csv(**{"Ground Truth Report": TRUTH, "Generated Findings": MADE}),
+    "ms_swift.jsonl": PREDICTIONS["ms_swift.jsonl"],
+    "truth_as_last_message.jsonl": jsonl(
+        {"response": m, "labels": t, "messages": [{"role": "assistant", "content": t}]}
+        for _, t, m in ROWS
+    ),
     **{n: PREDICTIONS[n] for n in ("vlmevalkit.xlsx", "truth_in_findings.json", "sections.csv")},
 }
 
@@ -238,6 +263,33 @@ DISAGREEING = csv(id=[1, 3, 0, 2], study_id=IDS, report=MADE)
             {"patient": list("aabb"), "view": list("flfl"), "visit": list("1123"), "report": TRUTH},
             "ids differ .* --id-column",
             {"id_column": "patient+view"},
+        ),
+        (in_order(image=list("wxyz"), report=MADE), REFS, "'image' holds", {"by_order": True}),
+        (csv(index=COUNT, text=MADE), REFS, "--id-column index", {"id_column": "index"}),
+        (csv(n=[1, 2, 3, 4], text=MADE), {"report": TRUTH}, "--id-column n", {"id_column": "n"}),
+        (
+            csv(id=[f"row-{n}" for n in COUNT], text=MADE),
+            {"report": TRUTH},
+            "'id' numbers its rows in another order",
+            {"id_column": "id"},
+        ),
+        (in_order(custom_id=IDS, text=MADE), {"report": TRUTH}, "no such ids", {"by_order": True}),
+        (csv(id=IDS, pred=MADE, pred_v2=RIVAL), REFS, "'pred', 'pred_v2'", {"column": "pred"}),
+        (csv(id=IDS, report=RIVAL, ours=MADE), REFS, "'report', 'ours'", {"column": "ours"}),
+        *(
+            (
+                csv(id=IDS, report=MADE),
+                {"id": IDS, rival: RIVAL, name: TRUTH},
+                "references could be in .* --reference-column",
+                {"reference_column": name},
+            )
+            for name, rival in (
+                ("labels", "report"),
+                ("answer", "text"),
+                ("radiologist", "report"),
+                ("report", "response"),
+                ("gt", "reference"),
+            )
         ),
         (in_order(id=COUNT, report=MADE), REFS, "4 missing.* --match-by-order", {"by_order": True}),
         (
@@ -287,7 +339,6 @@ def test_no_score_comes_from_a_file_that_does_not_fit(pair, name, content, messa
         (csv(id=IDS, report=MADE, extra=OTHER), "from 'report', but .* 'extra' .* --column"),
         (csv(id=IDS, pred=MADE, pred_v2=OTHER), "from 'pred', but .* 'pred_v2' .* --column"),
         (csv(id=IDS, a=TRUTH, b=MADE), "from 'b', but .* 'a' .* --column"),
-        (in_order(image=list("wxyz"), report=MADE), "'image' .* by order.* --match-by-order"),
     ],
 )
 def test_a_likely_reading_is_taken_with_a_warning(pair, content, message):
@@ -297,9 +348,8 @@ def test_a_likely_reading_is_taken_with_a_warning(pair, content, message):
 
 def test_row_numbers_do_not_hide_that_the_studies_differ(pair):
     references = ("r.csv", in_order(id=COUNT, study_id=IDS, report=TRUTH))
-    pair("a.csv", in_order(id=COUNT, study_id=list("wxyz"), report=MADE), references)
-    assert "'study_id' in" in pair.said[0]
-    assert "matched by order" in pair.said[0]
+    with pytest.raises(InputError, match="'study_id' holds 'w'"):
+        pair("a.csv", in_order(id=COUNT, study_id=list("wxyz"), report=MADE), references)
 
 
 def test_a_short_first_report_is_kept(pair):
@@ -311,7 +361,7 @@ def test_a_short_first_report_is_kept(pair):
 def test_cleaned_references_are_still_seen_to_be_the_references(pair):
     pair("a.txt", "\n".join(text.lower().replace(".", " .") for text in TRUTH))
     assert "4 of the 4 predictions" in pair.said[-1]
-    pair("a.txt", "\n".join(TRUTH[:2] + MADE[2:]))
+    pair("a.txt", "\n".join(TRUTH[:1] + MADE[1:]))
     assert not any("the same as" in line for line in pair.said)
 
 
@@ -326,5 +376,130 @@ def test_a_copy_of_the_references_in_another_order_stops_a_match_by_order(pair):
 
 def test_a_prompt_column_shows_what_was_echoed(pair):
     content = csv(id=IDS, prompt=OTHER, text=[f"{a} {b}" for a, b in zip(OTHER, MADE, strict=True)])
-    assert pair("a.csv", content, strip_markup=True) == RIGHT
+    assert pair("a.csv", content) == RIGHT
     assert pair.account.source.markup == {"echoed prompts": 4}
+
+
+def test_a_cleaned_copy_of_the_references_shows_two_rows_that_changed_places(pair):
+    truth = [
+        "the heart is <unk> .",
+        "a small effusion .",
+        "lungs are clear no <unk> .",
+        "no change",
+    ]
+    with pytest.raises(InputError, match="'labels' holds the references in another order"):
+        pair("a.csv", in_order(labels=truth, response=MADE))
+    truth[1:3] = truth[2:0:-1]
+    assert pair("a.csv", in_order(labels=truth, response=MADE)) == RIGHT
+
+
+def test_a_split_is_chosen_or_all_are_read(pair):
+    references = ("r.csv", in_order(**REFS, split=["val", "val", "train", "train"]))
+    assert list(pair("a.txt", "\n".join(MADE[:2]), references, split="val")) == TRUTH[:2]
+    assert pair("a.txt", "\n".join(MADE), references, split="all") == RIGHT
+    with pytest.raises(InputError, match=r"no 'test' rows.* 'train', 'val'; .* --split"):
+        pair("a.txt", "\n".join(MADE), references)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["{}", "CXR{}", "CXR{}_IM-0007-1001.png", "images/{}_IM-0007-2001.dcm.png", "reports/{}.xml"],
+)
+def test_iu_xray_s_studies_are_found_by_their_report_number(pair, pattern):
+    ids = ["CXR101_1_IM-0007", *each("CXR{}_IM-0007")[1:]]
+    references = ("r.csv", in_order(id=ids, report=TRUTH))
+    assert pair("a.csv", csv(uid=each(pattern), report=MADE), references) == RIGHT
+    with pytest.raises(InputError, match="1 repeated ids"):
+        pair("a.csv", csv(uid=each(pattern)[:3] + each(pattern)[:1], report=MADE), references)
+
+
+def openai(text):
+    message = {"role": "assistant", "content": text, "refusal": None}
+    return {"response": {"body": {"choices": [{"index": 0, "message": message}]}}, "error": None}
+
+
+def responses(text):
+    message = {"role": "assistant", "content": [{"type": "output_text", "text": text}]}
+    return {"response": {"body": {"output": [{"type": "reasoning", "summary": []}, message]}}}
+
+
+def anthropic(text):
+    parts = [{"type": "thinking", "thinking": RIVAL[0]}, {"type": "text", "text": text}]
+    return {"result": {"type": "succeeded", "message": {"role": "assistant", "content": parts}}}
+
+
+def gemini(text):
+    parts = [{"text": RIVAL[0], "thought": True}, {"text": text[:6]}, {"text": text[6:]}]
+    return {"response": {"candidates": [{"content": {"parts": parts, "role": "model"}}]}}
+
+
+@pytest.mark.parametrize(
+    ("answer", "failure"),
+    [
+        (openai, {"response": None, "error": {"message": "The batch has expired."}}),
+        (openai, {"response": {"status_code": 400, "body": {"error": {"message": "Bad image."}}}}),
+        (openai, openai(None)),
+        (responses, {"response": {"body": {"output": [{"type": "reasoning", "summary": []}]}}}),
+        (anthropic, {"result": {"type": "expired"}}),
+        (gemini, {"response": {"candidates": [{"finishReason": "SAFETY"}]}}),
+        (lambda text: {"output": text}, {"error": "The worker died."}),
+    ],
+)
+def test_a_batch_s_failed_request_is_a_missing_report(pair, answer, failure):
+    rows = [{"custom_id": i} | (failure if i == "309" else answer(m)) for i, _, m in ROWS]
+    assert pair("a.jsonl", jsonl(rows)) == RIGHT | {TRUTH[2]: ""}
+    assert pair.account.missing == {"309": "empty"}
+
+
+def test_missing_reports_are_named_and_emptied(pair):
+    made = [
+        "nan",
+        "<s>I'm sorry, I can't help.",
+        '{"id": 1, "error": {"message": "Try it again later."}}',
+        MADE[3],
+    ]
+    assert list(pair("a.csv", csv(id=IDS, report=made)).values()) == ["", "", "", MADE[3]]
+    assert pair.account.missing == {"101": "placeholder", "205": "refusal", "309": "error"}
+    assert "3 of the 4 predictions" in pair.said[-1]
+    assert "refusal in 1: '205'" in pair.said[-1]
+    assert list(pair("a.csv", csv(id=IDS, report=made), keep_markup=True).values()) == made
+
+
+def test_headers_stay_where_the_references_have_them(pair):
+    made, truth = ([f"Findings: {text}" for text in side] for side in (MADE, TRUTH))
+    content = csv(id=IDS, report=[f"{text}</s>" for text in made])
+    references = ("r.csv", in_order(id=IDS, report=truth))
+    assert pair("a.csv", content) == RIGHT
+    assert pair("a.csv", content, references) == dict(zip(truth, made, strict=True))
+    assert pair("a.csv", content, references, strip_markup=True) == RIGHT
+
+
+def test_reasoning_with_no_end_is_refused_or_was_cut_off(pair):
+    musing = "Okay, let me think. There may be a mass."
+    with pytest.raises(InputError, match=r"1 of the reports .* reasoning .* --strip-markup"):
+        pair("a.txt", "\n".join([musing, *MADE[1:]]))
+    assert pair("a.txt", "\n".join([musing, *MADE[1:]]), strip_markup=True)[TRUTH[0]] == musing
+    made = [musing, *(f"{musing}</think>{text}" for text in MADE[1:])]
+    assert pair("a.txt", "\n".join(made)) == RIGHT | {TRUTH[0]: ""}
+
+
+def test_copies_are_judged_against_the_references_own_repeats():
+    rare = [f"A nodule of kind {a}{b}." for a in "abcdefghij" for b in "abcdef"]
+    references = read_references(["No edema."] * 40 + rare, Reading())
+    assert read_predictions(["No edema."] * 100, references, Reading()).copies == 0
+    leaked = read_predictions(["A mass."] * 90 + rare[-10:], references, Reading())
+    assert leaked.copies == 10
+    assert "10 of the 100 are copies" in str(leaked)
+
+
+def test_a_list_is_read_as_a_file_is_but_keeps_every_row():
+    references = read_references(["Report", "No edema.", "A mass."], Reading())
+    read = read_predictions(["Findings</s>x", float("nan"), None], references, Reading(column="a"))
+    assert (read.texts, list(read.missing)) == (["Findings x", "", ""], ["2", "3"])
+
+
+def test_patients_are_read_and_a_row_without_one_stands_alone(tmp_path):
+    (tmp_path / "r.csv").write_text(in_order(**REFS, **{"Subject ID": ["7", "7", "", ""]}))
+    first, second, *others = read_references(tmp_path / "r.csv", Reading()).patients
+    assert first == second == "7"
+    assert len({first, *others}) == 3
