@@ -9,12 +9,12 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-LAYOUT = ("Markdown", "section headers", "preambles", "sign-offs")
+LAYOUT = ("Markdown", "HTML", "section headers", "preambles", "sign-offs")
 """The kinds of markup that people write too."""
 
-_ESCAPE = re.compile(r"(?:\\+r)?\\+n|\\+t(?!ext|imes)|<0x0[AD]>|_x000D_|(?i:<br ?/?>)")
+_ESCAPE = re.compile(r"(?:\\\\?r)?\\\\?n|\\\\?t(?!ext|imes)|<0x0[AD]>|_x000D_")
 _CODE_POINT = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
-_ENTITY = re.compile(r"&(?:lt|gt|amp|quot|apos|nbsp|#\d{2,4}|#x[0-9a-fA-F]{2,4});")
+_ENTITY = re.compile(r"(?i:<br ?/?>)|&(?:lt|gt|amp|quot|apos|nbsp|#\d{2,4}|#x[0-9a-fA-F]{2,4});")
 
 # Byte-level BPE and SentencePiece mark where a word starts, and CLIP where it ends.
 _WORD_MARK = re.compile(r"Ġ|▁(?![\w▁]*\uff5c>)|</w>")
@@ -243,8 +243,11 @@ def _cut(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _without_escapes(text: str) -> str:
-    text = _CODE_POINT.sub(lambda found: chr(int(found[1], 16)), _ESCAPE.sub("\n", text))
-    return _ENTITY.sub(lambda found: html.unescape(found[0]), text)
+    return _CODE_POINT.sub(lambda found: chr(int(found[1], 16)), _ESCAPE.sub("\n", text))
+
+
+def _without_entities(text: str) -> str:
+    return _ENTITY.sub(lambda found: "\n" if "<" in found[0] else html.unescape(found[0]), text)
 
 
 def _without_pieces(text: str) -> str:
@@ -407,6 +410,7 @@ def _sentence(text: str) -> str:
 
 _STEPS: list[tuple[str, Callable[[str], str]]] = [
     ("escapes", _without_escapes),
+    ("HTML", _without_entities),
     ("tokenizer marks", _without_pieces),
     ("echoed prompts", _without_turns),
     ("reasoning blocks", _without_reasoning),

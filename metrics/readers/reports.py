@@ -425,7 +425,7 @@ def _count_copies(source: Source, texts: list[str], references: list[str]) -> in
     same = sum(bool(a) and a == b for a, b in zip(ours, theirs, strict=True))
     count, frequency = len(ours), Counter(theirs)
     chance = (sum(frequency[text] for text in ours if text) - same) / max(1, count - 1)
-    if same < min(NEARLY_ALL * count, max(2, 0.02 * count + 4 * chance)):
+    if same < min(NEARLY_ALL * count, max(2, 0.02 * count + 3 * chance)):
         return 0
     _log.warning(
         f"{same:,} of the {count:,} predictions in {source.name} are the same as their references, "

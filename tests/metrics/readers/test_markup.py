@@ -65,7 +65,8 @@ MARKED = {
         f"{REPORT}\n\n**Disclaimer:** I am an AI, and may miss a mass.",
         f"{REPORT} Let me know if you need more.",
     ],
-    "escapes": ["No edema.\\nSmall effusion.", "No edema.\\r\\n\\tSmall&nbsp;effusion.<br>"],
+    "escapes": ["No edema.\\nSmall effusion.", "No edema.\\r\\n\\tSmall effusion."],
+    "HTML": ["No edema.<BR>Small&nbsp;effusion."],
     "tokenizer marks": [
         "No Ġed ema . ĠSmall Ġeff usion .",
         "NoĠedema.ĊSmallĠeffusion.",
