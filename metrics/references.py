@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from metrics.base.errors import InputError, first_few
 from metrics.base.files import MAX_CHARACTERS
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, Labels, present
-from metrics.clinical.recognition import check_readable
+from metrics.clinical.recognition import check_readable, in_english, label_reports, not_reports
 from metrics.clinical.reference_labels import read_label_file
 from metrics.core.folds import BY_FOLD, Folds
 from metrics.core.metric import Unavailable
@@ -21,6 +21,7 @@ from metrics.core.pairs import Pairs, Side
 from metrics.core.prose import Tokenised
 from metrics.core.signature import fingerprint, text_fingerprint
 from metrics.core.slices import Grouping, Mask
+from metrics.readers.missing import find_missing
 from metrics.text.protocols import Protocol
 
 _log = logging.getLogger(__name__)
@@ -64,6 +65,7 @@ class ReferenceSet:
             if given is not None and len(given) != len(self.ids):
                 raise InputError(f"{len(given)} {kind} were given for {len(self.ids)} references")
         self.raw = self._checked(references, "reference")
+        self._english = in_english(self.raw)
         self.folds = training if isinstance(training, Folds) else None
         together = list(self.ids if studies is None else studies)
         of_folds = self.folds.patients if self.folds else None
@@ -75,6 +77,12 @@ class ReferenceSet:
         self.studies = np.unique(of_folds or joined, return_inverse=True)[1]
         """For each row, the number of its patient or else its study: what is resampled whole."""
         self.units = int(self.studies.max()) + 1
+        if isinstance(dataset, str) and training is None and protocol is None:
+            raise InputError(
+                f"the usual protocol for {dataset}, r2gen, needs its training reports: give "
+                f"training=, or use bench.score(predictions, dataset={dataset!r}, data=PATH); "
+                "protocol='r2gen-full' scores without them, and gives other numbers"
+            )
         default = "r2gen-full" if training is None else "r2gen"
         self._models = _models(training, len(self.ids))
         self.references = [""] * len(self.ids)
@@ -140,6 +148,10 @@ class ReferenceSet:
         found = zip(LABELS, present(labels, self.uncertain).T, strict=True)
         return {k: v for k, v in found if self._truth is None or k in self._truth.covered}
 
+    def missing(self, predictions: Sequence[str]) -> dict[str, str]:
+        """The ids whose predictions are no reports, each with the reason."""
+        return {self.ids[row]: why for row, why in not_reports(predictions, self._english).items()}
+
     def groupings(self, by: By) -> list[Grouping]:
         """The slices that each name in `by` stands for."""
         return [self._grouping(spec) for spec in groupings.split_by(by)]
@@ -172,7 +184,9 @@ class ReferenceSet:
         return groupings.by_normal(true) if name == "normal" else groupings.by_finding(true)
 
     def _reference_labels(self) -> Labels:
-        return self.labeler.label(self.raw) if self._truth is None else self._truth.labels
+        if self._truth is not None:
+            return self._truth.labels
+        return label_reports(self.labeler, self.raw, self._english)
 
     def _checked(self, reports: Sequence[str], kind: str) -> list[str]:
         if isinstance(reports, str):
@@ -188,13 +202,16 @@ class ReferenceSet:
 
     def _prepare(self, predictions: Sequence[str]) -> Side:
         """The latest system is kept: a record scores, shuffles and plots the same reports."""
-        raw, labeler = self._checked(predictions, "prediction"), self.labeler
+        raw = self._checked(predictions, "prediction")
+        for row in find_missing(raw):
+            raw[row] = ""
         if (
             self._latest is None
             or self._latest.raw != raw
             or type(self._latest.raw) is not type(raw)
         ):
-            self._latest = Side(raw, self.protocol.predictions(raw), lambda: labeler.label(raw))
+            label = partial(label_reports, self.labeler, raw, self._english)
+            self._latest = Side(raw, self.protocol.predictions(raw), label)
         return self._latest
 
     def _pairs(self, predicted: Side) -> Pairs:

@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from metrics import registry
+from metrics.base.errors import first_few
 from metrics.clinical import efficacy
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler
@@ -140,6 +141,7 @@ class Scorer(ReferenceSet):
             replicates=replicates,
             outputs=self.outputs,
             slices=self.slices(predictions, divided, resamples=resamples),
+            missing=self.missing(predictions),
         )
 
     def statistics(self, predictions: Sequence[str]) -> dict[str, Statistic]:
@@ -317,4 +319,8 @@ def score(
     **options: Any,
 ) -> Scores:
     """Score two aligned lists of reports, and the slices of `by`. `options` are `Scorer`'s."""
-    return Scorer(references, **options).score(predictions, resamples, by)
+    scores = Scorer(references, **options).score(predictions, resamples, by)
+    if missing := list(scores.missing):
+        share = f"{len(missing)} of the {scores.samples}"
+        _log.warning(f"{share} predictions are no reports: {first_few(missing)}")
+    return scores

@@ -75,6 +75,9 @@ class Scores:
     """Each metric on every bootstrap resample; paired across systems with one signature."""
     outputs: dict[str, Column] = field(default_factory=dict, repr=False)
     slices: list[Slice] = field(default_factory=list, repr=False)
+    missing: dict[str, str] = field(default_factory=dict, repr=False)
+    """By id, why a prediction is no report: empty, placeholder, error or refusal, which are scored
+    as empty, or no content, whose words are scored but which never counts as No Finding."""
 
     def __getitem__(self, name: str) -> Score:
         return self.metrics[name]
@@ -93,6 +96,7 @@ class Scores:
             "samples": self.samples,
             "distinct_reports": self.distinct_reports,
             "empty_reports": self.empty_reports,
+            "missing": self.missing,
             "metrics": _as_json(self.metrics),
             "outputs": {name: asdict(column) for name, column in self.outputs.items()},
             "per_label": self.per_label,
