@@ -8,7 +8,6 @@ from typing import Any
 from leaderboards.record import Record
 from metrics.base.storage import digest
 from metrics.core.scores import Column
-from metrics.core.signature import matches
 from metrics.registry import default_columns
 
 MARK = " #"
@@ -29,10 +28,7 @@ def separate_columns(records: Sequence[Record]) -> list[Record]:
         for name, column in record.columns.items():
             if record.value(name) is not None:
                 uses[name][column.signature] += 1
-    usual = {}
-    for name, counts in uses.items():
-        whole = [s for s in counts if not any(s != other and matches(s, other) for other in counts)]
-        usual[name] = max(sorted(whole), key=counts.__getitem__)
+    usual = {name: max(sorted(counts), key=counts.__getitem__) for name, counts in uses.items()}
     return [_renamed(record, usual) for record in records]
 
 
@@ -40,7 +36,7 @@ def _renamed(record: Record, usual: dict[str, str]) -> Record:
     marks = {
         name: MARK + digest(column.signature)[:4]
         for name, column in record.columns.items()
-        if record.value(name) is not None and not matches(column.signature, usual[name])
+        if record.value(name) is not None and column.signature != usual[name]
     }
     if not marks:
         return record

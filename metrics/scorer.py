@@ -12,7 +12,6 @@ import numpy as np
 from metrics import registry
 from metrics.base.errors import first_few
 from metrics.clinical import efficacy
-from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler
 from metrics.clinical.metric import FileLabels
 from metrics.core import resampling
@@ -23,7 +22,7 @@ from metrics.core.pairs import Side
 from metrics.core.scores import Column, Difference, Score, Scores, Slice, SliceDifference
 from metrics.core.slices import Grouping, Mask, Part, score_parts, score_slices
 from metrics.core.statistic import Floats, Statistic
-from metrics.references import FIRST_LABELER, By, ReferenceSet
+from metrics.references import By, ReferenceSet
 from metrics.registry import Entry, MetricSpec
 
 _log = logging.getLogger(__name__)
@@ -65,21 +64,23 @@ class Scorer(ReferenceSet):
     ) -> None:
         self.metrics = registry.find_all(metrics)
         self.families = tuple(entry.name for entry in self.metrics)
-        self._arguments: dict[str, Any] = {"ids": ids, "studies": studies, "protocol": protocol}
-        self._arguments |= {"dataset": dataset, "training": training, "uncertain": uncertain}
         super().__init__(
             references,
+            ids=ids,
+            studies=studies,
             patients=patients,
+            protocol=protocol,
+            dataset=dataset,
+            training=training,
             labeler=labeler,
+            uncertain=uncertain,
             reference_labels=reference_labels,
             attributes=attributes,
-            **self._arguments,
         )
         for entry in self.metrics:
             if isinstance(entry.metric, FileLabels):  # a missing study is told before any training
                 entry.metric.truth(self.ids, self._study_ids)
         self._scored: tuple[Side, list[Statistic | str]] | None = None
-        self._earlier: Scorer | None = None
 
     @cached_property
     def outputs(self) -> dict[str, Column]:
@@ -89,16 +90,6 @@ class Scorer(ReferenceSet):
             text = self._text if entry.metric.reads_raw_text else ""
             found |= entry.columns(entry.signature + text)
         return found
-
-    def with_first_labeler(self) -> "Scorer | None":
-        """Where the default labeler gives the clinical scores, a scorer of them with the first."""
-        first = load_labeler(FIRST_LABELER)
-        is_default = self.labeler.name == load_labeler().name != first.name
-        if not is_default or "ce" not in self.families or self._truth is not None:
-            return None
-        if self._earlier is None:
-            self._earlier = Scorer(self.raw, metrics=["ce"], labeler=first, **self._arguments)
-        return self._earlier
 
     def unavailable(self) -> dict[str, str]:
         """The outputs that are known to be missing before anything is scored, with the reasons."""

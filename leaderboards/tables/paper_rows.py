@@ -9,7 +9,6 @@ from leaderboards.record import Record
 from leaderboards.rows import Row, dataset_title, label, make_boards, make_rows
 from leaderboards.tables.paper_spec import RowSpec
 from metrics.base.errors import InputError, first_few, unknown
-from metrics.core.signature import matches, parts
 
 _RESULT_TABLES = (1, 2)
 """In both papers, the text and the clinical scores of whole methods. Later ones are ablations."""
@@ -78,13 +77,11 @@ def check_one_signature(rows: Sequence[Row], metric: str) -> None:
         for record in row.records
         if record.value(metric) is not None
     }
-    fullest = max(signed, key=lambda signature: len(parts(signature)), default="")
-    for signature, name in signed.items():
-        if not matches(signature, fullest):
-            raise InputError(
-                f"{metric} has different signatures in {name} ({signature}) and "
-                f"{signed[fullest]} ({fullest}); score them alike with `evaluate`"
-            )
+    if len(signed) > 1:
+        listed = " and ".join(f"{name} ({signature})" for signature, name in signed.items())
+        raise InputError(
+            f"{metric} has different signatures in {listed}; score them alike with `evaluate`"
+        )
 
 
 def quote(spec: RowSpec, dataset: str) -> Quote:

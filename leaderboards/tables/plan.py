@@ -6,15 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from leaderboards.columns import separate_columns
-from leaderboards.record import Record
+from leaderboards.record import FORMAT_VERSION, Record
 from leaderboards.rows import Row
 from leaderboards.tables.ablation import Ablation, ablation_table
 from leaderboards.tables.table import Table
 from metrics.base.errors import InputError
-from metrics.base.typed import read_stored
-from metrics.core.signature import parts
 
-FORMAT_VERSION = 1
 PATTERN = "ablation-*.json"
 
 
@@ -30,10 +27,10 @@ class Plan:
     study: Ablation
     results: list[Runs | str]
     """For each row, its runs, or why it has none."""
-    signature: str | None = None
+    signature: str
     settings: dict[str, Any] = field(default_factory=dict)
     """Those that the user changed for all rows."""
-    conditions: str | None = None
+    conditions: str
     """A digest of the data, preset, settings and scoring, under which a new table replaces it."""
 
     def __post_init__(self) -> None:
@@ -45,9 +42,7 @@ class Plan:
         return {runs.experiment for runs in self.results if isinstance(runs, Runs)}
 
     def replaces(self, other: "Plan") -> bool:
-        if other.conditions is not None:
-            return self.conditions == other.conditions
-        return self.experiments == other.experiments and "text" not in parts(self.signature or "")
+        return self.conditions == other.conditions
 
 
 def make_plan(
@@ -67,20 +62,12 @@ def make_plan(
     )
 
 
-def read_plan(path: Path) -> Plan:
-    return read_stored(path, Plan, FORMAT_VERSION)
-
-
 def planned_table(plan: Plan, path: Path, records: Iterable[Record]) -> Table:
     """`path` is where the plan was read from."""
     own = [record for record in records if record.experiment in plan.experiments]
     here = path.resolve().parent.as_posix()
     own = [record for record in own if here.endswith(record.origin or "")] or own
-    # A plan that names no signature is of format 1, and so are the records that it was made from.
-    signatures = sorted({r.signature for r in own}, key=lambda s: ("text" in parts(s), s))
-    signature = plan.signature or next(iter(signatures), None)
-    own = separate_columns([record for record in own if record.signature == signature])
-    own = [record for record in own if not (plan.signature and record.is_outdated)]
+    own = separate_columns([record for record in own if record.signature == plan.signature])
     known = {(record.experiment, record.seed): record for record in own}
 
     def result(name: str, runs: Runs | str) -> Row | str:

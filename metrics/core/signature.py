@@ -23,11 +23,3 @@ def text_fingerprint(ids: Iterable[str], reports: Iterable[str]) -> str:
 
 def parts(signature: str) -> dict[str, str]:
     return {key: value for key, _, value in (p.partition(":") for p in signature.split("|"))}
-
-
-def matches(stored: str, wanted: str) -> bool:
-    """Whether two are equal, but for the raw text's digest, which format 1 may have left out."""
-    old, new = parts(stored), parts(wanted)
-    if "text" not in old:
-        new.pop("text", None)
-    return old == new
