@@ -1,2 +1,2 @@
 # FORWARD
-from methods.vision.encoders import load_backbone  # noqa: F401
+from methods.vision.encoders import load_backbone, timm_source  # noqa: F401

@@ -1,2 +1,0 @@
-# FORWARD
-from methods.vision.encoders import has_default_conventions  # noqa: F401
