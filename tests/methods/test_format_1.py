@@ -1,4 +1,4 @@
-"""Models that release 0.1.0 saved, on encoders whose conventions it got wrong.
+"""Models of format 1, on encoders whose conventions it got wrong.
 
 `format-1` holds a ViT that expects 0.5 and 0.5, a channels-last Swin, the models, and in
 `runs.json` the reports that each wrote for `studies()`. It is never made again.
@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench import migrate
 from methods import Studies
-from methods.vision.backbones import load_backbone
 from metrics import InputError
 from tests.support import EXAMPLES, make_method
 
@@ -26,16 +26,17 @@ def studies():
     return Studies(np.array(pixels, np.uint8), np.arange(len(pixels))[:, None])
 
 
-def has_the_stored_names():
-    return (
-        "layers.0.attention.q_proj.weight" in load_backbone(str(STORED / "vit"), False).state_dict()
-    )
+def migrated(name, tmp_path):
+    """The folder of the model's files, read from a run folder that is made around them."""
+    run = shutil.copytree(STORED / name, tmp_path / name)
+    config = {"format_version": 1, "method": RUNS[name]["method"], "dataset": "custom"}
+    (run / "config.json").write_text(json.dumps(config))
+    (run / "state.json").write_text('{"details": {}}')
+    return migrate.model(run)[0]
 
 
 def loaded(name, folder):
     run = RUNS[name]
-    if run["settings"]["encoder"] == "vit" and not has_the_stored_names():
-        pytest.skip("this transformers names a ViT's weights otherwise than the one that saved it")
     settings = run["settings"] | {"encoder": STORED / run["settings"]["encoder"]}
     method = make_method(EXAMPLES[1] if run["method"] == "Pooled" else run["method"], **settings)
     method.load(folder)
@@ -47,10 +48,9 @@ def reports(method):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_an_old_model_writes_what_it_wrote_and_is_not_reused(name, tmp_path):
-    method = loaded(name, STORED / name)
+def test_an_old_model_writes_what_it_wrote(name, tmp_path):
+    method = loaded(name, migrated(name, tmp_path))
     assert reports(method) == RUNS[name]["reports"]
-    assert method.version_for(method.config) == 2
     method.save(tmp_path)
     assert reports(loaded(name, tmp_path)) == RUNS[name]["reports"]
 
