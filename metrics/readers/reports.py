@@ -18,7 +18,15 @@ from metrics.readers.columns import (
 )
 from metrics.readers.delimited import NO_NAME
 from metrics.readers.markup import LAYOUT, find_markup, have_headers, left_over, without_markup
-from metrics.readers.matching import Key, Match, check_order, find_keys, match_rows, named_key
+from metrics.readers.matching import (
+    Key,
+    Match,
+    check_order,
+    find_keys,
+    loose_id,
+    match_rows,
+    named_key,
+)
 from metrics.readers.missing import why_missing
 from metrics.readers.names import IDS, PATIENTS, Side, role
 from metrics.readers.table import Table, read_table, split_names
@@ -389,8 +397,14 @@ def _match(
     ours = [named] if named else find_keys(table, columns)
     theirs, count = references.keys, len(references.texts)
     if named and named.row_numbers and len(named.values) == count and not references.id_named:
-        # Beside references that are not numbered, these can only be their rows.
-        theirs = theirs if any(key.row_numbers for key in theirs) else [named.row_numbers]
+        # Unless the references have the same numbers, or numbers of their own, these count rows.
+        numbers = set(map(loose_id, named.values))
+        if not any(
+            set(map(loose_id, key.values)) == numbers
+            or (key.values[0].isdigit() and key.row_numbers)
+            for key in theirs
+        ):
+            return Match(named, named.row_numbers)
     # A side with nothing like an id can only go by order, whatever the other side names.
     has_ids = [
         is_named or any(key.looks_like_ids for key in keys)

@@ -266,6 +266,12 @@ DISAGREEING = csv(id=[1, 3, 0, 2], study_id=IDS, report=MADE)
         ),
         (in_order(image=list("wxyz"), report=MADE), REFS, "'image' holds", {"by_order": True}),
         (csv(index=COUNT, text=MADE), REFS, "--id-column index", {"id_column": "index"}),
+        (
+            csv(index=COUNT, text=MADE),
+            {"id": ["s1", "s2", "s3", "s4"], "report": TRUTH},
+            "--id-column index",
+            {"id_column": "index"},
+        ),
         (csv(n=[1, 2, 3, 4], text=MADE), {"report": TRUTH}, "--id-column n", {"id_column": "n"}),
         (
             csv(id=[f"row-{n}" for n in COUNT], text=MADE),
