@@ -125,6 +125,8 @@ def finish_model(folder: Path, method: Method, trained_on: Studies, card: Card) 
     if method.holds_reports:
         write_text(folder / _MARK, _WARNING)
     save_arrays(folder / _TRAINING_IMAGES, {"checksums": np.unique(image_checksums(trained_on))})
-    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and file.name != _MARK)
+    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and file.name != _MARK]
+    for file in files:  # safetensors, which a plug-in may call, ignores the umask
+        shutil.copymode(folder / _TRAINING_IMAGES, file)
     digests = {file.relative_to(folder).as_posix(): file_digest(file) for file in files}
     write_json(folder / CARD, shareable(asdict(replace(card, files=digests))))

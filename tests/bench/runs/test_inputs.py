@@ -207,9 +207,10 @@ def test_an_input_that_cannot_be_had_is_refused(tmp_path, asked, changes, messag
         bench.run(spy({asked}, []), dataset=dataset, out=tmp_path / "runs", **QUICK)
 
 
-def test_an_older_plug_in_may_use_the_name_for_something_else():
+def test_inputs_that_are_no_set_of_names_are_refused():
     for value in (3, ["frontal", "lateral"], lambda self: None):
-        assert spy(value, []).inputs_for(None) == {"pixels"}
+        with pytest.raises(InputError, match="must be a set"):
+            spy(value, []).inputs_for(None)
     assert spy(("pixels", "prior"), []).inputs_for(None) == {"pixels", "prior"}
 
 
@@ -289,7 +290,13 @@ def test_priors_follow_the_new_splits(dataset):
 
 
 def test_a_reused_model_is_calibrated_on_the_methods_own_inputs(dataset, tmp_path):
-    class Calibrated(spy({"indication"}, [])):
+    class Calibrated(Method):
+        inputs = frozenset({"indication"})
+        train = save = load = lambda self, given: None
+
+        def generate(self, studies):
+            return [Prediction("no edema .")] * len(studies)
+
         @dataclass(frozen=True)
         class Config(Method.Config):
             threshold: float = setting(0.5, "read in decoding alone", trains=False)
