@@ -166,6 +166,10 @@ class NeuralMethod(Method[NeuralConfigT]):
         )
         self.assets["best_epoch"] = trainer.run().best_epoch
         self.calibrate(task)
+        self._after_training(task)
+
+    def _after_training(self, task: Task) -> None:
+        """Add to `assets` what only the trained network can tell."""
 
     def calibrate(self, task: Task) -> bool:
         if self.config.decoding != "findings":

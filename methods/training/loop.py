@@ -189,34 +189,37 @@ class Trainer:
                 f"resuming at step {self.at.step} of {self.steps * self.config.epochs}"
             )
             self.task.log(self.at.history)
+        at, epochs = self.at, self.config.epochs
         with deferred_signals() as asked:
-            while (epoch := len(self.at.history)) < self.config.epochs:
-                if 0 < self.config.patience < epoch - self.at.best_epoch:
+            while (epoch := len(at.history)) < epochs:
+                if 0 < self.config.patience < epoch - at.best_epoch:
                     break
-                self._train(epoch, asked)
-                self._validate(epoch + 1)
-        self.checkpoints.load_epoch(self.at.best_epoch)
-        distributed.barrier()  # rank 0 must not delete the file before the others have read it
-        return self.at
-
-    def _train(self, epoch: int, asked: threading.Event) -> None:
-        at, saved = self.at, time.monotonic()
-        self.module.train()
-        for rows in self.batches.epoch(self.task.seed, epoch)[at.step - epoch * self.steps :]:
-            self.runtime.progress("training", at.step, self.steps * self.config.epochs)
-            losses = self.step(self._parts(rows), at.step)
-            at.step += 1
-            self.losses.add(at.step, losses, self.step.learning_rate)
-            late = time.monotonic() - saved > CHECKPOINT_SECONDS
-            stop, late = distributed.on_any_rank(asked.is_set(), late)
-            if stop or late:
+                self.module.train()
+                saved, done = time.monotonic(), at.step - epoch * self.steps
+                for rows in self.batches.epoch(self.task.seed, epoch)[done:]:
+                    self.runtime.progress("training", at.step, self.steps * epochs)
+                    losses = self.step(self._parts(rows), at.step)
+                    at.step += 1
+                    self.losses.add(at.step, losses, self.step.learning_rate)
+                    saved = self._save_if_due(saved, asked)
                 self._sum_losses()
-                distributed.from_first(self._save)
-                saved = time.monotonic()
-            if stop:
-                self.runtime.say(f"saved at step {at.step}")
-                raise KeyboardInterrupt
+                self._validate(epoch + 1)
+        self.checkpoints.load_epoch(at.best_epoch)
+        distributed.barrier()  # rank 0 must not delete the file before the others have read it
+        return at
+
+    def _save_if_due(self, saved: float, asked: threading.Event) -> float:
+        """Takes and returns the time of the latest save. If a stop was `asked` for, it stops."""
+        late = time.monotonic() - saved > CHECKPOINT_SECONDS
+        stop, late = distributed.on_any_rank(asked.is_set(), late)
+        if not (stop or late):
+            return saved
         self._sum_losses()
+        distributed.from_first(self._save)
+        if stop:
+            self.runtime.say(f"saved at step {self.at.step}")
+            raise KeyboardInterrupt
+        return time.monotonic()
 
     def _parts(self, step: NDArray[np.int64]) -> list[Part]:
         size, parts = self.config.batch_size, list[Part]()

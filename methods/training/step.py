@@ -1,5 +1,6 @@
 """One optimiser step: its schedule, its random numbers, and its compiled or distributed forms."""
 
+import logging
 import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -15,6 +16,8 @@ from methods.interface import Runtime
 from methods.training import distributed
 from methods.training.config import TrainingConfig
 from metrics.base.errors import one_line
+
+_log = logging.getLogger(__name__)
 
 Part = tuple[Callable[[], Any], float]
 """What makes one of a step's batches, and that batch's share of the step's studies."""
@@ -64,6 +67,7 @@ class Step:
     ) -> None:
         self.config, self.runtime, self.seed, self.per_epoch = config, runtime, seed, per_epoch
         self.optimizer = make_optimizer(module, config, pretrained, undecayed)
+        self.parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
         self.eager = module
         if distributed.count() > 1:
             # Queues and memories gather what they are written with, so no buffer is broadcast.
@@ -88,17 +92,6 @@ class Step:
             torch.manual_seed(seed)  # every accelerator too; slow, so not on the CPU
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak"] * rate_factor(self.config, number, self.per_epoch)
-        losses = self._gradients(parts)
-        parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
-        if self.config.clip_norm:
-            nn.utils.clip_grad_norm_(parameters, self.config.clip_norm)
-        if self.config.clip:
-            nn.utils.clip_grad_value_(parameters, self.config.clip)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-        return losses
-
-    def _gradients(self, parts: Sequence[Part]) -> dict[str, Tensor]:
         means: dict[str, Tensor] = {}
         try:
             for index, (make_batch, share) in enumerate(parts, 1):
@@ -109,12 +102,28 @@ class Step:
                     (share * losses["loss"]).backward()
                 for name, value in losses.items():
                     means[name] = means.get(name, 0) + share * value.detach()
-        except torch._dynamo.exc.TorchDynamoException as error:
-            self.runtime.say(f"warning: compiling failed, so it is off ({one_line(error, 120)})")
+                if self.config.compile == "reduce-overhead" and index < len(parts):
+                    self._copy_gradients()
+        except RuntimeError as error:  # which is all that Dynamo's and CUDA graphs' errors share
+            if self.forward is self.eager:
+                raise
+            _log.warning("compiling failed, so it is off (%s)", one_line(error, 120))
             self.forward = self.eager
             self.optimizer.zero_grad()
-            return self._gradients(parts)
+            return self(parts, number)
+        if self.config.clip_norm:
+            nn.utils.clip_grad_norm_(self.parameters, self.config.clip_norm)
+        if self.config.clip:
+            nn.utils.clip_grad_value_(self.parameters, self.config.clip)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
         return means
+
+    def _copy_gradients(self) -> None:
+        """They lie in a CUDA graph's memory, which the next batch overwrites."""
+        for parameter in self.parameters:
+            if parameter.grad is not None:
+                parameter.grad = parameter.grad.clone()
 
     def _averaging_over_ranks(self, wanted: bool) -> AbstractContextManager[None]:
         """Ranks need to exchange gradients only after the last of a step's batches."""

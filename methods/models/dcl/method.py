@@ -102,8 +102,7 @@ class DCL(NeuralMethod[DCLConfig]):
             network.register_buffer("training_studies", studies, persistent=False)
             network.register_buffer("training_triplets", self._triplets, persistent=False)
 
-    def train(self, task: Task) -> None:
-        super().train(task)
+    def _after_training(self, task: Task) -> None:
         if task.validation_reports and (self.network.dynamic or self.config.irm):
             self.assets["diagnostics"] = self._diagnose(task, task.validation_reports)
         if self.network.dynamic:
