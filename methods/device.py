@@ -25,7 +25,10 @@ def without_cudnn_attention() -> Iterator[None]:
 
 
 def has_bf16(device: str) -> bool:
-    return device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
+    """torch's `is_bf16_supported` answers for the current card, whichever is meant."""
+    if not device.startswith("cuda"):
+        return False
+    return bool(torch.version.hip) or torch.cuda.get_device_capability(device)[0] >= 8
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from methods import Runtime
+from methods.device import has_bf16
 from methods.models.dcl.contrastive import Queue
 from methods.neural import batches
 from methods.neural.network import Network
@@ -210,3 +211,9 @@ def test_a_pretend_gpu_gets_no_hub_kernels_and_keeps_its_settings(task, gpu):
     method.train(task)
     assert not getattr(method.frozen.encoder.backbone, "use_kernels", False)
     assert torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_each_card_has_its_own_precision(monkeypatch):
+    cards = {"cuda:0": (7, 0), "cuda:1": (8, 0)}
+    monkeypatch.setattr(torch.cuda, "get_device_capability", cards.get)
+    assert [has_bf16(device) for device in (*cards, "cpu")] == [False, True, False]
