@@ -16,19 +16,20 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, logit, logsumexp
 
-from methods.interface import Prediction
+from methods.interface import Prediction, Task
 from methods.neural.decoder import Decoder, Encoded, opening_likelihoods
 from methods.neural.network import Encoding
 from methods.neural.vocabulary import BOUNDARY, Vocabulary
 from methods.wording import STATEMENTS, rewrite, sentences
+from metrics.base.storage import digest
 from metrics.clinical.labelers.meaning import MeaningLabeler
-from metrics.clinical.labels import LABELS, NEGATIVE, present
+from metrics.clinical.labelers.rules import RuleLabeler
+from metrics.clinical.labels import LABELS, NEGATIVE, Labeler, present
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 FINDINGS = LABELS[1:]
-LABELER = MeaningLabeler
-"""A change to its labels changes `decoding=findings`, whose version must then be raised."""
+_READERS: dict[str, type[Labeler]] = {"builtin": MeaningLabeler, "builtin:chexpert": RuleLabeler}
 
 _OPTIONS = 4
 _LONGEST = 12
@@ -42,9 +43,37 @@ _UNSEEN = re.compile(
 )
 
 
-def stated_findings(reports: Sequence[str]) -> NDArray[np.bool_]:
-    """(reports, findings)."""
-    return present(LABELER().label(reports))[:, 1:]
+@dataclass(frozen=True)
+class Reader:
+    """Says which findings a draft states. A saved model must read its drafts the same way under
+    any later default labeler, so this is rules that never change, corrected for each training
+    sentence that the task's labeler reads otherwise."""
+
+    labeler: str
+    corrections: dict[str, list[int]]
+    """By a sentence's digest, the numbers of the findings that it states."""
+
+    @classmethod
+    def of(cls, task: Task) -> "Reader":
+        uses = Counter(sentence for report in task.reports for sentence in sentences(report))
+        texts = [text for text, _ in uses.most_common(_READ)]
+        fixed, right = (present(each.label(texts))[:, 1:] for each in (RuleLabeler(), task.labeler))
+        wrong = np.flatnonzero((fixed != right).any(1))
+        corrections = {_name(texts[row]): np.flatnonzero(right[row]).tolist() for row in wrong}
+        return cls("builtin:chexpert", corrections)
+
+    def stated(self, reports: Sequence[str]) -> Mask:
+        """(reports, findings)."""
+        corrected, rest = np.zeros((len(reports), len(FINDINGS)), bool), list(reports)
+        for row, parts in enumerate(map(sentences, reports)):
+            if known := [text for text in parts if _name(text) in self.corrections]:
+                corrected[row, [i for text in known for i in self.corrections[_name(text)]]] = True
+                rest[row] = " ".join(text for text in parts if text not in known)
+        return corrected | present(_READERS[self.labeler]().label(rest))[:, 1:]
+
+
+def _name(sentence: str) -> str:
+    return digest(sentence)[:12]
 
 
 @dataclass(frozen=True)
@@ -57,12 +86,14 @@ class Phrasebook:
     """Of each of those sentences, with the start and the end."""
 
     @classmethod
-    def of(cls, reports: Sequence[str], vocabulary: Vocabulary, length: int) -> "Phrasebook":
+    def of(
+        cls, reports: Sequence[str], vocabulary: Vocabulary, length: int, labeler: Labeler
+    ) -> "Phrasebook":
         """A finding's statements are the most frequent, then the shortest, that state it alone;
         if training has none, they are plain ones. Its denial is the most frequent one, or else the
         most frequent sentence that raises nothing."""
         plain = _plain_sentences(reports, vocabulary)
-        labels = LABELER().label(plain)[:, 1:]
+        labels = labeler.label(plain)[:, 1:]
         raised = present(labels, uncertain=1).sum(1)
         normal = [text for text, count in zip(plain, raised, strict=True) if not count]
         statements, denials = {}, {}
@@ -173,17 +204,22 @@ def beliefs(decoder: Decoder, encoding: Encoding, phrasebook: Phrasebook) -> Bel
 class FindingsWriter:
     phrasebook: Phrasebook
     calibration: Calibration
+    reader: Reader
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "FindingsWriter":
-        return cls(Phrasebook(**stored["phrasebook"]), Calibration(**stored["calibration"]))
+        return cls(
+            Phrasebook(**stored["phrasebook"]),
+            Calibration(**stored["calibration"]),
+            Reader(**stored["reader"]),
+        )
 
     def edit(
         self, decoder: Decoder, encoding: Encoding, drafts: Sequence[Prediction], threshold: float
     ) -> list[Prediction]:
         """The drafts, edited to state just the findings whose probability reaches `threshold`."""
         believed = beliefs(decoder, encoding, self.phrasebook)
-        drafted = stated_findings([draft.report for draft in drafts])
+        drafted = self.reader.stated([draft.report for draft in drafts])
         table, edited = self.calibration.probabilities(believed.scores, drafted), []
         for draft, chances, wording in zip(drafts, table, believed.sentences, strict=True):
             wanted = {FINDINGS[i]: wording[i] for i in np.flatnonzero(chances >= threshold)}
@@ -191,7 +227,7 @@ class FindingsWriter:
             evidence = {"findings stated": list(wanted), "edited from": draft.report}
             edited.append(
                 Prediction(
-                    rewrite(draft.report, _in_the_drafts_words(draft.report, wanted)),
+                    rewrite(draft.report, _in_the_drafts_words(draft.report, wanted, self.reader)),
                     dict(zip(LABELS, [float(healthy), *chances.tolist()], strict=True)),
                     {**(draft.evidence or {}), **evidence},
                 )
@@ -199,11 +235,11 @@ class FindingsWriter:
         return edited
 
 
-def _in_the_drafts_words(draft: str, wanted: dict[str, str]) -> dict[str, str]:
+def _in_the_drafts_words(draft: str, wanted: dict[str, str], reader: Reader) -> dict[str, str]:
     """`wanted`, but with the draft's own sentence wherever that states nothing unwanted."""
     own, left = {}, dict(wanted)
     parts = sentences(draft)
-    for sentence, stated in zip(parts, stated_findings(parts), strict=True):
+    for sentence, stated in zip(parts, reader.stated(parts), strict=True):
         names = [FINDINGS[i] for i in np.flatnonzero(stated)]
         if names and all(name in left for name in names):
             own[names[0]] = sentence

@@ -22,8 +22,8 @@ from methods.neural.findings import (
     Calibration,
     FindingsWriter,
     Phrasebook,
+    Reader,
     beliefs,
-    stated_findings,
 )
 from methods.neural.network import Encoder, Encoding, Network, joined
 from methods.neural.search import beam_search, least_risky, sample
@@ -38,7 +38,7 @@ from methods.vision.tuning import tuned_encoder, tuning_precision
 from metrics.base.errors import InputError
 from metrics.base.files import read_json
 from metrics.base.storage import load_arrays, save_arrays, write_json
-from metrics.clinical.labels import LABELS
+from metrics.clinical.labels import LABELS, present
 from metrics.text.protocols import frequent_words
 from metrics.text.similarity import Similarity
 
@@ -178,16 +178,18 @@ class NeuralMethod(Method[NeuralConfigT]):
             raise InputError("decoding=findings needs the task's validation_reports")
         words = frequent_words(task.reports, self.config.min_count)
         vocabulary = self.vocabulary.with_spellings(words)
-        phrasebook = Phrasebook.of(task.reports, vocabulary, self.config.max_length)
+        phrasebook = Phrasebook.of(task.reports, vocabulary, self.config.max_length, task.labeler)
         images, decoder = self._source(task.validation), self.network.decoder
         scores, drafts = [], []
         with self._evaluating():
             for _, encoding in self._encoded(images, np.arange(len(images))):
                 scores.append(beliefs(decoder, encoding, phrasebook).scores)
                 drafts += self._decode(encoding.memory, "beam")
-        drafted, truth = stated_findings(drafts), stated_findings(task.validation_reports)
+        reader = Reader.of(task)
+        drafted = reader.stated(drafts)
+        truth = present(task.labeler.label(task.validation_reports))[:, 1:]
         calibration = Calibration.fit(np.concatenate(scores), drafted, truth, task.labels[:, 1:])
-        self.findings = FindingsWriter(phrasebook, calibration)
+        self.findings = FindingsWriter(phrasebook, calibration, reader)
         return True
 
     def generate(self, studies: Studies) -> list[Prediction]:

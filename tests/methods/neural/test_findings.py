@@ -5,23 +5,39 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from methods.neural import findings
 from methods.neural.findings import (
     FINDINGS,
     Calibration,
     Phrasebook,
+    Reader,
     _in_the_drafts_words,
     best_threshold,
-    stated_findings,
 )
 from methods.neural.vocabulary import Vocabulary
 from methods.wording import STATEMENTS
-from metrics import InputError
+from metrics import LABELS, InputError, load_labeler
+from metrics.clinical.labels import present
 from tests.support import make_method, results
 
 
-def test_a_change_of_labeler_must_raise_the_decodings_version():
-    assert findings.LABELER.name == "builtin-2"
+def stated_findings(reports):
+    return present(load_labeler().label(reports))[:, 1:]
+
+
+class SeesFractures:
+    def label(self, reports):
+        labels = load_labeler().label(reports)
+        labels[["cracked" in report for report in reports], LABELS.index("Fracture")] = 1
+        return labels
+
+
+def test_drafts_are_read_as_the_tasks_labeler_reads_them_whatever_the_default(task, monkeypatch):
+    reader = Reader.of(replace(task, reports=["a cracked rib ."], labeler=SeesFractures()))
+    assert "cracked" not in repr(reader)
+    monkeypatch.setattr(type(load_labeler()), "label", lambda *_: pytest.fail("it may change"))
+    stated = reader.stated(["a cracked rib . mild cardiomegaly .", "no edema .", ""])
+    names = [[FINDINGS[i] for i in np.flatnonzero(row)] for row in stated]
+    assert names == [["Cardiomegaly", "Fracture"], [], []]
 
 
 def test_the_phrasebook_holds_nothing_that_an_image_cannot_tell():
@@ -31,7 +47,7 @@ def test_the_phrasebook_holds_nothing_that_an_image_cannot_tell():
         *["the heart is normal in size . mild cardiomegaly . xxxx left pleural effusion ."] * 3,
         "gigantic cardiomegaly .",  # too rare a word for the model to write
     ]
-    book = Phrasebook.of(reports, Vocabulary.of_words(reports, 3), 20)
+    book = Phrasebook.of(reports, Vocabulary.of_words(reports, 3), 20, load_labeler())
     assert book.statements["Cardiomegaly"] == [
         "the heart is mildly enlarged .",
         "mild cardiomegaly .",
@@ -82,11 +98,12 @@ def test_the_threshold_is_half_of_the_best_f1():
 def test_the_drafts_own_sentence_is_kept_if_all_that_it_states_is_wanted():
     draft = "severe cardiomegaly and a pleural effusion . lungs are clear ."
     wanted = {"Cardiomegaly": "a .", "Pleural Effusion": "b .", "Fracture": "c ."}
-    assert list(_in_the_drafts_words(draft, wanted).values()) == [
+    reader = Reader("builtin:chexpert", {})
+    assert list(_in_the_drafts_words(draft, wanted, reader).values()) == [
         "severe cardiomegaly and a pleural effusion .",
         "c .",
     ]
-    assert _in_the_drafts_words(draft, {"Cardiomegaly": "a ."}) == {"Cardiomegaly": "a ."}
+    assert _in_the_drafts_words(draft, {"Cardiomegaly": "a ."}, reader) == {"Cardiomegaly": "a ."}
 
 
 @pytest.mark.slow
