@@ -18,9 +18,9 @@ from methods.models.dcl.config import DCLConfig
 from methods.models.dcl.entities import MODIFIER, find_entities, for_ids, is_finding, singular
 from methods.models.dcl.graph import EMPTY, FIXED_NODES, RELATIONS
 from methods.models.dcl.triplets import Triplet, from_rules, look_up, read_triplets
-from metrics.base.cache import read_cached, write_cached
 from metrics.base.errors import InputError
 from metrics.base.storage import digest, file_digest
+from metrics.base.store import Store
 
 _RULES = ("entities", "graph", "knowledge", "triplets")
 PRESENT = "present"
@@ -52,16 +52,16 @@ def training_knowledge(
     config: DCLConfig, task: Task, cache: Path | None
 ) -> tuple[dict[str, Any], Tensor]:
     """The `entities` and the facts about their `knowledge`, and (reports, length, 3) triplets."""
-    path = cache and cache / "triplets" / f"{_key(config, task)[:32]}.table"
-    if path and (stored := read_cached(path)):
+    store, key = cache and Store(cache / "triplets.sqlite"), _key(config, task)
+    if store and (stored := store.get(key)):
         arrays = load(stored)
         return json.loads(arrays["assets"].tobytes()), torch.tensor(arrays["table"])
     triplets, facts = find_triplets(config, task)
     entities, table = number_triplets(triplets, config.max_triplets)
     assets = {"entities": entities, "knowledge": facts}
-    if path:
+    if store:
         text = np.frombuffer(json.dumps(assets).encode(), np.uint8)
-        write_cached(path, save({"assets": text, "table": table.numpy()}))
+        store.put(key, save({"assets": text, "table": table.numpy()}))
     return assets, table
 
 

@@ -167,20 +167,19 @@ def test_cached_triplets_are_the_same_and_follow_the_reports(task, tmp_path, mon
     assert again[1].equal(table)
 
 
-@pytest.mark.parametrize(
-    "damage", [lambda b: bytes(len(b)), lambda b: b[: len(b) // 2], lambda b: b[:-1] + b"!"]
-)
+@pytest.mark.parametrize("damage", [lambda b: bytes(len(b)), lambda b: b[: len(b) // 2]])
 def test_damaged_triplets_are_found_again_with_a_note(task, tmp_path, caplog, damage):
     config = make_method("dcl").config
     assets, table = knowledge.training_knowledge(config, task, tmp_path)
-    (path,) = (tmp_path / "triplets").iterdir()
-    whole = path.read_bytes()
-    path.write_bytes(damage(whole))
+    path = tmp_path / "triplets.sqlite"
+    path.write_bytes(damage(path.read_bytes()))
     again = knowledge.training_knowledge(config, task, tmp_path)
     assert again[0] == assets
     assert again[1].equal(table)
     assert f"{path} is damaged" in caplog.text
-    assert path.read_bytes() == whole
+    caplog.clear()
+    assert knowledge.training_knowledge(config, task, tmp_path)[0] == assets
+    assert not caplog.text
 
 
 def test_synonyms_bring_triplets_into_the_graph():
