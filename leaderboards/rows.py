@@ -1,4 +1,5 @@
-"""Records pooled over seeds into rows, and rows that are comparable into boards."""
+"""Records pooled over seeds into rows, and rows that are comparable into boards. A board's column
+never mixes two versions of a metric."""
 
 import math
 from collections import Counter, defaultdict
@@ -6,13 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, stdev
+from typing import Any
 
-from leaderboards.columns import MARK, all_columns, heading, separate_columns
 from leaderboards.record import TEXT_INPUTS, DatasetInfo, Record
+from metrics.base.storage import digest
 from metrics.core.estimate import Estimate, Interval, Verdict, pooled_score, verdicts
 from metrics.core.scores import Column
 from metrics.core.signature import parts
-from metrics.registry import RANKED_AS
+from metrics.registry import RANKED_AS, default_columns
 
 COLLAPSED = 10
 """A model that writes no more distinct reports than this is flagged."""
@@ -21,6 +23,8 @@ NO_FINDING = "no constant states a finding"
 NO_CONSTANT = "a constant row lacks the score"
 _FINDINGS_F1 = "13_f1_micro"
 """How the name of findings F1 ends, whichever labels it is scored against."""
+MARK = " #"
+"""Stands between a column's name and the digest of a second signature for it."""
 
 
 @dataclass(frozen=True)
@@ -360,3 +364,50 @@ def _ranked(rows: list[Row], rank_by: str | None) -> Board:
         return math.inf if value is None else -board.direction(rank_by) * value, row.label
 
     return Board(sorted(rows, key=rank), rank_by)
+
+
+def all_columns(records: Iterable[Record]) -> dict[str, Column]:
+    """The usual metrics in their own order, and then the others."""
+    found = {name: column for record in records for name, column in record.columns.items()}
+    return {name: found[name] for name in default_columns() | found if name in found}
+
+
+def separate_columns(records: Sequence[Record]) -> list[Record]:
+    """Where records made one score in different ways, the most common way keeps its name, and each
+    other gets a column of its own."""
+    uses: dict[str, Counter[str]] = defaultdict(Counter)
+    for record in records:
+        for name, column in record.columns.items():
+            if record.value(name) is not None:
+                uses[name][column.signature] += 1
+    usual = {name: max(sorted(counts), key=counts.__getitem__) for name, counts in uses.items()}
+    return [_renamed(record, usual) for record in records]
+
+
+def _renamed(record: Record, usual: dict[str, str]) -> Record:
+    marks = {
+        name: MARK + digest(column.signature)[:4]
+        for name, column in record.columns.items()
+        if record.value(name) is not None and column.signature != usual[name]
+    }
+    if not marks:
+        return record
+
+    def moved(values: dict[str, Any]) -> dict[str, Any]:
+        return {name + marks.get(name, ""): value for name, value in values.items()}
+
+    titled = {k: replace(c, title=c.title + marks.get(k, "")) for k, c in record.columns.items()}
+    return replace(
+        record,
+        metrics=moved(record.metrics),
+        shuffled=moved(record.shuffled),
+        outputs=moved(titled),
+        replicates=moved(record.replicates),
+    )
+
+
+def heading(columns: dict[str, Column], name: str) -> str:
+    column = columns.get(name) or default_columns().get(name)
+    if column is None:
+        return name
+    return column.title if column.higher_is_better else f"{column.title} ↓"

@@ -4,11 +4,9 @@ from metrics.base.errors import InputError
 from metrics.base.settings import Config, setting
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler
-from metrics.core.metric import Metric, Output, Unavailable
-from metrics.core.pairs import Pairs
+from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable, mean_of
 from metrics.core.prose import restore_prose
 from metrics.core.scores import Difference, Score, Scores, Slice, SliceDifference
-from metrics.core.statistic import Statistic, mean_of
 from metrics.reward import make_reward
 from metrics.scorer import Scorer, score
 

@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from metrics import groupings
 from metrics.base.errors import InputError, first_few
@@ -15,15 +17,15 @@ from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, Labels, present
 from metrics.clinical.recognition import check_readable, in_english, label_reports, not_reports
 from metrics.clinical.reference_labels import read_label_file
-from metrics.core.folds import BY_FOLD, Folds
-from metrics.core.metric import Unavailable
-from metrics.core.pairs import Pairs, Side
+from metrics.core import resampling
+from metrics.core.metric import Pairs, Side, Unavailable
 from metrics.core.prose import Tokenised
 from metrics.core.signature import fingerprint, text_fingerprint
-from metrics.core.slices import Grouping, Mask
+from metrics.groupings import Grouping, Mask
 from metrics.readers.missing import find_missing
 from metrics.text.protocols import Protocol
 
+BY_FOLD = "fold"
 _log = logging.getLogger(__name__)
 
 By = str | Iterable[str]
@@ -32,6 +34,42 @@ VERSION = 1
 """Raised whenever a change to the protocols or the resampling moves any score."""
 FIRST_LABELER = "builtin:chexpert"
 """The default of the first release. Its signatures stay as that release wrote them."""
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Given to a `Scorer` as its `training`. Whatever depends on the training reports is then
+    worked out for each reference from those of its own fold."""
+
+    numbers: NDArray[np.int64]
+    """Each reference's fold, from 0."""
+    training: Sequence[Sequence[str]]
+    """The reports that each fold's model was trained on."""
+    patients: Sequence[str] | None = None
+    """Each reference's, if known. Whole patients are then resampled and shuffled, not studies."""
+
+    @property
+    def rows(self) -> list[NDArray[np.int64]]:
+        """Each fold's references."""
+        return [np.flatnonzero(self.numbers == fold) for fold in range(len(self.training))]
+
+    def signature(self, ids: Sequence[str]) -> str:
+        rows = zip(ids, self.numbers, self.patients or ids, strict=True)
+        places = (f"{i}\t{fold}\t{patient}" for i, fold, patient in rows)
+        return f"{len(self.training)}-{fingerprint(places)[:12]}"
+
+    def grouping(self) -> Grouping:
+        masks = {f"fold {fold + 1}": self.numbers == fold for fold in range(len(self.training))}
+        return Grouping(BY_FOLD, masks)
+
+    def wrong_studies(self, studies: NDArray[np.int64], shuffle: int) -> NDArray[np.int64]:
+        """A shuffle within each fold. Across folds, a study would get a report from a model that
+        trained on it, and the models' differences would count as what the images contributed."""
+        source = np.empty(len(studies), np.int64)
+        for rows in self.rows:
+            own = np.unique(studies[rows], return_inverse=True)[1]
+            source[rows] = rows[resampling.wrong_studies(own, shuffle)]
+        return source
 
 
 class EmptyReferences(InputError):

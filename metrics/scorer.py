@@ -16,14 +16,12 @@ from metrics.clinical.labels import LABELS, Labeler
 from metrics.clinical.metric import FileLabels
 from metrics.core import resampling
 from metrics.core.estimate import Estimate, verdicts
-from metrics.core.folds import Folds
-from metrics.core.metric import Unavailable
-from metrics.core.pairs import Side
+from metrics.core.metric import Floats, Side, Statistic, Unavailable
 from metrics.core.scores import Column, Difference, Score, Scores, Slice, SliceDifference
-from metrics.core.slices import Grouping, Mask, Part, score_parts, score_slices
-from metrics.core.statistic import Floats, Statistic
-from metrics.references import By, ReferenceSet
+from metrics.groupings import Grouping, Mask, Part, score_parts, score_slices
+from metrics.references import By, Folds, ReferenceSet
 from metrics.registry import Entry, MetricSpec
+from metrics.text.ngrams import ORDERS
 
 _log = logging.getLogger(__name__)
 
@@ -31,6 +29,16 @@ CORRECTED_APART = ""
 System = Sequence[str] | Sequence[Sequence[str]]
 """One list of reports, or for a trained method a list of them with one for each seed."""
 _ALSO_COMPARED = ("bleu_1", "bleu_2", "bleu_3")
+Columns = dict[str, Sequence[str | float | None]]
+
+_COUNT_NAMES = {
+    "bleu": [
+        *(f"{kind}_{n}" for kind in ("matches", "ngrams") for n in range(1, ORDERS + 1)),
+        "prediction_length",
+        "reference_length",
+    ]
+}
+_FROM_LABELS = "ce"
 
 
 class Scorer(ReferenceSet):
@@ -315,3 +323,33 @@ def score(
         share = f"{len(missing)} of the {scores.samples}"
         _log.warning(f"{share} predictions are no reports: {first_few(missing)}")
     return scores
+
+
+def per_study(scorer: Scorer, predictions: Sequence[str]) -> Columns:
+    """The ids, each score of each study alone, the labels of both sides as 0 or 1, and the counts
+    that a corpus-level metric sums. An undefined score is None."""
+    statistics = scorer.statistics(predictions)
+    scores: Columns = {}
+    counts: Columns = {}
+    for metric, statistic in statistics.items():
+        with np.errstate(all="ignore"):
+            alone = statistic.finish(statistic.rows)
+        for name, values in alone.items():
+            scores[name] = [v if math.isfinite(v) else None for v in values.tolist()]
+        if metric != _FROM_LABELS and not _is_mean(statistic):
+            names = _COUNT_NAMES.get(metric) or range(1, statistic.rows.shape[1] + 1)
+            for part, column in zip(names, statistic.rows.T.tolist(), strict=True):
+                counts[f"{metric}:{part}"] = column
+    labels: Columns = {}
+    if _FROM_LABELS in statistics:
+        for side, reports in (("reference", None), ("prediction", predictions)):
+            for label, mask in scorer.findings(reports).items():
+                labels[f"{side}:{label}"] = mask.astype(int).tolist()
+    return {"id": scorer.ids, **scores, **labels, **counts}
+
+
+def _is_mean(statistic: Statistic) -> bool:
+    with np.errstate(all="ignore"):
+        alone = statistic.finish(statistic.rows)
+    whole = statistic.values()
+    return all(math.isclose(alone[name].mean(), whole[name], rel_tol=1e-12) for name in whole)

@@ -3,16 +3,62 @@
 import csv
 import html
 import io
+import logging
 import re
 import shutil
 import sys
 import textwrap
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 from tabulate import tabulate
 
-from leaderboards.render.latex_text import escape
 from leaderboards.tables.table import Table
+
+_log = logging.getLogger(__name__)
+
+LATEX_NEEDS = r"% Needs \usepackage{booktabs,graphicx}"
+_MATH = {
+    "±": "pm",
+    "§": "S",
+    "¶": "P",
+    "†": "dagger",
+    "‡": "ddagger",
+    "↓": "downarrow",
+    "↑": "uparrow",
+    "✓": "bullet",
+}
+_MATH |= {"→": "rightarrow", "←": "leftarrow", "×": "times", "≤": "leq", "≥": "geq", "·": "cdot"}
+_MATH |= {"≈": "approx", "≠": "neq", "∞": "infty", "µ": "mu", "λ": "lambda", "Λ": "Lambda"}
+_MATH |= {
+    letter: unicodedata.name(letter).split()[-1].lower() for letter in "αβγδεζηθικμνξπρστυφχψω"
+}
+_MATH |= {letter: unicodedata.name(letter).split()[-1].title() for letter in "ΓΔΘΞΠΣΦΨΩ"}
+_COMMANDS = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\`{}",
+    # Straight after the \\ that ends a row, these two would be read as its arguments.
+    "[": "{[}",
+    "*": "{*}",
+    "°": r"$^\circ$",
+    "²": "$^2$",
+    "³": "$^3$",
+    "−": "$-$",
+}
+_COMMANDS |= {character: f"$\\{name}$" for character, name in _MATH.items()}
+_KNOWN = "ßæÆœŒøØłŁ§¶©®™…\u2013\u2014\u2018\u2019\u201c\u201d"
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
 
 
 def printable(text: str) -> str:
@@ -88,36 +134,43 @@ def markdown(table: Table) -> str:
 
 
 def latex_text(text: str) -> str:
-    return escape(printable(text))
+    """As one line that pdflatex prints with no package or font beyond its own. A character that
+    has no form is written as its code, with a warning."""
+    escaped = "".join(map(_character, unicodedata.normalize("NFC", printable(text))))
+    return re.sub("-(?=-)", "-{}", escaped)  # two would join into a dash
 
 
 def latex(table: Table) -> str:
-    def line(cells: Iterable[str]) -> str:
-        return " & ".join(cells) + r" \\"
-
     body = [
-        line(rf"\textbf{{{latex_text(c.text)}}}" if c.bold else latex_text(c.text) for c in row)
+        latex_line(
+            rf"\textbf{{{latex_text(c.text)}}}" if c.bold else latex_text(c.text) for c in row
+        )
         for row in table.rows
     ]
     columns = "".join("r" if table.is_numeric(i) else "l" for i in range(len(table.columns)))
+    head = [r"\centering", rf"\caption{{{latex_text(table.title)}}}"]
+    lines = [r"\begin{table*}", *head, *latex_tabular(table, columns, body), r"\end{table*}"]
+    return "\n".join([LATEX_NEEDS, *lines]) + "\n"
+
+
+def latex_line(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def latex_tabular(table: Table, columns: str, body: Sequence[str]) -> list[str]:
+    """The lines of the table's headings, `body` and notes. It shrinks to fit if it is too wide."""
     notes = " ".join(map(latex_text, table.notes)).replace(r"\textbar{}", r"\textbar\allowbreak{}")
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}",
-        r"\begin{table*}",
-        r"\centering",
-        rf"\caption{{{latex_text(table.title)}}}",
+    return [
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
-        line(map(latex_text, table.columns)),
+        latex_line(map(latex_text, table.columns)),
         r"\midrule",
         *body,
         r"\bottomrule",
         r"\end{tabular}}",
         rf"\par\smallskip\raggedright\footnotesize {notes}",
-        r"\end{table*}",
     ]
-    return "\n".join(lines) + "\n"
 
 
 def spreadsheet(rows: Iterable[Sequence[object]]) -> str:
@@ -128,3 +181,16 @@ def spreadsheet(rows: Iterable[Sequence[object]]) -> str:
         for row in rows
     )
     return out.getvalue()
+
+
+def _character(character: str) -> str:
+    if character in _COMMANDS:
+        return _COMMANDS[character]
+    if character.isascii() or character in _KNOWN:
+        return character
+    letter, *accents = list(unicodedata.normalize("NFD", character))
+    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    code = f"U+{ord(character):04X}"
+    _log.warning(f"pdflatex cannot print {character}, so the .tex file has ({code}) in its place")
+    return f"({code})"

@@ -2,9 +2,8 @@
 
 from leaderboards.render import formats
 from leaderboards.render.formats import latex_text, markdown_text
-from leaderboards.tables.marks import COLLAPSED, PRETRAINED, SAW_TEXT
 from leaderboards.tables.paper import BETTER, QUOTED, WORSE, Entry, PaperTable
-from leaderboards.tables.table import Cell, Table
+from leaderboards.tables.table import COLLAPSED, PRETRAINED, SAW_TEXT, Cell, Table
 
 _MARKS = {BETTER: "*", WORSE: r"\circ", QUOTED: r"\S", COLLAPSED: r"\dagger"}
 _MARKS |= {SAW_TEXT: r"\P", PRETRAINED: "!"}
@@ -35,23 +34,15 @@ def latex(table: PaperTable) -> str:
     for above, row in zip([table.rows[0], *table.rows], table.rows, strict=False):
         if (above[0].mark == QUOTED) != (row[0].mark == QUOTED):
             body.append(r"\midrule")
-        body.append(" & ".join(map(_entry, row)) + r" \\")
+        body.append(formats.latex_line(map(_entry, row)))
     lines = [
-        r"% Needs \usepackage{booktabs,graphicx}",
+        formats.LATEX_NEEDS,
         f"% Signature: {formats.printable(table.signature)}",
         rf"\begin{{{kind}}}[tp]",
         r"\centering\small\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{latex_text(table.caption)}}}",
         rf"\label{{{table.spec.label}}}\smallskip",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{'l' * len(table.headings)}}}",
-        r"\toprule",
-        " & ".join(map(latex_text, table.headings)) + r" \\",
-        r"\midrule",
-        *body,
-        r"\bottomrule",
-        r"\end{tabular}}",
-        rf"\par\smallskip\raggedright\footnotesize {latex_text(' '.join(table.notes))}",
+        *formats.latex_tabular(as_table(table), "l" * len(table.headings), body),
         rf"\end{{{kind}}}",
     ]
     return "\n".join(lines) + "\n"

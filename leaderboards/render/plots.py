@@ -1,19 +1,29 @@
-"""A board's figures: intervals, text against findings, ROC curves and training curves."""
+"""A board's figures: intervals, text against findings, ROC curves and training curves. A row keeps
+one look in all of them, and no two rows share one."""
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
+from leaderboards.record import Curve, Record
 from leaderboards.render.formats import printable
-from leaderboards.render.looks import legend, name, styled
-from leaderboards.render.roc_plot import roc_sheets
-from leaderboards.rows import Board
-from leaderboards.tables.marks import chart_key
+from leaderboards.rows import Board, Row
+from leaderboards.tables.table import chart_key, chart_name
+from metrics.clinical.labels import LABELS
 
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_LINES = ("-", "--", ":")
+_MARKERS = "os^DvPX*<>ph"
+
+Look = dict[str, Any]
 TRAINING_CURVES = {
     "loss": "Training loss",
     "val_bleu_4": "Validation BLEU-4",
@@ -28,6 +38,85 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
 }
 _UNDATED = {"png": {}, "pdf": {"CreationDate": None}}
+_KEY = (
+    "A marker is a row's reports, and\nthe first number is their AUC.\n\n"
+    "A row that gives probabilities has\ntheir curve (first seed), and their\nAUC in brackets.\n\n"
+    "AUCs are means over seeds."
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A row's scores for one finding: means over seeds, but for `curve`. Every row has an AUC from
+    its reports, and a method that gives probabilities has one from those. They are never mixed."""
+
+    f1: float | None
+    precision: float | None
+    recall: float | None
+    report_auc: float | None
+    """The area under the line from (0, 0) through `point` to (1, 1)."""
+    point: tuple[float, float] | None
+    """The reports' false and true positive rates; None if the references have one class."""
+    probability_auc: float | None
+    curve: Curve | None
+    """Of the first seed's probabilities."""
+
+
+def finding(row: Row, label: str) -> Finding | None:
+    """None if a seed was not scored on this label."""
+    if not all(label in record.per_label for record in row.records):
+        return None
+    recall = row.average(lambda record: record.per_label[label]["recall"])
+    area = row.average(lambda record: record.per_label[label]["roc_auc"])
+    probability_auc = row.average(lambda r: c["auc"] if (c := _curve(r, label)) else None)
+    return Finding(
+        f1=row.average(lambda record: record.per_label[label]["f1"]),
+        precision=row.average(lambda record: record.per_label[label]["precision"]),
+        recall=recall,
+        report_auc=area,
+        # With one operating point, the area is the mean of sensitivity and specificity.
+        point=None if area is None or recall is None else (1 + recall - 2 * area, recall),
+        probability_auc=probability_auc,
+        curve=None if probability_auc is None else _curve(row.first, label),
+    )
+
+
+def _curve(record: Record, label: str) -> Curve | None:
+    if record.roc.get("source") != "probabilities":
+        return None
+    return record.roc.get("curves", {}).get(label)
+
+
+def styled(board: Board) -> list[tuple[Row, Look]]:
+    """Each row with its look. Whenever the colours run out, the line and the marker change."""
+    return [(row, _look(place)) for place, row in enumerate(board.rows)]
+
+
+def _look(place: int) -> Look:
+    turn, colour = divmod(place, len(COLOURS))
+    dash_and_dots = (0, (6, 1.5, *(1, 1.5) * (turn - len(_LINES) + 1)))
+    return {
+        "color": COLOURS[colour],
+        "linestyle": _LINES[turn] if turn < len(_LINES) else dash_and_dots,
+        "marker": _MARKERS[turn] if turn < len(_MARKERS) else (turn - 6, 1, 0),
+    }
+
+
+def name(row: Row) -> str:
+    """A long one loses its middle, since variants differ at the end."""
+    text = printable(chart_name(row))
+    return text if len(text) <= 48 else f"{text[:23]}…{text[-24:]}"
+
+
+def legend(figure: Figure, rows: Sequence[tuple[Row, Look]]) -> None:
+    lines = [Line2D([], [], **look) for _, look in rows]
+    box = figure.legend(
+        lines, ["name"] * len(rows), loc="outside lower center", ncols=3, handlelength=4
+    )
+    for text, (row, _) in zip(box.get_texts(), rows, strict=True):
+        text.set_text(name(row))  # afterwards, since a label that starts with "_" is dropped
+    box.set_title(chart_key([row for row, _ in rows]))
+    box.set_frame_on(False)
 
 
 def figures(board: Board) -> dict[str, dict[str, bytes]]:
@@ -131,3 +220,50 @@ def _training(board: Board) -> Figure | None:
         panel.locator_params(axis="x", integer=True)
     legend(figure, rows)
     return figure
+
+
+def roc_sheets(board: Board) -> Iterator[Figure]:
+    """In the order of the ranking, with no colour twice on a sheet."""
+    if not any(row.first.per_label for row in board.rows):
+        return
+    rows = styled(board)
+    for start in range(0, len(rows), len(COLOURS)):
+        sheet = rows[start : start + len(COLOURS)]
+        figure = Figure((11, 7.7), layout="constrained")
+        *panels, key = figure.subplots(3, 5).ravel()
+        for panel, label in zip(panels, LABELS, strict=True):
+            _panel(panel, label, sheet)
+        for panel in panels[9:]:
+            panel.set_xlabel("False positive rate")
+        figure.supylabel("True positive rate", size=9)
+        key.set_axis_off()
+        key.set_title(f"Rows {start + 1} to {start + len(sheet)} of {len(rows)}", size=9)
+        key.text(0, 0.95, _KEY, size=8, va="top", in_layout=False)
+        legend(figure, sheet)
+        for text, (row, _) in zip(figure.legends[0].get_texts(), sheet, strict=True):
+            if not all(record.per_label for record in row.records):
+                text.set_text(f"{text.get_text()}: no clinical scores")
+        yield figure
+
+
+def _panel(panel: Axes, label: str, rows: Sequence[tuple[Row, Look]]) -> None:
+    panel.set_title(label, size=9)
+    panel.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), xticks=(0, 0.5, 1), yticks=(0, 0.5, 1))
+    scored = [(found, look) for row, look in rows if (found := finding(row, label))]
+    drawn = [(found, found.point, look) for found, look in scored if found.point]
+    if not drawn:
+        reason = "one class only" if scored else "not scored"
+        panel.text(0.5, 0.5, reason, ha="center", color="0.5")
+        return
+    panel.plot([0, 1], [0, 1], color="0.85", linewidth=0.8)
+    for place, (found, (x, y), look) in enumerate(drawn):
+        areas = f"{found.report_auc:.2f}"
+        line = ([0, x, 1], [0, y, 1])
+        if found.curve:
+            areas += f" [{found.probability_auc:.2f}]"
+            line = (found.curve["fpr"], found.curve["tpr"])
+        # Each is thinner than the one under it, so that rows which coincide can all be seen.
+        above = len(drawn) - 1 - place
+        panel.plot(*line, linewidth=0.8 + 0.3 * above, markersize=0, **look)
+        panel.plot(x, y, markersize=3 + above, zorder=3, **look)
+        panel.text(0.62, 0.075 * above, areas, size=8, color=look["color"], in_layout=False)

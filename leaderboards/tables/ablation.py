@@ -1,15 +1,35 @@
-"""An ablation's table, in its paper's layout."""
+"""An ablation's table, in its paper's layout, and the plan from which it can be rebuilt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-from leaderboards.columns import all_columns, heading
 from leaderboards.published import SOURCES, published
-from leaderboards.rows import Row, against, dataset_title, folds_notes
-from leaderboards.tables.marks import mark_notes, marked, verdict_notes
-from leaderboards.tables.table import Cell, Table, interval_text, number_cell, score_cell
+from leaderboards.record import FORMAT_VERSION, Record
+from leaderboards.rows import (
+    Row,
+    against,
+    all_columns,
+    dataset_title,
+    folds_notes,
+    heading,
+    separate_columns,
+)
+from leaderboards.tables.table import (
+    Cell,
+    Table,
+    interval_text,
+    mark_notes,
+    marked,
+    number_cell,
+    score_cell,
+    verdict_notes,
+)
+from metrics.base.errors import InputError
 from metrics.core.estimate import Verdict
+
+PATTERN = "ablation-*.json"
 
 
 @dataclass(frozen=True)
@@ -113,3 +133,73 @@ def _difference(verdict: Verdict | None) -> Cell:
         return Cell("")
     ends = interval_text(verdict.low, verdict.high)
     return Cell(f"{verdict.difference:+z.3f} {ends}", verdict.difference)
+
+
+@dataclass(frozen=True)
+class Runs:
+    experiment: str
+    seeds: list[int | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """`ablation-NAME.json`: which records fill an ablation's rows."""
+
+    format_version: int = FORMAT_VERSION
+    study: Ablation
+    results: list[Runs | str]
+    """For each row, its runs, or why it has none."""
+    signature: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Those that the user changed for all rows."""
+    conditions: str
+    """A digest of the data, preset, settings and scoring, under which a new table replaces it."""
+
+    def __post_init__(self) -> None:
+        if len(self.results) != len(self.study.rows):
+            raise ValueError("it does not have one result for each row")
+
+    @property
+    def experiments(self) -> set[str]:
+        return {runs.experiment for runs in self.results if isinstance(runs, Runs)}
+
+    def replaces(self, other: "Plan") -> bool:
+        return self.conditions == other.conditions
+
+
+def make_plan(
+    ablation: Ablation, results: Sequence[Row | str], settings: Mapping[str, Any], conditions: str
+) -> Plan:
+    rows = [
+        row if isinstance(row, str) else Runs(row.first.experiment, [r.seed for r in row.records])
+        for row in results
+    ]
+    signature = next(row.first.signature for row in results if isinstance(row, Row))
+    return Plan(
+        study=ablation,
+        results=rows,
+        signature=signature,
+        settings=dict(settings),
+        conditions=conditions,
+    )
+
+
+def planned_table(plan: Plan, path: Path, records: Iterable[Record]) -> Table:
+    """`path` is where the plan was read from."""
+    own = [record for record in records if record.experiment in plan.experiments]
+    here = path.resolve().parent.as_posix()
+    own = [record for record in own if here.endswith(record.origin or "")] or own
+    own = separate_columns([record for record in own if record.signature == plan.signature])
+    known = {(record.experiment, record.seed): record for record in own}
+
+    def result(name: str, runs: Runs | str) -> Row | str:
+        if isinstance(runs, str):
+            return runs
+        keys = [(runs.experiment, seed) for seed in runs.seeds]
+        found = tuple(known[key] for key in keys if key in known)
+        return Row(name, found) if found else "no record"
+
+    results = [result(v.name, runs) for v, runs in zip(plan.study.rows, plan.results, strict=True)]
+    if not any(isinstance(row, Row) for row in results):
+        raise InputError(f"none of the records that {path} names is here; delete it or add them")
+    return ablation_table(plan.study, results, plan.settings)

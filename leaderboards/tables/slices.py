@@ -5,9 +5,15 @@ from statistics import stdev
 from typing import Any
 
 from leaderboards.rows import Board, Row
-from leaderboards.tables.marks import advantage_notes, chart_name
 from leaderboards.tables.summary import difference_cells, holm_note
-from leaderboards.tables.table import Cell, Table, interval_text, number_cell
+from leaderboards.tables.table import (
+    Cell,
+    Table,
+    advantage_notes,
+    chart_name,
+    interval_text,
+    number_cell,
+)
 from metrics.core.estimate import FEWEST_STUDIES, pooled_score
 from metrics.core.scores import Score, Scores, SliceDifference
 

@@ -1,8 +1,11 @@
-"""A table, apart from any file format, and the cells that tables of scores share."""
+"""A table, apart from any file format, with the cells, marks and notes that all tables share."""
 
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from leaderboards.rows import Row
+from leaderboards.rows import COLLAPSED_NOTE, NO_FINDING, Row, Tests
+from metrics.core.estimate import NO_RESAMPLES, ONE_SEED
 
 MISSING = "n/a"
 NO_INTERVAL = "no interval"
@@ -10,6 +13,13 @@ SEEDS_AGREE_NOTE = (
     "‡ The seeds agree (SD under 0.0005). The score is still not exact: "
     "it varies with the test studies as much as any other."
 )
+COLLAPSED, SAW_TEXT, PRETRAINED = "†", "¶", "!"
+_TEXTS = {"indication": "the indication", "prior": "the prior report"}
+_REASONS = {
+    NO_RESAMPLES: "the records hold no resamples of it",
+    NO_FINDING: "no constant row states a finding that is counted there, and beating one that "
+    "states nothing proves little (--methods constant --set select=findings adds a harder one)",
+}
 
 
 @dataclass(frozen=True)
@@ -66,3 +76,101 @@ def score_cell(row: Row, metric: str, mark: str = "", bold: bool = False) -> Cel
     text = f"{mean:.3f} {spread}".strip() + mark
     note = SEEDS_AGREE_NOTE if spread == "‡" else ""
     return Cell(text, mean, bold, interval_text(*row.interval(metric)), note)
+
+
+def advantages(row: Row) -> str:
+    """The marks for what a row had that other rows did not."""
+    return (SAW_TEXT if row.texts_seen else "") + (PRETRAINED if row.pretrained_on_these else "")
+
+
+def marks(row: Row) -> str:
+    return (COLLAPSED if row.collapsed else "") + advantages(row)
+
+
+def marked(row: Row, name: str = "") -> str:
+    name = name or row.label
+    return f"{name} {marks(row)}" if marks(row) else name
+
+
+def chart_name(row: Row) -> str:
+    """For charts and slices, which do not mark a collapse."""
+    return f"{row.label} {advantages(row)}" if advantages(row) else row.label
+
+
+def chart_key(rows: Sequence[Row]) -> str:
+    used = "".join(map(advantages, rows))
+    meanings = {SAW_TEXT: "saw text", PRETRAINED: "may be pretrained on these studies"}
+    return "     ".join(f"{mark} {meaning}" for mark, meaning in meanings.items() if mark in used)
+
+
+def mark_notes(rows: Sequence[Row]) -> list[str]:
+    collapsed = [row for row in rows if row.collapsed]
+    if any(row.first.fold_runs for row in collapsed):
+        return [f"{COLLAPSED_NOTE} Each fold's model is counted alone.", *advantage_notes(rows)]
+    return ([COLLAPSED_NOTE] if collapsed else []) + advantage_notes(rows)
+
+
+def advantage_notes(rows: Sequence[Row]) -> list[str]:
+    notes = []
+    if readers := [f"{row.label} read {texts_seen(row)}" for row in rows if row.texts_seen]:
+        notes.append(
+            f"{SAW_TEXT} Saw text, so its scores and gains are not from images alone: "
+            f"{'; '.join(readers)}."
+        )
+    if flagged := [row for row in rows if row.pretrained_on_these]:
+        listed = "; ".join(
+            f"{row.label} on {', '.join(row.pretrained_on_these)}" for row in flagged
+        )
+        notes.append(
+            f"{PRETRAINED} Pretrained on data that may hold these studies, so its scores may be "
+            f"too high: {listed}."
+        )
+    return notes
+
+
+def texts_seen(row: Row) -> str:
+    return " and ".join(_TEXTS[name] for name in row.texts_seen)
+
+
+def verdict_notes(tests: Tests, rows: Sequence[Row], heading: Callable[[str], str]) -> list[str]:
+    """What a missing mark means: how small a difference would have shown, or why none could."""
+    detectable: dict[str, list[float]] = defaultdict(list)
+    untested: dict[str, dict[str, None]] = defaultdict(dict)
+    for (_, metric), verdict in tests.items():
+        if verdict.detectable is not None:
+            detectable[heading(metric)].append(verdict.detectable)
+        elif verdict.no_verdict not in (None, ONE_SEED):
+            untested[str(verdict.no_verdict)][heading(metric)] = None
+    notes = []
+    if detectable:
+        count = sum(map(len, detectable.values()))
+        sizes = "; ".join(f"{title} {_span(own)}" for title, own in detectable.items())
+        notes.append(
+            f"Paired t tests over studies and seeds at the 5% level, with Holm's correction for "
+            f"the {count} in this table. Not significant does not mean equal: the smallest "
+            f"difference that a row's test would find 4 times in 5 is {sizes}."
+        )
+        if files := [row.label for row in rows if row.is_file]:
+            notes.append(
+                f"A verdict on {'; '.join(files)} is about that file of reports, and not about "
+                "the method that wrote it."
+            )
+    if any(verdict.no_verdict == ONE_SEED for verdict in tests.values()):
+        notes.append(one_seed_note(rows))
+    for reason, titles in untested.items():
+        notes.append(f"No verdict on {', '.join(titles)}: {_REASONS.get(reason, reason)}.")
+    return notes
+
+
+def one_seed_note(rows: Sequence[Row]) -> str:
+    alone = [row for row in rows if row.is_trained and len(row.records) == 1]
+    used = list(dict.fromkeys([*(row.first.seed or 0 for row in alone), 0, 1, 2]))
+    seeds = ",".join(map(str, sorted(used[:3])))
+    return (
+        f"No verdict with one seed, which cannot show how much training varies: "
+        f"{'; '.join(row.label for row in alone)}. For a verdict, run with --seeds {seeds}."
+    )
+
+
+def _span(sizes: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{size:.3f}" for size in (min(sizes), max(sizes))))

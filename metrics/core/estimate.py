@@ -13,8 +13,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from metrics.core.metric import Floats
 from metrics.core.scores import Score
-from metrics.core.statistic import Floats
 
 K = TypeVar("K")
 Interval = tuple[float, float] | tuple[None, None]

@@ -1,13 +1,136 @@
-"""What a metric is. Ours and users' are the same kind of object."""
+"""What a metric is: it turns pairs of reports into per-sample numbers and a function of their sum,
+which makes resampling cheap. Ours and users' are the same kind of object."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from metrics.base.settings import Config
-from metrics.core.pairs import Pairs
-from metrics.core.statistic import Statistic
+from metrics.core.prose import as_prose
+
+Floats = NDArray[np.float64]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """A metric as per-sample numbers and a function of their sum."""
+
+    rows: Floats
+    """(samples, columns)."""
+    finish: Callable[[Floats], dict[str, Floats]]
+    """Summed rows (…, columns) → each metric's values (…); NaN where it is undefined."""
+
+    def values(self) -> dict[str, float]:
+        return {name: float(value) for name, value in self.finish(self.rows.sum(0)).items()}
+
+    def take(self, rows: ArrayLike) -> "Statistic":
+        """The same metric on some of the samples, given by their numbers or by a mask."""
+        return Statistic(self.rows[np.asarray(rows)], self.finish)
+
+
+def mean_of(name: str, values: ArrayLike) -> Statistic:
+    """The statistic of an output `name` that is the mean of one value for each pair."""
+    values = np.asarray(values, dtype=np.float64)
+    rows = np.stack([values, np.ones_like(values)], axis=1)
+    return Statistic(rows, lambda total: {name: total[..., 0] / total[..., 1]})
+
+
+def means_of(names: Sequence[str], values: Floats) -> Statistic:
+    """The same for several outputs; `values` has a column for each."""
+    return Statistic(
+        np.column_stack([values, np.ones(len(values))]),
+        lambda total: {name: total[..., i] / total[..., -1] for i, name in enumerate(names)},
+    )
+
+
+def ratio(numerator: Floats, denominator: Floats, empty: float = 0.0) -> Floats:
+    """numerator ÷ denominator, and `empty` where the denominator is 0."""
+    out = np.full(np.broadcast(numerator, denominator).shape, empty)
+    return np.divide(numerator, denominator, out=out, where=denominator != 0)
+
+
+class Side:
+    """One system's reports, or the references. They are labelled only if a metric asks."""
+
+    def __init__(
+        self, raw: list[str], tokens: list[str], label: Callable[[], NDArray[np.float32]]
+    ) -> None:
+        self.raw, self.tokens, self._label = raw, tokens, label
+
+    @cached_property
+    def labels(self) -> NDArray[np.float32]:
+        return self._label()
+
+    def take(self, rows: NDArray[np.int64]) -> "Side":
+        raw = type(self.raw)(self.raw[row] for row in rows)  # which keeps the mark `Tokenised`
+        tokens = [self.tokens[row] for row in rows]
+        return Side(raw, tokens, lambda: self.labels[rows])
+
+
+class Pairs:
+    """What a metric scores. Every list has one entry for each pair, in the same order.
+
+    ids: the references' ids.
+    predictions, references: the reports as they were written.
+    prose: the predictions for a metric that reads ordinary text. Those of a run, and of a file
+        with --restore-prose, have their capitals and punctuation restored.
+    prediction_tokens, reference_tokens: the same after the protocol, as words joined by spaces.
+    prediction_labels, reference_labels: (pairs, 14) in the order of `LABELS`; 1 is present,
+        0 absent, -1 uncertain, and NaN not mentioned.
+    uncertain: what an uncertain label counts as, 0 or 1.
+    studies: the references' study ids, or None if they have no ids.
+    labeler: the labeler's name.
+    covered: if the reference labels come from a file, the labels that it has; otherwise None.
+    corpus: the reports in which to count how rare a word is; the references, except in a reward.
+    recurs: False in a reward, whose predictions are not worth caching.
+    """
+
+    def __init__(
+        self,
+        predicted: Side,
+        true: Side,
+        ids: Sequence[str],
+        uncertain: int,
+        studies: Sequence[str] | None = None,
+        labeler: str = "",
+        covered: Sequence[str] | None = None,
+        corpus: Sequence[str] | None = None,
+        recurs: bool = True,
+    ) -> None:
+        self.corpus, self.recurs = true.raw if corpus is None else corpus, recurs
+        self.studies, self.labeler, self.covered = studies, labeler, covered
+        self.ids, self.uncertain = ids, uncertain
+        self.predictions, self.prediction_tokens = predicted.raw, predicted.tokens
+        self.references, self.reference_tokens = true.raw, true.tokens
+        self._predicted, self._true = predicted, true
+        self._shared: dict[Callable[[Pairs], Any], Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def prose(self) -> list[str]:
+        return as_prose(self.predictions)
+
+    @property
+    def prediction_labels(self) -> NDArray[np.float32]:
+        return self._predicted.labels
+
+    @property
+    def reference_labels(self) -> NDArray[np.float32]:
+        return self._true.labels
+
+    def shared(self, compute: Callable[["Pairs"], T]) -> T:
+        """`compute(self)`, run once however many metrics ask for it."""
+        if compute not in self._shared:
+            self._shared[compute] = compute(self)
+        return self._shared[compute]
 
 
 class Unavailable(Exception):

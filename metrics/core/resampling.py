@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from metrics.core.statistic import Floats, Statistic
+from metrics.core.metric import Floats, Statistic
 
 SEED = 0
 """Fixed, so that all systems scored on one split see the same resamples and can be paired."""

@@ -3,8 +3,8 @@
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any
 
+from metrics.core.metric import Floats
 from metrics.core.signature import parts
-from metrics.core.statistic import Floats
 
 
 @dataclass(frozen=True)

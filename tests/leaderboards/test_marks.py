@@ -8,14 +8,14 @@ import pytest
 from leaderboards.pretraining import corpus_of, overlapping
 from leaderboards.record import read_record
 from leaderboards.render import export, formats, paper
-from leaderboards.render.page.document import Section, page
+from leaderboards.render.page import Section, page
 from leaderboards.rows import make_boards
 from leaderboards.tables import ranking
 from leaderboards.tables.ablation import Ablation, Variant, ablation_table
 from leaderboards.tables.paper import paper_table
 from leaderboards.tables.paper_spec import TableSpec
+from leaderboards.tables.ranking import sweep_table
 from leaderboards.tables.slices import board_slice_tables
-from leaderboards.tables.sweep import sweep_table
 from tests.leaderboards.records import record
 from tests.support import ROOT, SHARED, needs_shared, results
 

@@ -8,7 +8,7 @@ from itertools import permutations
 
 import pytest
 
-from leaderboards.render.page.document import Section, page
+from leaderboards.render.page import Section, page
 from leaderboards.rows import against, make_boards
 from leaderboards.search import find_records
 from leaderboards.tables.slices import pooled_slices

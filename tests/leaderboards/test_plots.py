@@ -5,9 +5,7 @@ from dataclasses import replace
 import pytest
 from matplotlib.lines import Line2D
 
-from leaderboards.render.findings import finding
-from leaderboards.render.looks import styled
-from leaderboards.render.roc_plot import roc_sheets
+from leaderboards.render.plots import finding, roc_sheets, styled
 from leaderboards.rows import Row, make_boards
 from tests.leaderboards.records import record
 

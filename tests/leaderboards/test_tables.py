@@ -16,8 +16,8 @@ from leaderboards.scored import scored_fields
 from leaderboards.search import find_records
 from leaderboards.tables import ranking
 from leaderboards.tables.ablation import ablation_table
+from leaderboards.tables.ranking import sweep_table
 from leaderboards.tables.slices import board_slice_tables
-from leaderboards.tables.sweep import sweep_table
 from metrics import InputError
 from metrics.core.estimate import holm
 from tests.leaderboards.records import (

@@ -1,23 +1,84 @@
 """What the page's scripts read. Every interval is worked out here, so the page cannot disagree
 with the tables."""
 
+import base64
 import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from leaderboards.render.findings import finding
-from leaderboards.render.page import glossary, scores
-from leaderboards.render.page.cases import Cases, packed
-from leaderboards.render.plots import TRAINING_CURVES
+from leaderboards.render.page import scores
+from leaderboards.render.plots import TRAINING_CURVES, finding
 from leaderboards.rows import Board, Row, against
-from leaderboards.tables.marks import chart_name, one_seed_note
 from leaderboards.tables.slices import pooled_slices
+from leaderboards.tables.table import chart_name, one_seed_note
 from metrics.clinical.labels import LABELS
 
 _CHOSEN = 4
 """How many rows the charts start with."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """A text, with the findings that the labeler reads in it and in each of its sentences."""
+
+    findings: tuple[str, ...]
+    sentences: tuple[tuple[str, tuple[str, ...]], ...]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One row's report on one study."""
+
+    report: Report
+    scores: list[float | None]
+    """In the order of `Cases.metrics`."""
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    pictures: list[bytes]
+    """JPEG."""
+    reference: Report
+    readings: list[Reading]
+    """In the order of `Cases.rows`."""
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The case browser's studies: the only reports and images that a page can hold."""
+
+    rows: list[str]
+    """The labels of the board's rows whose predictions were at hand."""
+    metrics: list[str]
+    studies: list[Case]
+    notes: list[str]
+
+
+def packed(cases: Cases) -> dict[str, Any]:
+    """For the page's script. Reports and sentences repeat a lot, so each is stored once."""
+    reports: dict[Report, int] = {}
+    sentences: dict[tuple[str, tuple[str, ...]], int] = {}
+    studies = [
+        {
+            "id": case.id,
+            "pictures": [base64.b64encode(picture).decode() for picture in case.pictures],
+            "reference": reports.setdefault(case.reference, len(reports)),
+            "reports": [reports.setdefault(each.report, len(reports)) for each in case.readings],
+            "scores": [
+                [None if score is None else round(score, 4) for score in each.scores]
+                for each in case.readings
+            ],
+        }
+        for case in cases.studies
+    ]
+    texts = [
+        [report.findings, [sentences.setdefault(s, len(sentences)) for s in report.sentences]]
+        for report in reports
+    ]
+    return {"rows": cases.rows, "studies": studies, "reports": texts, "sentences": list(sentences)}
 
 
 @dataclass(frozen=True)
@@ -32,7 +93,7 @@ class Part:
 
 def board_data(board: Board, key: str, cases: Cases | None) -> dict[str, Any]:
     """Lists follow the order of `metrics`, `labels` and `rows`."""
-    metrics = glossary.shown_metrics(board)
+    metrics = scores.shown_metrics(board)
     support = {k: v["support"] for row in board.rows for k, v in row.first.per_label.items()}
     labels = [label for label in LABELS if label in support]
     divisions = _divisions(board)

@@ -7,8 +7,8 @@ from scipy import stats
 from metrics import InputError, Scorer, mean_of
 from metrics.core import resampling
 from metrics.core.estimate import Estimate, t_quantile, verdicts
+from metrics.core.metric import Statistic, ratio
 from metrics.core.signature import parts
-from metrics.core.statistic import Statistic, ratio
 from tests.support import made_up_reports
 
 SPREADS = (0, 0.5, 1, 2, 3)

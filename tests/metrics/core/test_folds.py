@@ -3,8 +3,8 @@
 import numpy as np
 
 from metrics import LABELS, Scorer
-from metrics.core.folds import Folds
 from metrics.core.signature import parts
+from metrics.references import Folds
 from tests.support import made_up_reports
 
 SICK, WELL = "There is a left pleural effusion.", "The lungs are clear."
