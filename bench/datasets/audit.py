@@ -1,12 +1,55 @@
 """What to know about a dataset before believing a score on it."""
 
 from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass
 from itertools import combinations
 
 from bench.datasets.dataset import Dataset
-from bench.datasets.image_cache import checksums
-from methods.interface import Studies
+from bench.datasets.image_cache import BadImages, checksums
+from bench.datasets.samples import UNNAMED
+from leaderboards.render.formats import printable
+from methods.interface import Runtime, Studies
+from metrics.base.cache import cache_folder
 from metrics.base.errors import first_few
+from metrics.base.progress import Progress
+
+
+@dataclass(frozen=True)
+class DataCheck:
+    """What `check_data` found. As text, it is what the command prints."""
+
+    facts: list[str]
+    """Sentences on the splits' sizes, on what they hold, and on what could be checked."""
+    leaks: list[str]
+    """A sentence for each kind of thing that two splits share."""
+    bad_images: dict[str, str]
+    """The message of each file that cannot be read."""
+
+    def __str__(self) -> str:
+        leaks = [f"warning: {line}" for line in self.leaks]
+        return "\n".join(map(printable, [*self.facts, *leaks, *self.bad_images.values()]))
+
+
+def check(dataset: Dataset) -> DataCheck:
+    """Decodes every image, into the cache that runs will use."""
+    lines, studies, faults = [*facts(dataset), *_context(dataset)], None, {}
+    try:
+        studies = dataset.studies(Runtime(cache=cache_folder(), progress=Progress()))
+    except BadImages as error:
+        faults = error.faults
+    found = leaks(dataset, studies)
+    if len(dataset.splits) > 1:
+        patients = [name for rows in dataset.splits.values() for name in rows.patients or [UNNAMED]]
+        has_patients = not any(name.startswith(UNNAMED) for name in patients)
+        checked = {"patient": has_patients, "study": True, "image": bool(studies)}
+        if not found:
+            lines.append(f"no {' or '.join(filter(checked.get, checked))} is in two splits")
+        if not has_patients:
+            lines.append("patients are not named, so one may be in two splits")
+    if studies:
+        images = " / ".join(f"{len(each.pixels):,}" for each in studies.values())
+        lines.append(f"{images} images, all readable; {studies['test'].views.shape[1]} to a study")
+    return DataCheck(lines, found, faults)
 
 
 def facts(dataset: Dataset) -> list[str]:
@@ -33,7 +76,7 @@ def facts(dataset: Dataset) -> list[str]:
     return lines
 
 
-def context(dataset: Dataset) -> list[str]:
+def _context(dataset: Dataset) -> list[str]:
     """How many rows of each split have what a method may ask for besides the images."""
     splits = dataset.splits.values()
     known = {

@@ -11,7 +11,6 @@ from typing import IO, NamedTuple
 
 from filelock import FileLock
 
-from bench.progress import say
 from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError, one_line
 from metrics.base.storage import file_digest
@@ -59,8 +58,8 @@ def fetch(source: Source, folder: Path) -> Path:
     url = f"{os.environ.get('BENCH_MIRROR', source.base).rstrip('/')}/{source.name}"
     pooch.get_logger().setLevel(logging.WARNING)
     if source is REPORTS:
-        say(LICENCE)
-    say(f"downloading {url}")
+        _log.info(LICENCE)
+    _log.info(f"downloading {url}")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         downloader = pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 20, timeout=60)
@@ -72,6 +71,15 @@ def fetch(source: Source, folder: Path) -> Path:
             f"cannot download {url} ({cause}); try again, or put the file in {folder} yourself"
         ) from error
     return path
+
+
+def fetch_all(name: str, folder: Path) -> Path:
+    if name != "iu_xray":
+        raise InputError(f"only iu_xray can be downloaded, not {name!r}")
+    for source in (REPORTS, SPLIT):
+        fetch(source, folder)
+    fetch_images(folder)
+    return folder
 
 
 def fetch_images(folder: Path) -> Path:
@@ -97,7 +105,7 @@ def unpack_images(archive: Path, target: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
-            say(f"unpacking {archive} into {target}")
+            _log.info(f"unpacking {archive} into {target}")
             partial = target.with_name(f".{target.name}.partial")
             partial.mkdir(exist_ok=True)
             try:

@@ -17,10 +17,10 @@ import msgspec
 from bench.datasets import context
 from bench.datasets.context import safe_indication
 from bench.datasets.files import locate
-from bench.progress import Progress
 from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_text
+from metrics.base.progress import Progress
 from metrics.base.storage import digest, file_digest
 from metrics.base.store import Store
 
