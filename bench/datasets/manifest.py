@@ -4,7 +4,7 @@ import logging
 import re
 import unicodedata
 from ast import literal_eval
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,16 +24,16 @@ from bench.datasets.samples import (
     with_text,
 )
 from methods.vision.frontal import is_frontal
-from metrics.base.errors import InputError, first_few, unknown
+from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import MAX_CHARACTERS
 from metrics.base.settings import Config, setting
 from metrics.readers.delimited import column_key
 from metrics.readers.names import PATIENTS
-from metrics.readers.table import read_id, read_report, read_rows
+from metrics.readers.table import Row, read_id, read_report, read_rows
 
 _log = logging.getLogger(__name__)
 
-_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
+SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson")
 _COLUMNS = {
     "id": ("id", "study_id"),
     "images": ("images", "image", "image_path", "image_paths"),
@@ -89,7 +89,7 @@ class Custom(DatasetReader):
         samples: list[Sample] | dict[str, list[Sample]]
         if file := source.annotation_file:
             samples, images, path, seed = source.annotation, file.parent / "images", file, 0
-        elif path.suffix.lower() in _SUFFIXES:
+        elif path.suffix.lower() in SUFFIXES:
             samples = _read_manifest(path, options.split_column)
             images, seed = path.parent, options.seed
         else:
@@ -103,15 +103,7 @@ class Custom(DatasetReader):
 
 def _read_manifest(path: Path, split_column: str) -> list[Sample] | dict[str, list[Sample]]:
     """The samples by split, or in one list if the manifest has no split."""
-    rows = read_rows(path, _KNOWN, True)
-    if not rows:
-        raise InputError(f"{path} holds no studies")
-    present = list(dict.fromkeys(key for _, row in rows for key in row))
-    keys = {k: next((n for n in names if n in present), "") for k, names in _COLUMNS.items()}
-    for key in ("id", "images", "report"):
-        if not keys[key]:
-            raise InputError(f"{path} has no {key} column among {first_few(present, 8)}")
-
+    rows, present, keys = _read_table(path, "id", "images", "report")
     sections = [key for key in SECTIONS if key in present]
     further = [key for key in present if key not in (*keys.values(), *sections, "study_id")]
     column = find_split_column([row for _, row in rows], further, split_column, path)
@@ -133,6 +125,61 @@ def _read_manifest(path: Path, split_column: str) -> list[Sample] | dict[str, li
             raise InputError(f"{place}: {unknown('split', given, SPLITS)}")
         samples.setdefault(split, []).append(sample)
     return samples if column else samples["all"]
+
+
+def read_unreported(path: Path) -> list[Sample]:
+    """A manifest's studies as they are before they are read: whatever reports it has are unused.
+
+    Its column `prior_report` is kept as an attribute.
+    """
+    rows, present, keys = _read_table(path, "id", "images")
+    reason, view = (_first_of(_NAMES[field], present) for field in ("indication", "view"))
+    samples = []
+    for line, row in rows:
+        place = f"{path}, {line}"
+        if not (images := _images(row.get(keys["images"]) or "", place)):
+            raise InputError(f"{place}: the study has no image")
+        written, prior, *reports = (
+            read_report({key: row.get(key)}, [key], place)
+            for key in (reason, "prior_report", *_COLUMNS["report"])
+        )
+        positions = _positions({**attributes_of(row, [view]), **view_lists(row)}.get(view, ""))
+        sample = Sample(
+            read_id(row.get(keys["id"]), place),
+            "",
+            [path.parent / image for image in images],
+            attributes={"prior_report": prior},
+            positions=positions if len(positions) == len(images) else (),
+            indication=safe_indication(written, *reports),
+        )
+        samples.append(sample)
+    if twice := repeated(sample.id for sample in samples):
+        raise InputError(
+            f"{path} has {len(twice)} repeated ids: {first_few(twice)}; "
+            "give each study one row, with its images divided by ;"
+        )
+    return samples
+
+
+def _read_table(path: Path, *needed: str) -> tuple[list[Row], list[str], dict[str, str]]:
+    """The rows, their columns, and what each of `_COLUMNS` is called there, or ""."""
+    rows = read_rows(path, _KNOWN, True)
+    if not rows:
+        raise InputError(f"{path} holds no studies")
+    present = list(dict.fromkeys(key for _, row in rows for key in row))
+    keys = {key: _first_of(names, present) for key, names in _COLUMNS.items()}
+    for key in needed:
+        if not keys[key]:
+            raise InputError(f"{path} has no {key} column among {first_few(present, 8)}")
+    return rows, present, keys
+
+
+def _first_of(names: Iterable[str], present: Collection[str]) -> str:
+    return next((name for name in names if name in present), "")
+
+
+def _positions(cell: str) -> tuple[str, ...]:
+    return tuple(part.strip(" '\"[]") for part in _BETWEEN_VIEWS.split(cell))
 
 
 def _attributes(
@@ -163,10 +210,7 @@ def with_context(
     every = [row for rows in splits.values() for row in rows]
     written_keys = dict.fromkeys(key for row in every for key in row.attributes)
     present = {column_key(key): key for key in written_keys}
-    keys = {
-        field: next((present[name] for name in names if name in present), "")
-        for field, names in _NAMES.items()
-    }
+    keys = {field: present.get(_first_of(names, present), "") for field, names in _NAMES.items()}
     if sections == "report" and not any(row.report for row in every):
         sections = next(filter(keys.get, SECTIONS), sections)
         if sections == "impression":
@@ -192,7 +236,7 @@ def with_context(
         indication = safe_indication(written, row.report, findings, impression)
         if indication.split() != written.split() and any(map(str.isalnum, written)):
             quoting.append(row.id)
-        positions = tuple(part.strip(" '\"[]") for part in _BETWEEN_VIEWS.split(view))
+        positions = _positions(view)
         if any(positions) and len(positions) != len(row.images):
             uneven.append(row.id)
         row = row._replace(

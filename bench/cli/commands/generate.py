@@ -1,20 +1,23 @@
 """`bench generate`."""
 
-import json
-from dataclasses import asdict
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from bench.cli.commands import options
-from bench.progress import say
-from metrics.base.errors import InputError
 
 
 def generate(
-    run: Annotated[Path, typer.Argument(help="A run folder.")],
-    images: Annotated[list[Path], typer.Argument(help="Each study's views, in order.")],
+    run: Annotated[Path, typer.Argument(help="A run folder, or a model's folder.")],
+    images: Annotated[
+        list[Path], typer.Argument(help="Image files, folders of them, or a manifest.")
+    ],
+    group: Annotated[
+        str | None, options.option("Every N images are a study, or each folder is.", "N|folder")
+    ] = None,
+    out: Annotated[Path | None, options.option("Write a .csv or .jsonl file.", "FILE")] = None,
     explain: Annotated[
         bool, options.option("Show what it was built from.", None, "--explain")
     ] = False,
@@ -32,35 +35,31 @@ def generate(
     as_json: options.Json = False,
 ) -> None:
     """Write a report for new images from a run folder. For research, not for patient care."""
-    from bench import load_run
-    from bench.cli import explanation
+    from bench.api import trained
     from leaderboards.render.formats import printable
 
-    trained = load_run(run, method=method, device=device)
-    if len(images) > trained.views and len(images) % trained.views:
-        raise InputError(
-            f"this model takes {trained.views} views of each study; {len(images)} were given"
-        )
-    studies = [images[at : at + trained.views] for at in range(0, len(images), trained.views)]
-    if picture and (len(studies) > 1 or picture.suffix.lower() not in (".png", ".pdf")):
-        raise InputError("--picture takes a .png or .pdf file, and draws one study")
-    predictions = trained.generate(
-        studies, indications=indication or None, prior_reports=prior_report or None
+    grouping: Any = int(group) if group and group.isdecimal() else group
+    reports = trained.generate(
+        run,
+        images,
+        group=grouping,
+        out=out,
+        indications=indication or None,
+        prior_reports=prior_report or None,
+        explain=explain,
+        picture=picture,
+        method=method,
+        device=device,
     )
-
-    say("For research only, not for patient care.")
-    if picture:
-        explanation.draw_graph(predictions[0], picture)
-    for study, prediction in zip(studies, predictions, strict=True):
-        names = [str(study[view % len(study)]) for view in range(trained.views)]
-        if "pixels" not in trained.inputs:  # which alone are repeated
-            names = list(map(str, study))
+    print("For research only, not for patient care.", file=sys.stderr)
+    if out:
+        print(printable(f"{len(reports):,} reports are in {out}"), file=sys.stderr)
+    for each in reports:
         if as_json:
-            shown = asdict(prediction) if explain else {"report": prediction.report}
-            print(json.dumps({"images": names, **shown}, default=float))
-            continue
-        if len(predictions) > 1:
-            print(printable(f"# {', '.join(names)}"))
-        print(printable(prediction.report))
-        if explain:
-            print(explanation.describe(prediction))
+            print(each.as_json(explain))
+        elif explain or not out:
+            if len(reports) > 1:
+                print(printable(f"# {each.id}: {', '.join(each.images)}"))
+            print(printable(each.report))
+            if explain:
+                print(each.explanation)
