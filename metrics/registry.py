@@ -31,15 +31,15 @@ _BUILT_IN = {
         "precision, recall, F1, AUC of CheXpert labels",
     ),
     "labels": ("clinical.efficacy:FileLabels", "the same against a file's labels, as labels:FILE"),
-    "sentence_bleu": ("text.sentence_bleu:SentenceBleu", "the mean of each report's BLEU-2"),
-    "temporal": ("text.temporal:Temporal", "F1 of the words that describe change"),
+    "sentence_bleu": ("text.metrics:SentenceBleu", "the mean of each report's BLEU-2"),
+    "temporal": ("text.metrics:Temporal", "F1 of the words that describe change"),
     "bertscore": ("learned.bertscore:BertScore", "BERTScore; downloads a model"),
     "sembscore": ("learned.chexbert:SembScore", "cosine of CheXbert's vectors; downloads a model"),
     "f1chexbert": ("learned.chexbert:F1CheXbert", "F1 of CheXbert's labels; downloads a model"),
     "radgraph": ("learned.radgraph:RadGraph", "RadGraph-F1; needs an extra or saved annotations"),
     "radcliq": ("learned.radcliq:RadCliQ", "RadCliQ-v1 and v0, from four of the above"),
     "file": ("learned.score_file:ScoreFile", "anyone's scores for each study, as file:SCORES.csv"),
-    "command": ("learned.command:Command", "a program's scores, as command:CMD"),
+    "command": ("learned.outside:Command", "a program's scores, as command:CMD"),
 }
 _GROUPS = {"rexrank": "ReXrank's columns: sentence_bleu, bertscore, sembscore, radgraph, radcliq"}
 _QUOTED = re.compile(r"""(["']).*?\1""", re.DOTALL)

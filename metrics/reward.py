@@ -14,7 +14,6 @@ from metrics.clinical.recognition import in_english, not_reports
 from metrics.core.pairs import Pairs, Side
 from metrics.core.prose import Tokenised
 from metrics.core.statistic import Floats
-from metrics.text.corpus_cider import CorpusCider
 from metrics.text.protocols import Protocol
 
 
@@ -52,6 +51,8 @@ def make_reward(
             if documents is None or len(set(documents)) < 2:
                 raise InputError(f"{entry.name} needs corpus=, the training reports, as a reward")
             if entry.name == "cider":
+                from metrics.text.similarity import CorpusCider  # it imports scipy
+
                 entries[place] = registry.Entry("cider", CorpusCider(rules.references(documents)))
         entry.metric.check()
     reader = load_labeler(labeler) if isinstance(labeler, str) else labeler

@@ -3,6 +3,7 @@ finds nothing in, so gibberish, or another language, would otherwise score as a 
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +56,7 @@ _FEW_WORDS = 3
 _SHARE = 0.2
 
 
+@lru_cache(maxsize=1 << 16)
 def says_something(text: str) -> bool:
     """Whether an English text says anything of a chest, if only that it is normal.
 
