@@ -2,7 +2,6 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -15,36 +14,7 @@ from metrics.base.files import read_json
 from metrics.base.settings import Config, setting
 from metrics.base.storage import write_json
 from metrics.clinical.efficacy import FINDINGS_F1
-
-# One sentence for each label but No Finding, in the tokenised form that every run writes.
-FINDING_SENTENCES = (
-    "the mediastinum is widened .",
-    "there is cardiomegaly .",
-    "there is a lung nodule .",
-    "there is a lung opacity .",
-    "there is pulmonary edema .",
-    "there is consolidation .",
-    "there is pneumonia .",
-    "there is atelectasis .",
-    "there is a pneumothorax .",
-    "there is a pleural effusion .",
-    "there is pleural thickening .",
-    "there is a rib fracture .",
-    "there is a catheter .",
-)
-
-
-def findings_report(score: Callable[[str], Mapping[str, float]]) -> str:
-    """The list of findings with the best findings F1. `score` gives one report to every study.
-
-    The best list always holds the most common findings, so only its length has to be searched.
-    """
-
-    def f1(report: str) -> float:
-        return score(report).get(FINDINGS_F1, 0.0)
-
-    ranked = sorted(FINDING_SENTENCES, key=f1, reverse=True)
-    return max((" ".join(ranked[: count + 1]) for count in range(len(ranked))), key=f1)
+from metrics.constant import CANDIDATES, findings_report
 
 
 class Copier(Method[ConfigT]):
@@ -71,7 +41,9 @@ class ConstantConfig(Config):
     select: Literal[Selection, "findings"] = setting(
         "bleu_4", "validation metric that picks the report; findings names the common findings"
     )
-    candidates: int = setting(60, "how many of the most frequent training reports to try", 1)
+    candidates: int = setting(
+        CANDIDATES, "how many of the most frequent training reports to try", 1
+    )
 
 
 class Constant(Copier[ConstantConfig]):
@@ -86,14 +58,17 @@ class Constant(Copier[ConstantConfig]):
         return self.config.select != "findings"
 
     def train(self, task: Task) -> None:
-        def score(report: str) -> Mapping[str, float]:
-            return task.score([report] * len(task.validation))
+        select = self.config.select
 
-        if self.config.select == "findings":
+        def score(report: str) -> float:
+            scores = task.score([report] * len(task.validation))
+            return scores.get(FINDINGS_F1 if select == "findings" else select, 0.0)
+
+        if select == "findings":
             self.stored = {"report": findings_report(score)}
             return
         frequent = [text for text, _ in Counter(task.reports).most_common(self.config.candidates)]
-        report = max(frequent, key=lambda text: score(text).get(self.config.select, 0.0))
+        report = max(frequent, key=score)
         self.stored = {"report": report, "id": task.ids[list(task.reports).index(report)]}
 
     def generate(self, studies: Studies) -> list[Prediction]:

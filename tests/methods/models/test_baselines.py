@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from bench.datasets import load_dataset
+from bench.runs.data import TrainingData
 from bench.runs.folder import RunFolder
-from bench.runs.runner import Runner
 from methods import Runtime
-from methods.models.baselines import FINDING_SENTENCES
+from methods.interface import PIXELS
 from metrics import Scorer, load_labeler
+from metrics.constant import FINDING_SENTENCES
 from tests.support import IU, make_method, needs_shared
 
 
@@ -51,14 +52,14 @@ def test_the_findings_constant_names_what_is_common_on_validation(task):
 @pytest.mark.slow
 @needs_shared
 def test_the_constant_report_on_iu_xray(runner, tmp_path):
-    real = Runner(load_dataset("iu_xray", IU), IU, tmp_path, Runtime())
+    real = TrainingData(load_dataset("iu_xray", IU), IU, Runtime())
     blank = runner.studies["val"]  # it never looks, so the real images need no decoding
     real.studies = {"train": blank, "val": blank.take([0] * 296)}
     scorer = real.dataset.scorer("test", metrics=["bleu", "rouge", "cider"])
 
     def trained(select):
         method = make_method("constant", select=select)
-        method.train(real.task(0, RunFolder(tmp_path)))
+        method.train(real.task(0, RunFolder(tmp_path), PIXELS))
         return method.stored["id"], scorer.score([method.stored["report"]] * 590, 0)
 
     study, scores = trained("bleu_4")
