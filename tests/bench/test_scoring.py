@@ -1,9 +1,13 @@
 import json
 
+import numpy as np
 import pytest
 
-from metrics import LABELS
-from tests.support import IU, SHARED, needs_shared, read_csv, results
+import metrics
+from bench.api import score as api
+from metrics import LABELS, InputError
+from tests.leaderboards.records import DATASET
+from tests.support import IU, SHARED, made_up_reports, needs_shared, read_csv, results
 
 FAST = ("--metrics", "bleu,rouge,cider,ce")
 
@@ -28,7 +32,8 @@ def test_json_output(bench):
 
 def test_an_empty_prediction_is_counted_in_a_warning(bench):
     done = bench("score", "weak.txt", "--references", "refs.csv", *FAST)
-    assert "1 of the predictions in weak.txt are empty" in done.err
+    assert "1 of the 3" in done.err
+    assert "Missing in weak.txt: 1 (empty, scored as empty), with id '02'" in done.out
     assert ["ce_recall_micro", "0.333333"] in [line.split()[:2] for line in done.out.splitlines()]
 
 
@@ -94,15 +99,14 @@ def test_every_command_says_what_it_read(bench, tmp_path):
     assert "column 'output' of a.csv" in bench("label", "a.csv", "--out", "out.csv").err
 
 
-def test_markup_is_counted_and_stripped_on_request(bench, tmp_path):
+def test_markup_is_stripped_unless_it_is_to_be_kept(bench, tmp_path):
     (tmp_path / "chat.txt").write_text(
         "<think>Edema?</think>A nodule.\nNo edema.\nAn effusion.</s>"
     )
     command = ("chat.txt", "--references", "refs.csv")
-    assert (
-        "2 of the 3 reports in chat.txt hold markup, which is read as text "
-        "(reasoning blocks in 1, chat tokens in 1); --strip-markup"
-    ) in bench("score", *command, *FAST).err
+    assert scored(bench, *command)["metrics"]["rouge_l"]["value"] == 1
+    kept = scored(bench, *command, "--keep-markup")
+    assert kept["metrics"]["rouge_l"]["value"] < 1 and kept["inputs"]["markup"] == "kept"
     found = scored(bench, *command, "--strip-markup", "--name", "chat")
     assert (found["metrics"]["rouge_l"]["value"], found["inputs"]["markup"]) == (1, "stripped")
     assert results(tmp_path / "runs")[0]["details"] == {"markup": "stripped"}
@@ -130,14 +134,95 @@ def test_rexrank_s_file_gives_its_findings_as_references(bench, tmp_path):
     assert scored(bench, "a.json", "--references", file)["metrics"]["rouge_l"]["value"] == 1
 
 
-@pytest.mark.slow
-def test_compare(bench):
-    command = ("compare", "weak.txt", "same.csv", "weak.txt", "--references", "refs.csv", *FAST)
-    rows = json.loads(bench(*command, "--json").out)["differences"]
-    recalls = {row["system"]: row for row in rows if row["metric"] == "ce_f1_micro"}
-    assert recalls["same.csv"]["difference"] == pytest.approx(0.6)
-    assert recalls["weak.txt"]["p"] == 1
-    assert "Holm" in bench(*command).out
+def test_missing_reports_are_named_wherever_they_come_from(bench, tmp_path, caplog):
+    references = ["The lungs are clear.", "No edema.", "Normal chest.", "The heart is normal."]
+    said = ["The lungs are clear.", "I'm sorry, I can't read images.", "nan", "the the the ."]
+    missing = {"2": "refusal", "3": "placeholder", "4": "no content"}
+    for name, texts in (("a.txt", said), ("b.txt", references)):
+        (tmp_path / name).write_text("\n".join(texts))
+    from_file = scored(bench, "a.txt", "--references", "b.txt", "--name", "mine")
+    assert from_file["missing"] == missing
+    assert from_file["per_label"]["No Finding"]["recall"] == 0.25
+
+    (folder,) = tmp_path.glob("runs/mine-*")
+    rows = (json.dumps({"id": str(i), "report": text}) for i, text in enumerate(said, 1))
+    (folder / "predictions.jsonl").write_text("\n".join(rows))
+    for scores in (
+        api.score(folder, "b.txt", metrics=FAST[1]),
+        api.score(said, references, metrics=FAST[1]),
+        metrics.score(said, references, metrics=FAST[1]),
+    ):
+        assert scores.missing == missing
+        assert scores.as_json()["metrics"] == from_file["metrics"]
+    assert "3 of the 4 predictions are no reports" in caplog.text
+    out = bench("compare", "b.txt", "a.txt", "--references", "b.txt", *FAST).out
+    assert "Missing in a.txt: 1 (refusal, scored as empty), with id '2'" in out
+
+
+def test_copied_references_are_reported(bench, tmp_path):
+    references = made_up_reports(30, 0)
+    said = references[:10] + made_up_reports(20, 1)
+    assert "10 of the 30" in str(api.score(said, references, metrics="rouge"))
+
+
+def test_patients_in_the_references_are_resampled_whole(bench, tmp_path):
+    rows = [f"{i},p{i // 10},{'a' if i // 10 % 2 else 'b'},a" for i in range(100)]
+    widths = []
+    for column in ("patient_id", "ward"):
+        (tmp_path / "both.csv").write_text("\n".join([f"id,{column},hyp,ref", *rows]))
+        (tmp_path / "b.txt").write_text("a\n" * 100)
+        options = {"metrics": "rouge", "protocol": "none"}
+        score = api.score("both.csv", **options)["rouge_l"]
+        (gap,) = api.compare(["both.csv", "b.txt"], **options).differences
+        widths.append(np.array([score.high - score.low, gap.high - gap.low]))
+    assert (widths[0] / widths[1] > 3).all()
+
+
+def test_the_constant_is_chosen_without_the_test_references():
+    splits = DATASET.splits
+    scores = api.score(splits["test"].reports[::-1], dataset=DATASET, metrics=FAST[1])
+    assert list(scores.constants) == ["ce13_f1_micro", "bleu_4", "rouge_l", "cider"]
+    assert scores.constants_chosen_on == "validation"
+    test, val = (DATASET.scorer(name, metrics=FAST[1]) for name in ("test", "val"))
+    tried = [val.score([text] * len(val.ids), 0) for text in splits["train"].reports]
+    for name, constant in scores.constants.items():
+        best = val.score([constant.report] * len(val.ids), 0)[name].value
+        assert best >= max(each[name].value for each in tried)
+        system = {"system": splits["test"].reports[::-1]}
+        (gap,) = test.compare([constant.report] * len(test.ids), system, [name])
+        assert constant.value == pytest.approx(gap.baseline_value)
+        gain = constant.gain
+        assert (gain.value, gain.low, gain.high) == pytest.approx(
+            (gap.difference, gap.low, gap.high)
+        )
+
+
+def test_findings_f1_leads_beside_its_constant(bench):
+    command = ("score", "same.csv", "--references", "refs.csv", *FAST)
+    out = bench(*command).out
+    first = next(line for line in out.splitlines() if "1.000" in line).split()
+    assert first[:3] == ["F1", "findings", "1.000"] and first[5:7] == ["0.500", "+0.500"]
+    assert "these very references" in out
+    assert "Constant" not in bench(*command, "--no-constant").out
+
+
+def test_python_and_the_command_agree_on_a_dataset_or_refuse():
+    splits = DATASET.splits
+    sides = splits["test"].reports[::-1], splits["test"].reports
+    with pytest.raises(InputError, match="needs its training reports"):
+        metrics.score(*sides, dataset="iu_xray")
+    ours = api.score(sides[0], dataset=DATASET, metrics="bleu")
+    training = splits["train"].reports
+    theirs = metrics.score(*sides, dataset=DATASET.text, training=training, metrics="bleu")
+    assert ours["bleu_4"].value == theirs["bleu_4"].value
+
+
+@needs_shared
+def test_the_constants_of_iu_xray():
+    file = SHARED / "predictions" / "cvt2distilgpt2.csv"
+    scores = api.score(file, dataset="iu_xray", data=IU, metrics="bleu,cider")
+    values = [constant.value for constant in scores.constants.values()]
+    assert values == pytest.approx([0.159, 0.490], abs=5e-4)
 
 
 def test_label_writes_the_official_columns_in_order(bench, tmp_path):

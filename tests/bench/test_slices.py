@@ -5,9 +5,10 @@ import json
 
 import numpy as np
 import pytest
+from scipy.stats import t
 from sklearn.metrics import f1_score
 
-from bench.evaluation.publish import write_slices
+from bench.api.tools import leaderboard
 from metrics import LABELS, InputError, Scorer
 from tests.leaderboards.records import DATASET
 from tests.support import IU, SHARED, needs_shared, read_csv, write_annotation
@@ -53,8 +54,11 @@ def test_a_slice_has_the_scores_of_its_reports_and_a_gap_to_each_later_one():
         assert men[name].value == pytest.approx(alone[name].value)
     gap = women.gaps["M"]["ce_f1_micro"]
     assert gap.value == pytest.approx(1 - men["ce_f1_micro"].value)
-    # The first slice is right on every resample, so the gap's interval mirrors the second's.
-    assert gap.low == pytest.approx(1 - men["ce_f1_micro"].high)
+    # The first slice is right on every resample, so the gap varies just as the second does. It has
+    # the degrees of freedom of the smaller slice.
+    widths = [t.ppf(0.975, size - 1) * np.sqrt(size / (size - 1)) for size in (20, 37)]
+    margin = men["ce_f1_micro"].high - men["ce_f1_micro"].value
+    assert gap.value - gap.low == pytest.approx(margin * widths[0] / widths[1])
     assert (missing.name, missing.samples, missing["cider"].low) == ("(missing)", 3, None)
 
 
@@ -121,7 +125,7 @@ def test_each_studys_scores_add_up_to_the_whole(bench, refused, files, tmp_path)
     assert rows[0]["id"] == "'=1+1"
 
     def column(name):
-        return np.array([float(row[name]) for row in rows])
+        return np.array([float(row[name]) for row in rows if row[name]])
 
     for name in ("cider", "rouge_l", "ce_f1_example"):
         assert column(name).mean() == pytest.approx(whole[name])
@@ -131,7 +135,8 @@ def test_each_studys_scores_add_up_to_the_whole(bench, refused, files, tmp_path)
     ratio = column("bleu:reference_length").sum() / column("bleu:prediction_length").sum()
     assert np.prod(precisions) ** 0.25 * min(1, np.exp(1 - ratio)) == pytest.approx(whole["bleu_4"])
     sides = (np.array([column(f"{s}:{x}") for x in LABELS]).T for s in ("reference", "prediction"))
-    assert f1_score(*sides, average="macro", zero_division=0) == pytest.approx(whole["ce_f1_macro"])
+    macro = f1_score(*sides, average="macro", zero_division=np.nan)
+    assert macro == pytest.approx(whole["ce_f1_macro"])
     assert "overwrite" in refused("score", *FILE, "--per-study", "both.csv")
 
 
@@ -156,7 +161,7 @@ def test_a_leaderboard_computes_the_slices_that_records_lack(bench, refused, tmp
     bench(*command, "--metrics", METRICS, "--no-constant")
 
     def slices(by, data=None):
-        write_slices([tmp_path / "runs"], tmp_path, [by], None, data)
+        leaderboard(tmp_path / "runs", out=tmp_path, by=by, data=data)
         return json.loads((tmp_path / "slices.json").read_text())[0]["rows"][0]["slices"]
 
     stored, whole = slices("normal"), []

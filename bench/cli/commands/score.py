@@ -1,15 +1,46 @@
-"""`bench score`."""
+"""`bench score`, `bench compare` and `bench label`."""
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from bench.cli.commands import options, reading
-from bench.progress import say
+from bench.cli.commands import options
 from methods.interface import INPUTS
-from metrics.base.errors import InputError, first_few
+
+Split = Annotated[
+    str,
+    options.option("train, val or test; or all, for every row of a file of references.", "NAME"),
+]
+ReferenceIdColumn = Annotated[
+    str | None, options.option("The references' column of ids, if it is not --id-column.", "NAME")
+]
+MatchByOrder = Annotated[
+    bool, options.option("Match row for row, whatever ids there are.", None, "--match-by-order")
+]
+StripMarkup = Annotated[
+    bool,
+    options.option(
+        "Also strip references and runs, and score what cannot be stripped as text.",
+        None,
+        "--strip-markup",
+    ),
+]
+KeepMarkup = Annotated[
+    bool,
+    options.option(
+        "Keep the predictions' chat tokens, reasoning and Markdown.", None, "--keep-markup"
+    ),
+]
+RestoreProse = Annotated[
+    bool,
+    options.option(
+        "Give lower-case reports capitals for BERTScore and the like, as is done for runs.",
+        None,
+        "--restore-prose",
+    ),
+]
 
 
 def score(
@@ -17,7 +48,7 @@ def score(
     references: options.References = None,
     dataset: options.DatasetName = None,
     data: options.Data = None,
-    split: options.Split = "test",
+    split: Split = "test",
     protocol: options.Protocol = None,
     metrics: options.Metrics = options.ALL_METRICS,
     labeler: options.RunLabeler = None,
@@ -26,11 +57,15 @@ def score(
     column: options.Column = None,
     reference_column: options.ReferenceColumn = None,
     id_column: options.IdColumn = None,
-    reference_id_column: reading.ReferenceIdColumn = None,
-    match_by_order: reading.MatchByOrder = False,
-    strip_markup: reading.StripMarkup = False,
-    restore_prose: reading.RestoreProse = False,
+    reference_id_column: ReferenceIdColumn = None,
+    match_by_order: MatchByOrder = False,
+    strip_markup: StripMarkup = False,
+    keep_markup: KeepMarkup = False,
+    restore_prose: RestoreProse = False,
     by: options.By = None,
+    constant: Annotated[
+        bool, options.option("Show the gain over the best constant report.")
+    ] = True,
     per_study: Annotated[
         Path | None, options.option("Write each study's scores and labels.", "FILE.csv")
     ] = None,
@@ -49,51 +84,75 @@ def score(
     ] = None,
 ) -> None:
     """Score anyone's predictions, with 95% intervals."""
-    from bench.runs.per_study import write_per_study
-    from bench.runs.score import ScoringOptions
-    from bench.scoring import Request, Scoring, parse_declared, save_row
-    from leaderboards.render import formats
-    from leaderboards.tables.slices import slice_tables
-    from leaderboards.tables.summary import score_tables
-    from metrics.readers.reading import Reading
+    arguments = _arguments(locals())
+    from bench.api import score as api
 
-    of_a_row = (name, out, seed, inputs, pretrained_on)
-    if not (name or "").strip() and any(option is not None for option in of_a_row):
-        raise InputError("a saved row needs --name NAME")
-    declared = parse_declared(inputs, pretrained_on)
-    if per_study:
-        _check_target(per_study, [predictions, references, data, reference_labels])
-    sources = (references, dataset, data, split)
-    scored = ScoringOptions(metrics, labeler, protocol, uncertain, reference_labels)
-    how = Reading(
-        column, reference_column, id_column, reference_id_column, match_by_order, strip_markup
+    _print(api.score(**arguments), as_json)
+
+
+def compare(
+    systems: Annotated[
+        list[str],
+        typer.Argument(
+            help="Files of reports, run folders, or folders of runs; the first is the baseline. "
+            "Runs are pooled over their seeds. Give several files as one system's seeds with "
+            "a0.csv,a1.csv,a2.csv or 'a*.csv'."
+        ),
+    ],
+    references: options.References = None,
+    dataset: options.DatasetName = None,
+    data: options.Data = None,
+    split: Split = "test",
+    protocol: options.Protocol = None,
+    metrics: options.Metrics = options.ALL_METRICS,
+    labeler: options.RunLabeler = None,
+    uncertain: options.Uncertain = 0,
+    reference_labels: options.ReferenceLabels = None,
+    column: options.Column = None,
+    reference_column: options.ReferenceColumn = None,
+    id_column: options.IdColumn = None,
+    reference_id_column: ReferenceIdColumn = None,
+    match_by_order: MatchByOrder = False,
+    strip_markup: StripMarkup = False,
+    keep_markup: KeepMarkup = False,
+    restore_prose: RestoreProse = False,
+    by: options.By = None,
+    as_json: options.Json = False,
+) -> None:
+    """Test the differences between systems, over the studies and the seeds."""
+    arguments = _arguments(locals())
+    from bench.api import score as api
+
+    _print(api.compare(**arguments), as_json)
+
+
+def label(
+    file: Annotated[Path, typer.Argument(help="A file of reports, or a run folder.")],
+    out: Annotated[Path, options.option("The file to write.", "CSV")],
+    labeler: options.Labeler = "builtin",
+    column: options.Column = None,
+    id_column: options.IdColumn = None,
+    strip_markup: StripMarkup = False,
+    keep_markup: KeepMarkup = False,
+) -> None:
+    """Write the 14 CheXpert labels of each report, in the official labeler's columns."""
+    from bench.api import score as api
+
+    api.label(
+        file,
+        out,
+        labeler=labeler,
+        column=column,
+        id_column=id_column,
+        strip_markup=strip_markup,
+        keep_markup=keep_markup,
     )
-    scoring = Scoring(Request(*sources, scored, how, restore_prose), predictions)
-    reports = scoring.predictions(predictions)
-    scores = scoring.scorer.score(reports, by=by or ())
-    if per_study:
-        write_per_study(per_study, scoring.scorer, reports)
-        say(f"wrote the scores of {scores.samples:,} studies to {per_study}")
-    if name:
-        scorer, out = scoring.scorer, out or options.OUT
-        details = {"markup": "stripped"} if strip_markup else {}
-        facts = (details, predictions, declared)
-        row = save_row(scorer, scoring.dataset, reports, scores, name, seed, out, *facts)
-        say(f"saved in {row}")
-    for reason, missing in scores.reasons().items():
-        say(f"warning: no {first_few(missing)}: {reason}")
-    if as_json:
-        read = {"dataset": scoring.dataset, "inputs": scoring.inputs()}
-        print(json.dumps(scores.as_json() | read, indent=1))
-    else:
-        tables = score_tables(scores, scoring.dataset)
-        tables[0].notes.extend(scoring.notes())
-        tables += slice_tables(scores)
-        print(*map(formats.plain, tables), sep="\n", end="")
 
 
-def _check_target(target: Path, inputs: list[Path | None]) -> None:
-    if target.suffix.lower() != ".csv" or target.is_dir():
-        raise InputError(f"--per-study writes a .csv file, and {target} is not one")
-    if target.exists() and any(path and path.exists() and target.samefile(path) for path in inputs):
-        raise InputError(f"--per-study {target} would overwrite a file that is being scored")
+def _arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """The options have the names of the function's arguments."""
+    return {key: value for key, value in given.items() if value is not None and key != "as_json"}
+
+
+def _print(result: Any, as_json: bool) -> None:
+    print(json.dumps(result.as_json(), indent=1) if as_json else str(result).rstrip("\n"))
