@@ -12,13 +12,13 @@ from typing import Any
 LAYOUT = ("Markdown", "HTML", "section headers", "preambles", "sign-offs")
 """The kinds of markup that people write too."""
 
-_ESCAPE = re.compile(r"(?:\\\\?r)?\\\\?n|\\\\?t(?!ext|imes)|<0x0[AD]>|_x000D_")
+_ESCAPE = re.compile(r"(?:\\\\?r)?\\\\?n|\\\\?t(?!ext|imes)|<0x0[AD]>|<nl?>|_x000D_")
 _CODE_POINT = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
 _ENTITY = re.compile(r"(?i:<br ?/?>)|&(?:lt|gt|amp|quot|apos|nbsp|#\d{2,4}|#x[0-9a-fA-F]{2,4});")
 
 # Byte-level BPE and SentencePiece mark where a word starts, and CLIP where it ends.
 _WORD_MARK = re.compile(r"Ġ|▁(?![\w▁]*\uff5c>)|</w>")
-_JOINT = re.compile(r"(?<=\w) ##(?=\w)|@@ ")  # WordPiece's, and subword-nmt's
+_JOINT = re.compile(r"(?<=\w) ?##(?=\w)|@@ ")  # WordPiece's, and subword-nmt's
 _BYTE_RUN = re.compile(r"[Â-ô][¡-¿\u0122-\u0143]+")
 _HIDDEN_BYTES = {0x122 + n: byte for n, byte in enumerate([*range(0x80, 0xA1), 0xAD])}
 
@@ -29,12 +29,12 @@ _INSTRUCTION = re.compile(
     r"[^\n]*?([.?:!](\s+|$)|\n|$)",
     re.I,
 )
-_SPECIAL = r"<[|\uff5c][^<>\s]{1,40}[|\uff5c]?>|<\w{1,20}\|>"
+_SPECIAL = r"<[|\uff5c][^<>\s]{1,40}[|\uff5c]?>|<\w{1,20}\|>|\[\|\w{1,20}\|\]"
 _ANSWER_STARTS = re.compile(
     rf"(?:{_SPECIAL}|<start_of_turn>)\s*(?:assistant|model)\b:?|\[/INST\]"
     r"|<[|\uff5c](?i:assistant|bot|chatbot_token)[|\uff5c]>:?|(?<!PHYSICIAN )\bASSISTANT:"
-    r"|### ?(?:Response|Assistant|Answer):|^(?:assistant|model)\r?$|^[Aa]ssistant:"
-    r"|(?<=[.?!])assistant\r?$",
+    r"|### ?(?:Response|Assistant|Answer):|^(?:assistant|model)\r?$|^(?:[Aa]ssistant|AI):"
+    r"|(?<=[.?!])assistant\r?$|\[\|assistant\|\]",
     re.M,
 )
 _QUESTION_STARTS = re.compile(
@@ -43,17 +43,20 @@ _QUESTION_STARTS = re.compile(
 )
 _INLINE_TURNS = re.compile(r"\s*(?:user|human|question):.*?\b(?:assistant|answer):", re.I | re.S)
 
-_THOUGHT = r"(?:\w+:)?(?:think|thinking|thoughts?|reason|reasoning|analysis|scratchpad|reflection)"
+_THOUGHT = r"(?:\w+[:_])?(?:think|thought|reason|analysis|scratchpad|reflect|monologue)[a-z]*"
 _THOUGHT_STARTS = re.compile(
-    rf"[<◁]\|?(?:(?:begin|start)_(?:of_)?)?{_THOUGHT}(?:_start|_begin|_process)?\|?[>▷]"
-    r"|\[(?:think|thinking|thought)\]|<unused94>|<\|channel\|?>(?:analysis|thought)"
+    rf"[<◁][| ]?(?:(?:begin|start)_(?:of_)?)?{_THOUGHT}(?:_[a-z]+)?[| ]?[>▷]|<\|inner_prefix\|>"
+    r"|\[(?:think|thinking|thought|reasoning)\]"
+    r"|<unused94>|<\|channel\|?>(?:analysis|thought)"
     r"|<details[^<>]*>\s*<summary>\W*(?:think|thought|reason)|\A\s*Thinking\.\.\.\s*\n"
     r"|\A\s*(?-i:(?:assistant)?analysis(?=[A-Z]))",
     re.I,
 )
 _THOUGHT_ENDS = re.compile(
-    rf"[<◁]\|?(?:(?:/|end_(?:of_)?){_THOUGHT}(?:_process)?|{_THOUGHT}_end)\|?[>▷]"
-    r"|\[/(?:think|thinking|thought)\]|<unused95>|<\|channel\|>final|<channel\|>|</details>"
+    rf"[<◁][| ]?(?:(?:/ ?|end_(?:of_)?){_THOUGHT}(?:_[a-z]+)?|{_THOUGHT}_end)[| ]?[>▷]"
+    r"|<\|inner_suffix\|>"
+    r"|\[/(?:think|thinking|thought|reasoning)\]"
+    r"|<unused95>|<\|channel\|>final|<channel\|>|</details>"
     r"|\.\.\.done thinking\.|assistant ?final|\A\s*(?-i:final(?=[A-Z]))|\[BEGIN FINAL RESPONSE\]",
     re.I,
 )
@@ -74,9 +77,13 @@ _REASONING = r"think(?:ing)?|thoughts?|(?:thought|thinking|reasoning) (?:process
 _REASONING += r"|(?:step.by.step )?reasoning|chain.of.thought"
 _THOUGHT_HEADING = re.compile(_heading(_REASONING), re.I | re.M)
 _ANALYSIS_HEADING = re.compile(_heading(r"(?:step.by.step )?analysis"), re.I | re.M)
-_FINAL_HEADING = re.compile(_heading(r"final (?:answer|response|output)"), re.I | re.M)
+_FINAL_HEADING = re.compile(
+    _heading(r"final (?:answer|response|output)") + r"|\bthe final answer is:?", re.I | re.M
+)
 _ANSWER_HEADING = re.compile(_heading(r"answer|response|output|solution|final report"), re.I | re.M)
-_REPORT_HEADING = re.compile(_heading(r"findings|impression|(?:radiology )?report"), re.I | re.M)
+_REPORT_HEADING = re.compile(
+    _heading(r"findings|impression|conclusion|(?:\w+ )?report"), re.I | re.M
+)
 _MUSING = re.compile(
     r"\s*(?:(?:okay|ok|alright|hmm+|so|first|got it),? )*(?:the user (?:wants|asks|is asking|has)"
     r"|(?:i|we) (?:need|have) to (?:analy|look|figure|write|describe|generate|produce|think)"
@@ -84,15 +91,17 @@ _MUSING = re.compile(
     re.I,
 )
 
-_COORDINATE = r"\s*(?:\w+ ?[:=] ?)?-?\d*\.?\d+\s*"
-_BOX = rf"[\[{{]{_COORDINATE}(?:,{_COORDINATE}){{3}}[\]}}]"
+_COORDINATE = r" ?(?:\w+ ?[:=] ?)?-?(?:\d+(?:\.\d+)?|\.\d+) ?"
+_BOX = rf"[\[{{]{_COORDINATE}(?:[, ]{_COORDINATE}){{3}}[\]}}]"
 _NAMED_BOXES = rf"(?:\b(?:bbox|(?:bounding )?box)\w* ?[:=] ?)?\[?{_BOX}(?:[,;] ?{_BOX})*\]?"
 _POINT = rf"\({_COORDINATE},{_COORDINATE}\)"
 _BOXES = re.compile(
-    r"<\|?(?:b?box|det|quad|points?|loc|coords?)(?:_start)?\|?>[\d\s.,;()\[\]]*<[^<>]+>"
-    r"|\{?(?:<(?:[xy]|loc_?|seg_?|bin_|patch_index_)\d+>|(?:<\d+>){4}(?:\|<\d+>)?|<delim>)+\}?"
+    r"<\|?(?:b?box|det|quad|points?|loc|coords?)(?:_start)?\|?>[\d\s.,;()\[\]]*<\D[^<>]*>"
+    r"|\{?(?:<(?:[xy]_?|loc_?|seg_?|bin_|patch_index_)\d+>|(?:<\d+>){4}(?:\|<\d+>)?|<delim>)+\}?"
     rf"|\({_NAMED_BOXES}\)|{_NAMED_BOXES}"
-    rf"|{_POINT}, ?{_POINT}|\(0?\.\d+(?:, ?[01]?\.\d+){{3}}\)|\[SEG\]"
+    rf"|\[?{_POINT}, ?{_POINT}\]?|\[SEG\]"
+    # Four small whole numbers in round brackets are ribs.
+    rf"|\((?=[^)]{0, 40}(?:\d\.\d|[2-9]\d|\d{{3}})){_COORDINATE}(?:,{_COORDINATE}){{3}}\)"
 )
 _GROUNDING_TAG = re.compile(
     r"<\|?/?(?:obj|object|object_ref|ref|phrase|grounding|b?box|points?|delimiter_of_multi_objects)"
@@ -106,10 +115,18 @@ _TOKENS = re.compile(
     r"|(?i:\b(?:(?:start|end)_?(?:of_?)?(?:seq|token)|xx[be]os)\b|\A\s*[bs]os\b|\beos[ .]*\Z)"
     r"|\x1b\[[\d;]*m"  # a terminal's colours
 )
+# Any token at either end of a text is a model's own, unless it stands for a word.
+_WORD = r"(?i:\w*(?:unk|name|date|time|num|redact|person|patient|doctor|xxxx))"
+_TOKEN = rf"<(?!{_WORD})[A-Za-z][\w-]{{1,30}}>|\[(?!{_WORD})[A-Z][A-Z_-]{{1,12}}\]|_(?:START|END)_"
+_OUTER_TOKENS = re.compile(
+    rf"\A(?:\s*(?:{_TOKEN}))+|(?:(?:{_TOKEN})\s*){{1,9}}\Z|(?<=\.)(?: +pad)+\s*\Z"
+    r"|(?is:\A\s*start (?=.*\. end\W*\Z)|(?<=\. )end[ .]*\Z)"
+)
+_INLINE_TAGS = rf"[abiup]|em|strong|span|div|h\d|{_MARKS}"
 _CLOSING_TAG = re.compile(r"</([A-Za-z][\w:-]*)>")
 _BOXED = re.compile(r"\$*\\boxed\{(?:\\text\{([^{}]*)\}|([^{}]*))\}\$*")
 
-_FENCE = re.compile(r"```\w*\s*([\[{].*?)(?:```|\Z)", re.S)
+_FENCE = re.compile(r"""(?:```\w*|\A[^\n{}"]{1,150}:(?=\s*\{\s*"))\s*([\[{].*?)(?:```|\Z)""", re.S)
 _LITERAL = re.compile(r"""\s*(?:json\s*)?((?:[\[{(]\s*)+["'].*|b?'.*'|".*")\s*\Z""", re.S)
 # Of an object's fields, the first of these groups that it has is the report.
 _FIELDS = (
@@ -122,7 +139,8 @@ _FIELDS = (
 )
 
 _PREAMBLE = re.compile(
-    r"\s*((sure|certainly|of course|okay|absolutely)[,.!]\s+|based on [^\n:.,]{0,80}, )?"
+    r"\s*((sure|certainly|of course|okay|absolutely)[,.!]\s+"
+    r"|(based on|i'm not|i am not) [^\n:.,]{0,80}, (but )?)?"
     r"((here(['\u2019]s| is| are)|below (is|are)|the following is)\b"
     r"(?=[^\n:.]*(report|finding|reading|analysis|descri|interpret|impression|summary|x-ray))"
     r"[^\n:.]{0,150}(:|\.\s|\n))|\s*(sure|certainly|of course|absolutely)[.!]\s",
@@ -130,16 +148,20 @@ _PREAMBLE = re.compile(
 )
 _SIGN_OFF = re.compile(
     r"(?:^|(?<=[.!?] ))[#*_( ]*(?:(?:important )?disclaimer\b[*_]*:|(?:please )?let me know if"
-    r"|i hope (?:this|that) helps).*",
+    r"|i hope (?:this|that) helps"
+    r"|(?:note: )?this \w+ (?:is|was) (?:ai.|generated by (?:an )?ai)).*",
     re.I | re.M,
 )
 # What no rule could take apart, and what it is.
 _LEFT_OVER = {
     "reasoning with no mark where it ends": re.compile(
-        rf"{_MUSING.pattern}|\s*(?:{_REASONING})(?:[.:]|\s*\n)|thought (?-i:[A-Z])", re.I | re.M
+        rf"{_MUSING.pattern}|[>\s]*(?:{_REASONING})(?:[.:]|\s*\n)|thought (?-i:[A-Z])", re.I | re.M
     ),
-    "data in place of prose": re.compile(r"""\s*(?:[\[{]\s*["'{]|\w+\(\w+=|content=["'])"""),
-    "unknown special tokens": re.compile(r".*?(?:<\||\|>|◁\S+▷)", re.S),
+    "a prompt with no mark where it ends": re.compile(r"\s*(?:user|human|system):", re.I),
+    "data in place of prose": re.compile(
+        r"""\s*(?:\[\s*["'{]|\{\s*[\\"'\w]|\w+\(\w+=|content=["'])"""
+    ),
+    "unknown special tokens": re.compile(r".*?(?:<\||\|>|◁\S+▷|</\w+>|\[/\w+\]|【思考)", re.S),
 }
 _BULLET = re.compile(r"\s*(?:[-*+•] +|•)")
 _NUMBER = re.compile(r"\s*\d{1,2}[.)] +")
@@ -152,21 +174,21 @@ _EMPHASIS = re.compile(
     r"|(?<!\w)__(?=[^\W_])([^_\n]{1,200})(?<=\S)__(?!\w)|`([^`\n]{1,200})`"
 )
 _TITLE = (
-    r"(?:findings?(?: and impressions?)?|impressions?|conclusions?|(?:final |radiology )?report"
-    r"|answer|response)"
+    r"(?:findings?(?: and impressions?)?|impressions?|conclusions?|answer|response"
+    r"|(?:a )?(?:(?:final|radiology|generated|chest|x-ray) ){0,3}report|output|caption|prediction)"
 )
 _SECTION = re.compile(
     rf"(?:^|(?<=[.!?:]))[ \t]*{_TITLE}[ \t]*(?::|\r?$)|\b(?-i:FINDINGS|IMPRESSION|Impression) ?:",
     re.I | re.M,
 )
 # Most reports have none of these, and need no closer look.
-_SIGNS = re.compile(r"[<\[{(*#`:\n•|_\\&@Ġ▁◁\x1b]")
+_SIGNS = re.compile(r"[<\[{(*#`:\n•|_\\&@Ġ▁◁\x1b\ufeff\u200b]")
 _FIRST_WORDS = re.compile(
     r"""\s*(?:[-+"']|b'|start|[bs]os|xx|a(?:ssistant|nalysis|bsolutely)|final|here|below|based"""
     r"|sure|certainly|of course|okay|the following)",
     re.I,
 )
-_LATER_WORDS = ("seq", "token", "eos", "assistant", "let me know", "i hope")
+_LATER_WORDS = ("seq", "token", "eos", " pad", "assistant", "let me know", "i hope", "final answer")
 
 
 def strip_markup(text: str, prompt: str | None = None, *, keep_headers: bool = False) -> str:
@@ -243,6 +265,7 @@ def _cut(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _without_escapes(text: str) -> str:
+    text = text.replace("\ufeff", "").replace("\u200b", "")
     return _CODE_POINT.sub(lambda found: chr(int(found[1], 16)), _ESCAPE.sub("\n", text))
 
 
@@ -251,6 +274,8 @@ def _without_entities(text: str) -> str:
 
 
 def _without_pieces(text: str) -> str:
+    if re.match(r"""\[["'][^ ]+, """, text):  # a list of tokens, which is first joined
+        return text
     marks = len(_WORD_MARK.findall(text))
     # Where words are marked throughout, a space only divides the pieces of one.
     if marks and (_WORD_MARK.match(text) or 3 * marks >= text.count(" ")):
@@ -322,9 +347,14 @@ def _without_grounding(text: str) -> str:
 def _without_tokens(text: str) -> str:
     text = _BOXED.sub(lambda found: found[1] or found[2] or "", text).replace("<li>", "\n- ")
     # A tag that is closed is markup whatever its name, while <unk> and <DATE> stand for words.
-    if names := "|".join(set(_CLOSING_TAG.findall(text))):
-        text = _cut(re.compile(rf"</?(?:{names})(?: [^<>]*)?>"), text)
-    return _cut(_TOKENS, text)
+    for name in dict.fromkeys(_CLOSING_TAG.findall(text)):
+        # Before untagged text, an unknown block may as well be reasoning, so `left_over` names it.
+        is_aside = re.match(rf"(?s)\s*<{name}>(?:(?!</{name}>).)*</{name}>\s*\w", text)
+        if is_aside and not re.fullmatch(_INLINE_TAGS, name, re.I):
+            return _cut(_TOKENS, text)
+        text = _cut(re.compile(rf"</?{name}(?: [^<>]*)?>"), text)
+    text = _cut(_TOKENS, text)
+    return text if "[/" in text else _cut(_OUTER_TOKENS, text)
 
 
 def _without_json(text: str) -> str:
@@ -339,7 +369,12 @@ def _without_json(text: str) -> str:
                 warnings.catch_warnings(action="ignore"),
             ):
                 parts = _prose(parse(found[1].strip() + end))
-                prose = parts[0] if len(parts) == 1 else "\n".join(map(_sentence, parts))
+                are_tokens = len(parts) == 1 or "." in parts
+                prose = (
+                    _without_pieces(" ".join(parts))
+                    if are_tokens
+                    else "\n".join(map(_sentence, parts))
+                )
                 return prose.encode(errors="ignore").decode()
     return text
 

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 # What Python, pandas, R, SQL, spreadsheets and scripts write for a value that is not there.
 _PLACEHOLDER = re.compile(
-    r"none|\W*(nan|null|nil|nat|n/?a|undefined|missing|empty|blank|skipped|todo|tbd"
+    r"none( none)?|-?\d+(\.\d+)?|\W*(nan(\W+nan)*|null|nil|nat|n[/.]?a|inf|true|false|unanswerable"
+    r"|undefined|missing|empty|blank|skipped|todo|tbd"
     r"|(no|empty|missing) (output|response|answer|prediction|report|content|result)"
     r"( (generated|available|returned|received))?)?\W*|\[none\]|#(value!|ref!|name\?)"
 )
@@ -42,6 +43,20 @@ _REFUSAL = re.compile(
     r"|\bthis (image )?(is not|isn't|does not appear to be) an? (chest )?(x-ray|radiograph)"
     r"|抱歉|对不起|我无法"
 )
+# These are signs only in a text that does not speak of a chest at all.
+_TROUBLE = re.compile(
+    r"error|invalid|not found|exceeded|blocked|safety|violat|policy|denied|unsupported"
+    r"|(could not|unable to|failed to) (load|read|generate|produce|decode)"
+)
+_EXCUSE = re.compile(
+    r"^i\b|\b(me|ai)\b|inappropriate|professional|\bno (image|x-ray)|lo siento|désolé"
+)
+_ANATOMY = (
+    r"\b(lung|heart|cardi|pulmon|pleura|mediastin|lob[ae]|bon[ey]|ribs?\b|spine|hil[aeu]|aort)"
+)
+_CHEST = re.compile(
+    rf"{_ANATOMY}|\b(apic|apex|left|right|base|diaphragm|abnormal|change|stable|finding|seen)"
+)
 # What follows this is a lesson or a form, and says nothing of the image.
 _LESSON = re.compile(
     r"\bhow (to|an?|you|radiologists)\b|\btemplate\b|\b(an?|generic) (example|sample)\b"
@@ -49,14 +64,17 @@ _LESSON = re.compile(
 )
 _CLAUSE = re.compile(r"[.!?;\n]|\b(?:but|however|although)\b")
 _ADVICE = re.compile(
-    r"\b(you|whether|if|such as|like|typically|usually|would|should|diagnose|rule out"
-    r"|(look|check|assess|evaluate|examine|inspect)(s|ing)?)\b(?! (clear|normal))|\[\w"
+    r"\b(you|whether|if|such as|(?<!looks )(?<!look )like"
+    r"|typically|usually|would|should|diagnose|rule out|seek"
+    r"|look(s|ing)? (for|at)|(check|assess|evaluate|examine|inspect)(s|ing)?"
+    r"|a (normal|healthy|typical) (chest )?x-ray (shows|has))\b|\[\w"
 )
 _OBSERVATION = re.compile(
     r"\b((?<!a )(?<!not )clear\b|normal|unremarkable|intact|enlarge|acute|cardiomegaly|effusion"
     r"|pneumothora|opaci|consolidat|o?edema|atelecta|pneumonia|infiltrat|fracture|nodul|mass\b"
     r"|emphysema|granuloma|hyperinfla|hyperexpan|congestion|catheter|tube\b|pacemaker|degenerative"
     r"|scarring|hernia|lung volume|tortuous|calcifi|scoliosis|thickening|blunt|widen|elevat)"
+    rf"|{_ANATOMY}\w* (\w+ )?(is|are|looks?|appears?|seems?) "
 )
 
 
@@ -78,7 +96,12 @@ def why_missing(text: str) -> str | None:
         return "placeholder"
     if observes(text):
         return None
-    return "error" if _ERROR.search(text) else "refusal" if _REFUSAL.search(text) else None
+    is_off_topic = not (_CHEST.search(text) or _OBSERVATION.search(text))
+    if _REFUSAL.search(text) and not _ERROR.search(text):
+        return "refusal"
+    if _ERROR.search(text) or (is_off_topic and _TROUBLE.search(text)):
+        return "error"
+    return "refusal" if is_off_topic and _EXCUSE.search(text) else None
 
 
 def find_missing(texts: Sequence[str]) -> dict[int, str]:

@@ -232,11 +232,12 @@ def read_predictions(path: Given, references: References, reading: Reading) -> P
     raw, prompts = (_in_order(each, match, count, table.path) for each in (raw, prompts))
     texts, source = _cleaned(table, columns, raw, prompts, reading, references.texts)
     missing = {}
-    if not reading.keep_markup:
-        for row, (before, text) in enumerate(zip(raw, texts, strict=True)):
-            if kind := why_missing(text):
-                name = references.ids[row] if references.ids else str(row + 1)
-                missing[name], texts[row] = why_missing(before) or kind, ""
+    for row, before in enumerate(() if reading.keep_markup else raw):
+        # Stripping can lay a refusal bare, and can take away the mark of an error.
+        kind = "error" if why_missing(before) == "error" else why_missing(texts[row])
+        if kind:
+            name = references.ids[row] if references.ids else str(row + 1)
+            missing[name], texts[row] = why_missing(before) or kind, ""
     _warn_of_missing(source, missing, count)
     copies = _count_copies(source, texts, references.texts)
     return Predictions(texts, source, match, same_file, missing, copies)
@@ -399,11 +400,8 @@ def _match(
     if named and named.row_numbers and len(named.values) == count and not references.id_named:
         # Unless the references have the same numbers, or numbers of their own, these count rows.
         numbers = set(map(loose_id, named.values))
-        if not any(
-            set(map(loose_id, key.values)) == numbers
-            or (key.values[0].isdigit() and key.row_numbers)
-            for key in theirs
-        ):
+        is_numbered = any(key.row_numbers and key.values[0].isdigit() for key in theirs)
+        if not (is_numbered or any(set(map(loose_id, key.values)) == numbers for key in theirs)):
             return Match(named, named.row_numbers)
     # A side with nothing like an id can only go by order, whatever the other side names.
     has_ids = [
