@@ -30,9 +30,6 @@ from metrics.readers.matching import (
 from metrics.readers.missing import why_missing
 from metrics.readers.names import IDS, PATIENTS, Side, role
 from metrics.readers.table import Table, read_table, split_names
-from metrics.readers.table import read_id as read_id
-from metrics.readers.table import read_report as read_report
-from metrics.readers.table import read_rows as read_rows
 
 _log = logging.getLogger(__name__)
 
@@ -55,7 +52,7 @@ class Reading:
     keep_markup: bool = False
     """Whether texts are taken as they are written, with markup, errors and refusals."""
 
-    def table(self, path: Given, split: str | None = None) -> Table:
+    def table(self, path: Given) -> Table:
         if not isinstance(path, Path):
             rows = [(f"item {n}", {NO_NAME: text}) for n, text in enumerate(path, 1)]
             if not rows:
@@ -63,7 +60,7 @@ class Reading:
             return Table(_LIST, rows)
         options = (self.column, self.reference_column, self.id_column, self.reference_id_column)
         named = [name for option in options for name in split_names(option)]
-        return read_table(path, named, split or self.split)
+        return read_table(path, named, self.split)
 
 
 @dataclass(frozen=True)
