@@ -50,7 +50,7 @@ class Reading:
     strip_markup: bool = False
     split: str = "test"
     keep_markup: bool = False
-    """Whether texts are taken as they are written, with markup, errors and refusals."""
+    """Whether texts are taken as they are written. The scorer still finds the missing."""
 
     def table(self, path: Given) -> Table:
         if not isinstance(path, Path):
