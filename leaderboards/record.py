@@ -4,15 +4,12 @@ import base64
 import math
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
 
 from leaderboards import pretraining
-from leaderboards.outdated import is_outdated
-from metrics.base.typed import read_stored
 from metrics.core.scores import Column, Score, Slice
 from metrics.core.statistic import Floats
 from metrics.registry import default_columns
@@ -64,14 +61,6 @@ class FoldRun:
     folder: str
     """Relative to the folder that holds the record's."""
     distinct_reports: int
-
-
-@dataclass(frozen=True)
-class FirstLabeler:
-    """The clinical scores under `builtin:chexpert`, for drift baselines that were made with it."""
-
-    signature: str
-    metrics: dict[str, float | None]
 
 
 class LabelScores(TypedDict):
@@ -127,7 +116,6 @@ class Record:
     shuffled: dict[str, Score]
     outputs: dict[str, Column]
     """As they were stored, one for each of `metrics`. `columns` has them under today's headings."""
-    first_labeler: FirstLabeler | None = None
     validation: Validation = field(default_factory=Validation)
     details: dict[str, Any] = field(default_factory=dict)
     timings: dict[str, float] = field(default_factory=dict)
@@ -175,13 +163,9 @@ class Record:
         return found
 
     @property
-    def is_outdated(self) -> bool:
-        return self.format_version < 2 and is_outdated(self.config, self.hardware, self.details)
-
-    @property
-    def row_key(self) -> tuple[str, str | None, bool]:
+    def row_key(self) -> tuple[str, str | None]:
         """Equal for the records that may be pooled as seeds, given one signature."""
-        return self.experiment, self.origin, self.is_outdated
+        return self.experiment, self.origin
 
     @property
     def distinct_by_model(self) -> list[int]:
@@ -267,7 +251,3 @@ def _stored_fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def pack(replicates: Floats) -> str:
     return base64.b64encode(replicates.astype("<f4").tobytes()).decode()
-
-
-def read_record(path: Path) -> Record:
-    return read_stored(path, Record, FORMAT_VERSION, "is a damaged result record")
