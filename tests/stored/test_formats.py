@@ -1,7 +1,9 @@
-"""What a release stored must open in every later one. A folder here is never made again."""
+"""What a release stored must open in every later one. A folder here is never made again.
+
+`format-1` is from commit 8e05f90, and `format-1-late` from 5a65267. Their data is `write_data`'s.
+"""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -12,12 +14,29 @@ from PIL import Image
 from bench import load_run, read_results
 from leaderboards.rows import make_boards
 
-STORED = Path(__file__).parent / "format-1"
-SETTINGS = {"width": 8, "feedforward": 8, "decoder_layers": 1, "max_length": 8, "epochs": 2}
-SETTINGS |= {"graph_feedforward": 8, "kb_size": 2, "min_count": 1, "image_size": 32}
-SETTINGS |= {"irc": "false"}  # no momentum copy, to keep the files small
-COMMAND = ["run", "--methods", "dcl,kb_align", "--data", "data.csv", "--preset", "tiny"]
-COMMAND += [f"--set={key}={value}" for key, value in SETTINGS.items()] + ["--device=cpu"]
+EARLY, LATE = (Path(__file__).parent / name for name in ("format-1", "format-1-late"))
+DATA = ["--data=data.csv", "--preset=tiny", "--device=cpu"]
+
+
+def settings(**values):
+    return [f"--set={key}={value}" for key, value in values.items()]
+
+
+SMALL = settings(width=8, feedforward=8, decoder_layers=1, max_length=8, epochs=2)
+SMALL += settings(min_count=1, image_size=32)
+EARLY_RUN = ["run", "--methods=dcl,kb_align", *DATA, *SMALL, "--metrics=bleu,rouge,cider,ce"]
+EARLY_RUN += settings(graph_feedforward=8, kb_size=2, irc="false")
+LATE_RUN = ["run", "--methods=kb_align", *DATA, *SMALL, "--metrics=bleu,ce", "--no-constant"]
+LATE_RUN += settings(kb_size=2, freeze_encoder="true")
+ABLATION = """
+title = "Sizes"
+method = "nearest"
+metrics = ["bleu_4"]
+rows = [
+    { name = "32", set = { image_size = 32 }, reference = true },
+    { name = "48", set = { image_size = 48 } },
+]
+"""
 
 
 def write_data(folder):
@@ -28,64 +47,189 @@ def write_data(folder):
         report = ("The lungs are clear.", "A nodule in the lung.")[n % 2]
         rows.append(f"{n},{n}.png,{report},{'train' if n < 22 else 'val' if n < 26 else 'test'}")
     (folder / "data.csv").write_text("\n".join(rows))
+    other = ["id,images,report", *(row.rpartition(",")[0] for row in rows[23:29])]
+    (folder / "other.csv").write_text("\n".join(other))
 
 
 @pytest.fixture
-def runs(tmp_path):
+def stored(tmp_path, monkeypatch):
+    """Copies stored output folders into `runs`, beside their data, and returns that."""
+    monkeypatch.chdir(tmp_path)
     write_data(tmp_path)
-    return shutil.copytree(STORED / "runs", tmp_path / "runs")
+    return lambda folder: shutil.copytree(folder, tmp_path / "runs", dirs_exist_ok=True)
+
+
+@pytest.fixture
+def no_training(monkeypatch):
+    def train(*arguments, **options):
+        pytest.fail("a finished run was trained again")
+
+    monkeypatch.setattr("bench.runs.data.TrainingData.task", train)
+
+
+def lines(file):
+    return [json.loads(line) for line in file.read_text().splitlines()]
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def bleu(folder):
+    return {(r.experiment, r.seed, r.value("bleu_4")) for r in read_results(folder)}
 
 
 @pytest.mark.slow
-def test_finished_runs_are_kept_and_an_unfinished_one_resumes(bench, runs):
-    said = bench(*COMMAND).err
-    assert said.count("already finished") == 2
+def test_finished_runs_are_kept_and_an_unfinished_one_resumes(bench, stored):
+    runs = stored(EARLY / "runs")
+    said = bench(*EARLY_RUN).err
     assert "resuming at step 2 of 4" in said
-
-
-def test_a_model_writes_what_it_wrote(bench, runs):
-    folder = next(runs.glob("dcl-*"))
-    for row in map(json.loads, (folder / "predictions.jsonl").read_text().splitlines()):
-        assert bench("generate", folder, f"{row['id']}.png").out.strip() == row["report"]
+    assert said.count("epoch 2/2") == 1
+    assert bleu(runs) > bleu(EARLY / "runs")
+    assert len(list(runs.glob("dcl-*"))) == len(list(runs.glob("kb_align-*"))) == 1
 
 
 @pytest.mark.slow
-def test_records_and_baselines_open(bench, runs):
-    assert "dcl" in bench("leaderboard", runs).out
-    assert "No drift" in bench("check", runs, "--baseline", STORED / "baseline.json").out
+def test_a_resumed_run_ends_as_it_would_have(bench, stored):
+    runs = stored(LATE / "runs")
+    said = bench(*LATE_RUN, "--seeds=0,1").err
+    assert "resuming at step 2 of 4" in said
+    assert said.count("epoch 2/2") == 1
+    found = lines(next(runs.glob("*-seed1")) / "log.jsonl")
+    for epoch, wanted in zip(found, lines(LATE / "uninterrupted-log.jsonl"), strict=True):
+        assert epoch["loss"] == pytest.approx(wanted["loss"], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name", ["format-1/runs/dcl-*", "format-1-late/runs/kb*0", "format-1-late/findings/kb*"]
+)
+def test_a_model_writes_what_it_wrote_before_and_after_its_upgrade(name, bench, stored, tmp_path):
+    (source,) = EARLY.parent.glob(name)
+    runs = stored(source.parent)
+    folder, rows = runs / source.name, lines(source / "predictions.jsonl")
+
+    def written(path):
+        return [each.report for each in load_run(path).generate([f"{r['id']}.png" for r in rows])]
+
+    before = contents(runs)
+    assert written(folder) == [row["report"] for row in rows]
+    assert contents(runs) == before  # so a read-only folder serves as well
+    bench("evaluate", folder, "--metrics=bleu")
+    alone = shutil.copytree(folder / "model", tmp_path / "shared")
+    assert written(folder) == written(alone) == [row["report"] for row in rows]
+
+
+@pytest.mark.parametrize("release", [EARLY, LATE], ids=["early", "late"])
+def test_reading_records_and_baselines_writes_nothing(release, bench, stored):
+    runs = stored(release / "runs")
+    before = contents(runs)
+    assert "No drift" in bench("check", runs, "--baseline", release / "baseline.json").out
+    folder = next(runs.glob("[dk]*/result.json")).parent
+    record = json.loads((folder / "result.json").read_text())
+    found = json.loads(bench("score", folder, "--data=data.csv", "--metrics=bleu", "--json").out)
+    assert found["signature"] == record["signature"]
+    assert found["metrics"]["bleu_4"]["value"] == pytest.approx(
+        record["metrics"]["bleu_4"]["value"]
+    )
+    assert contents(runs) == before
+
+
+def test_an_evaluation_is_not_made_again(bench, stored):
+    folder = next(stored(LATE / "runs").glob("*-seed0"))
+    (file,) = folder.glob("evaluations/*/predictions.jsonl")
+    made, before = file.stat().st_mtime_ns, bleu(folder)
+    bench("evaluate", folder, "--data=other.csv", "--metrics=bleu")
+    assert list(folder.glob("evaluations/*")) == [file.parent]
+    assert (file.stat().st_mtime_ns, bleu(folder)) == (made, before)
+
+
+@pytest.mark.parametrize(
+    ("folder", "options"),
+    [(EARLY / "ablation", ["--labeler=builtin:chexpert"]), (LATE / "runs", [])],
+)
+def test_a_saved_row_is_added_to(folder, options, bench, stored):
+    runs = stored(folder)
+    (row,) = runs.glob("Theirs-*")
+    file = shutil.copy(row / "predictions.jsonl", "theirs.jsonl")
+    bench("score", file, "--data=data.csv", "--name=Theirs", "--metrics=cider,ce", *options)
+    assert list(runs.glob("Theirs-*")) == [row]
+    assert bleu(runs) == bleu(folder)
+    assert read_results(row)[0].value("cider") is not None
+
+
+@pytest.mark.usefixtures("no_training")
+@pytest.mark.parametrize(
+    ("folder", "command"),
+    [
+        ("folds", ["run", "--methods=constant", "--folds=2"]),
+        ("sweep", ["sweep", "--methods=nearest", "--grid=image_size=32,48", "--rank-by=bleu_4"]),
+    ],
+)
+def test_folds_and_sweeps_are_not_trained_again(folder, command, bench, stored):
+    runs = stored(LATE / folder)
+    bench(*command, *DATA, "--metrics=bleu,rouge")
+    assert bleu(runs) == bleu(LATE / folder)
+    assert all(record.value("rouge_l") is not None for record in read_results(runs))
+
+
+@pytest.mark.usefixtures("no_training")
+@pytest.mark.parametrize("release", [EARLY, LATE], ids=["early", "late"])
+def test_an_ablation_keeps_its_table(release, bench, stored):
+    runs = stored(release / "ablation")
+    Path("sizes.toml").write_text(ABLATION)
+    printed = bench("ablate", "sizes.toml", *DATA, "--metrics=bleu").out
+    assert 0 < printed.index("0.755") < printed.index("0.537")
+    assert bleu(runs) == bleu(release / "ablation")
 
 
 @pytest.mark.slow
-def test_the_releases_plug_ins_keep_their_runs_and_still_train(bench, tmp_path):
-    write_data(tmp_path)
-    runs = shutil.copytree(STORED / "plug-ins" / "runs", tmp_path / "runs")
-    specs = [f"{STORED}/plug-ins/{name.lower()}.py:{name}" for name in ("Brightness", "Pooled")]
-    command = ["run", "--methods", ",".join(specs), *COMMAND[3:], "--no-constant"]
-    command = [part for part in command if not re.search("graph_|kb_|irc", part)]
-    done = bench(*command, "--seeds", "0,1", "--labeler", "builtin:chexpert")
-    assert done.err.count("already finished, skipping") == 2
-    assert [board.rows[0].first.seed for board in make_boards(read_results(runs))] == [0]
+def test_tables_are_made_from_stored_plans(bench, monkeypatch):
+    monkeypatch.setattr("leaderboards.render.plots.figures", lambda board: {})  # to save time
+    bench("leaderboard", EARLY / "ablation", LATE / "ablation", "--out=board")
+    early, late = (file.read_text() for file in Path("board").glob("ablation-sizes*.md"))
+    assert early != late
+    for table in (early, late):
+        assert 0 < table.index("0.755") < table.index("0.537")
+
+
+@pytest.mark.usefixtures("no_training")
+def test_a_wrongly_normalised_run_is_set_aside_and_its_correction_kept(bench, stored):
+    stored(EARLY / "encoder")
+    runs = stored(LATE / "encoder")
+    before = bleu(runs)
+    encoder = settings(encoder="timm/test_resnet.r160_in1k", image_size=32)  # which expects 0.5
+    bench("run", "--methods=nearest", *DATA, *encoder, "--metrics=bleu", "--no-constant")
+    assert "normalisation=ImageNet" in (runs / "leaderboard.md").read_text()
+    assert bleu(runs) == before
+    assert {folder.name.split("-")[2] for folder in runs.glob("*/")} == {key for key, *_ in before}
+
+
+@pytest.mark.slow
+def test_the_releases_plug_ins_keep_their_runs_and_still_train(bench, stored):
+    runs = stored(EARLY / "plug-ins" / "runs")
+    specs = [f"{EARLY}/plug-ins/{name.lower()}.py:{name}" for name in ("Brightness", "Pooled")]
+    command = ["run", "--methods", ",".join(specs), *DATA, *SMALL, "--no-constant"]
+    done = bench(*command, "--seeds=0,1", "--labeler=builtin:chexpert", "--metrics=bleu,ce")
+    assert done.err.count("epoch 2/2") == 1
+    (board,) = make_boards(read_results(runs))
+    assert [[record.seed for record in row.records] for row in board.rows] == [[0, 1]] * 2
     for folder, spec in zip(sorted(runs.glob("*-seed0")), specs, strict=True):
         run = load_run(folder, method=spec)
         written = run.generate([f"{name}.png" for name in run.predictions])
         assert [each.report for each in written] == list(run.predictions.values())
 
 
-@pytest.mark.slow
-def test_a_run_keeps_its_record_and_its_labeler(bench, runs):
-    folder = next(runs.glob("dcl-*"))
-    stored = (folder / "result.json").read_bytes()
-    bench(*COMMAND)
-    assert (folder / "result.json").read_bytes() == stored
-    assert "No drift" in bench("check", runs, "--baseline", STORED / "baseline.json").out
+def test_a_run_keeps_its_labeler(bench, stored):
+    folder = next(stored(EARLY / "runs").glob("dcl-*"))
+    signature = json.loads((folder / "result.json").read_text())["signature"]
     for command in ("score", "evaluate"):
-        found = json.loads(bench(command, folder, "--data", "data.csv", "--json").out)
-        assert found["signature"] == json.loads(stored)["signature"]
+        found = bench(command, folder, "--data=data.csv", "--metrics=bleu,ce", "--json").out
+        assert json.loads(found)["signature"] == signature
 
 
-def test_a_folder_cannot_bring_code_as_its_encoder(refused, runs, tmp_path, monkeypatch):
+def test_a_folder_cannot_bring_code_as_its_encoder(refused, stored, tmp_path, monkeypatch):
     monkeypatch.setattr("builtins.input", lambda prompt: "y")
-    folder = next(runs.glob("dcl-*"))
+    folder = next(stored(EARLY / "runs").glob("dcl-*"))
     (model := folder / "encoder").mkdir()
     (model / "own.py").write_text("open('ran', 'w').close()")
     (model / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.C"}}')
