@@ -28,11 +28,9 @@ _log = logging.getLogger(__name__)
 
 EXACT, ROUNDING = 1e-9, 1e-5
 """How far the score of a saved file may move, and that of a model which wrote the same reports."""
-FALL = 0.10
-"""A score that falls by this share must fail. Noise that reaches it leaves the gate blind."""
-LEAST, MOST = 0.03, 0.08
-"""Where the reports differ, the tolerance is twice the noise, kept within these shares of the
-score. docs/drift.md has the repeat runs that they come from."""
+TOLERANCE = 0.065
+"""The share by which other reports may move a score. It is more than any measured repeat run moved
+one, and less than a fall of 10% leaves after such a move; docs/drift.md has the runs."""
 RESAMPLES = 200
 """As many of a record's resamples as measure the noise to about a twentieth."""
 MOVED, NOISY = "moved", "too noisy"
@@ -97,7 +95,7 @@ class Check:
     found: float | None = None
     tolerance: float | None = None
     noise: float | None = None
-    """Half of the 95% interval of the change, where the reports differ."""
+    """The standard error of the change, where the reports differ."""
 
 
 @dataclass(frozen=True)
@@ -132,8 +130,8 @@ class Drift:
         notes, noisy = list(self.notes), [each for each in failed if each.problem == NOISY]
         if noisy:
             notes.append(
-                f"Too noisy: a repeat of unchanged code can move these scores too far for a fall "
-                f"of {FALL:.0%} to be told from it. Run on the baseline's kind of CPU with its "
+                "Too noisy: a repeat of unchanged code can move these scores too far for a fall "
+                "of 10% to be told from it. Run on the baseline's kind of CPU with its "
                 "number of threads (OMP_NUM_THREADS), which repeats a run exactly; or give both "
                 "sides more --seeds; or leave these scores out with --metrics; or accept larger "
                 "falls with --tolerance."
@@ -313,16 +311,14 @@ def _check_score(
         tolerance = max(allowed * size, EXACT)
     elif exact is not None:
         tolerance = exact
-    elif (noise := _noise(row, metric, bounds)) is None:
-        tolerance = MOST * size
     else:
-        tolerance = min(max(2 * noise, LEAST * size), MOST * size)
+        tolerance, noise = max(TOLERANCE * size, ROUNDING), _noise(row, metric, bounds)
     signature = row.first.columns[metric].signature
     if change > ROUNDING and bounds.signature not in (None, signature):
         problem = _changes(bounds.signature or "", signature)
-    elif change > max(tolerance, noise or 0):
+    elif change > max(tolerance, 2 * (noise or 0)):
         problem = MOVED
-    elif change > tolerance or (noise or 0) > FALL * size:
+    elif max(change, noise or 0) > tolerance:
         problem = NOISY
     else:
         problem = ""
@@ -340,8 +336,8 @@ def _noise(row: Row, metric: str, bounds: Bounds) -> float | None:
         changes.append(
             Estimate(record.value(metric) or 0.0, now[:RESAMPLES], record.samples).minus(then)
         )
-    low, high = Estimate.mean(changes).interval()
-    return None if low is None or high is None else (high - low) / 2
+    spread = Estimate.mean(changes).spread
+    return spread[0] if spread else None
 
 
 def _unpack(packed: str) -> np.ndarray:

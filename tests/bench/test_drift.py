@@ -77,16 +77,16 @@ def test_a_fall_of_a_tenth_fails_whatever_the_noise(tmp_path, metric, count, noi
 @pytest.mark.parametrize(
     ("share", "noise", "shown"),
     [
-        (-0.02, 0, "No drift"),
-        (-0.05, 0.005, "moved"),
-        (0.05, 0.005, "moved"),
-        (-0.05, 0.03, "No drift"),
-        (0, 0.07, "Cannot tell drift from noise"),
+        (-0.06, 0, "No drift"),
+        (-0.07, 0.005, "moved"),
+        (0.07, 0.005, "moved"),
+        (-0.04, 0.05, "No drift"),
+        (0, 0.08, "Cannot tell drift from noise"),
         (-0.11, 0.07, "Cannot tell drift from noise"),
         (-0.5, 0.07, "moved"),
     ],
 )
-def test_other_reports_may_move_a_score_as_far_as_its_noise_explains(gate, share, noise, shown):
+def test_other_reports_may_move_a_score_a_little_if_its_noise_is_small(gate, share, noise, shown):
     first = record("a", 30)
     said = gate([first], [rewritten(first, share, noise=noise)], int(shown != "No drift")).out
     assert shown in said

@@ -20,7 +20,7 @@ def check(
     ] = False,
     tolerance: Annotated[
         str | None,
-        options.option("How far a score may move, as 0.05 or 5%. Default: by its noise.", "SHARE"),
+        options.option("As 0.05 or 5%. Default: 6.5%, and none for the same reports.", "SHARE"),
     ] = None,
     metrics: Annotated[
         str | None, options.option("Check only these, such as bleu_4,cider.", "A,B")
