@@ -4,29 +4,49 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.datasets import load_dataset
 from bench.datasets.dataset import Dataset
-from bench.datasets.image_cache import in_memory
-from bench.datasets.originals import originals_of_pixels
+from bench.datasets.image_cache import in_memory, originals_of_pixels
+from bench.datasets.inputs import given
+from bench.runs import machine
+from bench.runs.folds import divided
+from bench.runs.model import open_model
 from bench.runs.predict import predict
+from leaderboards.render import formats
+from leaderboards.tables.table import MISSING, Cell, Table, interval_text
 from methods.interface import Context, Method, Studies
 from methods.neural.method import NeuralMethod
 from methods.neural.probing import Behaviour, Prober
 from metrics.base.errors import InputError
 from metrics.clinical.labels import LABELS, NEGATIVE, Labeler, present
 from metrics.core import resampling
+from metrics.core.estimate import Estimate
+from metrics.core.metric import Floats, ratio
 from metrics.core.scores import Score
-from metrics.core.statistic import Floats, ratio
+from metrics.core.signature import fingerprint
 from metrics.text.protocols import frequent_words
 
 RESAMPLES = 1000
+_TITLES = {
+    "reports_changed": "Reports changed",
+    "log_likelihood": "Log-likelihood",
+    "cider": "CIDEr",
+    "finding_auc": "Finding AUC",
+}
+_MEAN_SIDE = 512  # originals differ in size, and their mean has no fine detail
+_CANDIDATES = 3000
 
 
 @dataclass(frozen=True)
 class Probe:
+    """What a probe found. It prints as a table."""
+
     samples: int
     signature: str
     unchanged: dict[str, Score]
@@ -34,13 +54,71 @@ class Probe:
     components: dict[str, dict[str, dict[str, Score]]]
     """For each component, under `swap` and `mean`: `reports_changed`, and the change in those."""
 
+    def as_json(self) -> dict[str, Any]:
+        def each(scores: dict[str, Score]) -> dict[str, Any]:
+            return {name: score.as_json() for name, score in scores.items()}
+
+        components = {
+            name: {"reports_changed": ways["swap"]["reports_changed"].value}
+            | {way: each(scores) for way, scores in ways.items()}
+            for name, ways in self.components.items()
+        }
+        return vars(self) | {"unchanged": each(self.unchanged), "components": components}
+
+    def __str__(self) -> str:
+        rows = [_cells("As trained", self.unchanged, "")]
+        for name, ways in self.components.items():
+            rows.append(_cells(f"{name}, swapped", ways["swap"], "+"))
+            rows.append(_cells(f"{name}, averaged", ways["mean"], "+"))
+        notes = [
+            f"On {self.samples:,} validation reports, with paired 95% intervals. Rows after the "
+            "first give the share of reports that changed, and the change in each score.",
+            "A model does not use a component if nothing changes when it gets another study's.",
+        ]
+        return formats.plain(Table("Probe", ["Component", *_TITLES.values()], rows, notes))
+
+
+def _cells(title: str, scores: dict[str, Score], sign: str) -> list[Cell]:
+    shown = [Cell(title)]
+    for name in _TITLES:
+        score = scores.get(name, Score(None))
+        style = ".3f" if name == "reports_changed" else f"{sign}z.3f"
+        if score.value is None:
+            shown.append(Cell(MISSING))
+        else:
+            text = f"{score.value:{style}} {interval_text(score.low, score.high)}"
+            shown.append(Cell(text, score.value))
+    return shown
+
+
+def probe_run(
+    run: Path,
+    dataset: str | None,
+    data: Path | None,
+    plug_in: str | type[Method] | None,
+    device: str | None,
+) -> Probe:
+    """`dataset` and `data` find the run's own data, if it is a plug-in or has moved."""
+    model = open_model(run)
+    if model.run is None:
+        raise InputError(f"{run} is a model without its run, which says what it was validated on")
+    config, record = model.run.read_config(), model.run.record()
+    if dataset:
+        loaded = divided(load_dataset(dataset, data or config.data), config.folds, config.fold)
+    else:
+        loaded = config.load(data)
+    if record and fingerprint(loaded.split("test").ids) != record.split_fingerprint:
+        raise InputError(f"{run} was trained on other data than this; `evaluate` tests it on that")
+    runtime = machine.talking_runtime(machine.choose_device(device))
+    studies = given(loaded, "val", model.card.inputs, runtime, model.card.image_version)
+    return probe(model.load(plug_in, runtime), loaded, studies)
+
 
 def probe(method: Method, dataset: Dataset, studies: Studies) -> Probe:
     """`studies` are what the method is given of the dataset's validation split."""
     scorer = dataset.scorer("val", metrics=["cider"])
-    count = int(scorer.studies.max()) + 1
-    if count < 2:
-        raise InputError("swapping needs at least two studies in the validation split")
+    if (count := scorer.units) < 2:
+        raise InputError("swapping needs at least two patients' studies in the validation split")
     sources = resampling.wrong_studies(scorer.studies, 0)
     pairs = contrasts(dataset.tokenised, scorer.labeler)
     truth = present(scorer.labels)[:, [pair.label for pair in pairs]]
@@ -56,7 +134,7 @@ def probe(method: Method, dataset: Dataset, studies: Studies) -> Probe:
     else:
         before, changed = _without_a_network(method, studies, sources)
 
-    # Row 0 counts every study once, and the others are bootstrap resamples of whole studies.
+    # Row 0 counts every study once, and the others are bootstrap resamples of whole patients.
     draws = np.random.default_rng(resampling.SEED).multinomial(
         count, [1 / count] * count, RESAMPLES
     )
@@ -77,16 +155,23 @@ def probe(method: Method, dataset: Dataset, studies: Studies) -> Probe:
             found["finding_auc"] = pooled_auc(odds.round(4), truth, weights)
         return found
 
+    def score(values: Floats) -> Score:
+        if math.isnan(values[0]):
+            return Score(
+                None, reason="undefined: no finding is both present and absent in validation"
+            )
+        return Estimate(float(values[0]), values[1:], count).score()
+
     def effect(behaviour: Behaviour) -> dict[str, Score]:
         differs = np.not_equal(behaviour.reports, before.reports).astype(float)
-        changes = {name: _score(each - first[name]) for name, each in measures(behaviour).items()}
-        return {"reports_changed": _score(mean(differs))} | changes
+        changes = {name: score(each - first[name]) for name, each in measures(behaviour).items()}
+        return {"reports_changed": score(mean(differs))} | changes
 
     first = measures(before)
     return Probe(
         samples=len(studies),
         signature=scorer.signature,
-        unchanged={name: _score(values) for name, values in first.items()},
+        unchanged={name: score(values) for name, values in first.items()},
         components={
             name: {way: effect(behaviour) for way, behaviour in ways.items()}
             for name, ways in changed.items()
@@ -113,15 +198,6 @@ def _without_a_network(
             swapped, mean = behaviour(_swapped(studies, part, sources)), behaviour(plain)
         ways[part] = {"swap": swapped, "mean": mean}
     return before, ways
-
-
-def _score(values: Floats) -> Score:
-    if math.isnan(values[0]):
-        return Score(None, reason="undefined: no finding is both present and absent in validation")
-    return Score(float(values[0]), *resampling.interval(values[1:]))
-
-
-_MEAN_SIDE = 512  # originals differ in size, and their mean has no fine detail
 
 
 def _components(inputs: Collection[str]) -> list[str]:
@@ -164,9 +240,6 @@ def _with(studies: Studies, component: str, donors: Studies) -> Studies:
     pairs = zip(studies.context, donors.context, strict=True)
     context = [replace(own, **{field: getattr(donor, field)}) for own, donor in pairs]
     return replace(kept, context=context)
-
-
-_CANDIDATES = 3000
 
 
 @dataclass(frozen=True)

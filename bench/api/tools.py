@@ -1,13 +1,21 @@
 """Tables, exports and checks of finished runs, and the check of a machine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from bench import drift
-from bench.api.results import Paths, Results, as_paths
 from bench.report import exports, publish
+from bench.report.results import Paths, Results, as_paths
+from bench.runs.experiment import find_methods
 from leaderboards.tables.paper_spec import parse_row, split_rows
+from methods.interface import Method
 from metrics.base.settings import split_list
+from metrics.registry import DEFAULT, MetricSpec
+
+if TYPE_CHECKING:  # these two import torch
+    from bench.doctor import Check
+    from bench.probe import Probe
 
 
 def leaderboard(
@@ -100,7 +108,7 @@ def check(
     results: searched for `result.json` files.
     baseline: the file that `update_baseline` wrote.
     tolerance: how far a score may move, as a share of it: 0.05 or "5%". By default a score must
-        not move if the reports are the same, and otherwise only as far as its noise explains.
+        not move if the reports are the same, and otherwise by 6.5%, if its noise is no greater.
     metrics: the only scores to check, by their own names or their metrics'.
     junit: a file to write the checks to, as JUnit XML.
     """
@@ -123,6 +131,55 @@ def update_baseline(
     """
     file = Path(baseline).expanduser()
     return list(drift.update(as_paths(results), file, prune, tolerance, _names(metrics)).rows)
+
+
+def probe_run(
+    run: str | Path,
+    *,
+    dataset: str | None = None,
+    data: str | Path | None = None,
+    method: str | type[Method] | None = None,
+    device: str | None = None,
+) -> "Probe":
+    """Find whether a trained model uses its parts, by swapping each between validation studies.
+    The result prints as a table, and has the scores `unchanged` and their changes by `components`.
+
+    run: a run folder.
+    dataset, data: the run's own dataset, if it is a plug-in or has moved.
+    method: a plug-in's code, as `FILE.py:CLASS` or as a class; or `external:COMMAND`.
+    device: a GPU by default, if there is one.
+    """
+    from bench import probe
+
+    return probe.probe_run(Path(run).expanduser(), dataset, _path(data), method, device)
+
+
+def diagnose(
+    methods: str | type[Method] | Sequence[str | type[Method]] = "dcl,kb_align",
+    *,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    device: str | None = None,
+    metrics: str | Sequence[MetricSpec] = DEFAULT,
+    labeler: str = "builtin",
+    fetch: bool = False,
+    show: Callable[["Check"], None] | None = None,
+) -> list["Check"]:
+    """The command `doctor`: find whether a run on IU-Xray would work here. Each check has a `name`,
+    a `status` (ok, note or failed), a `detail` and a `remedy`.
+
+    methods, preset, settings, device, metrics, labeler: as for `run`.
+    fetch: download the weights that are absent. Otherwise the network is not used.
+    show: called with each check as soon as it is known.
+    """
+    from bench.doctor import examine
+
+    checks, entries = [], find_methods(methods)
+    for each in examine(entries, preset, settings or {}, device, metrics, labeler, fetch):
+        checks.append(each)
+        if show:
+            show(each)
+    return checks
 
 
 def _path(path: str | Path | None) -> Path | None:

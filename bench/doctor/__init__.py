@@ -7,84 +7,48 @@ import shutil
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from huggingface_hub import constants
 from huggingface_hub.errors import HFValidationError, LocalEntryNotFoundError, OfflineModeIsEnabled
 
 from bench.datasets.dataset import Dataset, Split
-from bench.datasets.inputs import given
-from bench.datasets.phantom.studies import phantom
+from bench.datasets.inputs import given as given
+from bench.datasets.phantom import phantom
 from bench.runs import machine
-from bench.runs.experiment import Experiment, assign_settings, configure, find_methods
-from methods.interface import Runtime, Task
-from methods.weights import hub_names, is_downloaded, revisions
-from metrics import load_labeler
+from bench.runs.data import TrainingData
+from bench.runs.experiment import (
+    Experiment,
+    assign_settings,
+    configure,
+)
+from bench.runs.experiment import find_methods as find_methods
+from bench.runs.folder import RunFolder
+from methods.device import has_bf16
+from methods.interface import Runtime
+from methods.interface import Task as Task
+from methods.registry import Entry
+from metrics import registry
 from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError, one_line
-from metrics.base.settings import parse_pairs
-from metrics.clinical.labels import present
-from metrics.references import FIRST_LABELER
+from metrics.base.hub import hub_names, is_downloaded, revisions
+from metrics.base.settings import parse_pairs as parse_pairs
+from metrics.clinical.labelers import load_labeler
+from metrics.clinical.labels import present as present
+from metrics.learned.base import load_weights
+from metrics.references import FIRST_LABELER as FIRST_LABELER
 from metrics.text import java
 from metrics.text.meteor import MeteorError, meteor
 
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    status: Literal["ok", "note", "failed"]
-    """`failed` only if the job would fail. Whatever it can do without is a `note`."""
-    detail: str
-    remedy: str | None = None
-
-
 _DATASET = "iu_xray"
-
-
-def examine(
-    methods: str, preset: str | None, device: str | None, settings: Sequence[str], fetch: bool
-) -> Iterator[Check]:
-    """Check what `run` on IU-Xray would use with these options, yielding each outcome when known.
-
-    Nothing is downloaded unless `fetch`. A mistake in an option raises `InputError` at once.
-    """
-    entries = find_methods(methods)
-    changes = assign_settings(entries, parse_pairs(settings, "--set"))
-    device, device_check = check_device(device)
-    if preset is None:
-        wants_gpu = device.startswith("cuda") or device_check.status == "failed"
-        preset = "paper" if wants_gpu else "lite"
-    experiments = [configure(entry, preset, _DATASET, changes[entry.name]) for entry in entries]
-    yield device_check
-    yield check_precision(device)
-    yield check_cache()
-    yield check_meteor()
-    for experiment in experiments:
-        weights = check_weights(experiment, fetch)
-        yield weights
-        with offline():
-            step = _try_a_step(experiment, device, has_weights=weights.status == "ok")
-        yield step
-        gc.collect()  # a model in a reference cycle would keep its memory through the next step
-    yield from check_extras()
-
-
-def _try_a_step(experiment: Experiment, device: str, has_weights: bool) -> Check:
-    if not has_weights:
-        reason = f"the weights of preset {experiment.preset} do not load"
-    elif device == "cpu" and experiment.preset == "paper":
-        reason = "preset paper is too heavy for a login node's CPU"
-    else:
-        return check_step(experiment, device)
-    return check_step(configure(experiment.entry, "tiny", _DATASET, {}), device, reason)
-
-
+_STUDIES_WITHOUT_BATCHES = 40
 ENOUGH_GB = 2
 """For IU-Xray's decoded images and the frozen features of the core methods."""
 
@@ -97,7 +61,69 @@ EXTRAS = {
     "tensorboard": ("tensorboard", "losses in TensorBoard"),
     "vlm": ("peft", "tuning --methods vlm"),
 }
-_OTHER_TORCH = "install the torch that matches the driver's CUDA version, which nvidia-smi shows"
+_OLD_CARD = (
+    "pip install --force-reinstall torch torchvision "
+    "--index-url https://download.pytorch.org/whl/cu126"
+)
+_OTHER_TORCH = (
+    "install the torch that matches the driver's CUDA version, which nvidia-smi shows; "
+    "for a card before Turing, such as a V100 or P100, only the build for CUDA 12.6 will do"
+)
+
+
+@dataclass(frozen=True)
+class Check:
+    """The outcome of one of the doctor's checks."""
+
+    name: str
+    status: Literal["ok", "note", "failed"]
+    """`failed` only if the job would fail, or would lack a score that it adds to the usual ones."""
+    detail: str
+    remedy: str | None = None
+
+
+def examine(
+    entries: Sequence[Entry],
+    preset: str | None,
+    settings: Mapping[str, Any],
+    device: str | None,
+    metrics: str | Sequence[registry.MetricSpec],
+    labeler: str,
+    fetch: bool,
+) -> Iterator[Check]:
+    """Check what `run` on IU-Xray would use with these options, yielding each outcome when known.
+
+    Nothing is downloaded unless `fetch`. A mistake in an option raises `InputError` at once.
+    """
+    changes = assign_settings(entries, settings)
+    with offline():
+        scored = [entry.name for entry in registry.find_all(metrics)]
+    if not (has_model := labeler.partition(":")[0] == "chexbert"):
+        load_labeler(labeler)
+    device, device_check = check_device(device)
+    if preset is None:
+        wants_gpu = device.startswith("cuda") or device_check.status == "failed"
+        preset = "paper" if wants_gpu else "compact"
+    experiments = [configure(entry, preset, _DATASET, changes[entry.name]) for entry in entries]
+    yield device_check
+    yield check_precision(device)
+    yield check_cache()
+    if "meteor" in scored:
+        yield check_meteor()
+    for place, name in enumerate(scored):
+        if name not in registry.DEFAULT:
+            yield check_weights(name, partial(_load_metric, metrics, place), fetch)
+    if has_model:
+        yield check_weights("labeler", lambda: [load_labeler(labeler).name], fetch)
+    for experiment in experiments:
+        load, wanted = partial(_load_method, experiment), hub_names(experiment.config).values()
+        weights = check_weights(experiment.entry.name, load, fetch, list(wanted), preset)
+        yield weights
+        with offline():
+            step = check_step(experiment, device, has_weights=weights.status == "ok")
+        yield step
+        gc.collect()  # a model in a reference cycle would keep its memory through the next step
+    yield from check_extras()
 
 
 def check_device(name: str | None) -> tuple[str, Check]:
@@ -106,10 +132,13 @@ def check_device(name: str | None) -> tuple[str, Check]:
         # A driver that is too old for torch is only warned about, and runs then use the CPU.
         with warnings.catch_warnings(record=True) as said:
             warnings.simplefilter("always")
-            device = machine.choose_device(machine.choose_devices(name)[0])
+            device = machine.open_device(machine.name_devices(name)[0])
     except InputError as error:
         remedy = f"run this on a GPU node; if it is one, {_OTHER_TORCH}"
-        return "cpu", Check("device", "failed", str(error), remedy)
+        if "no kernel image" in str(error.__cause__):
+            remedy = _OLD_CARD
+        warned = [one_line(Warning(each.message)) for each in said[:1]]
+        return "cpu", Check("device", "failed", "; ".join([str(error), *warned]), remedy)
     version = f"torch {torch.__version__}"
     if device.startswith("cuda"):
         card = torch.cuda.get_device_properties(device)
@@ -128,7 +157,7 @@ def check_device(name: str | None) -> tuple[str, Check]:
 
 
 def check_precision(device: str) -> Check:
-    if machine.hardware(device)["precision"] == "bf16":
+    if has_bf16(device):
         return Check("bf16", "ok", "runs compute in bf16")
     if device.startswith("cuda"):
         remedy = "ask for an Ampere card or newer, such as an A100"
@@ -187,29 +216,41 @@ def offline() -> Iterator[None]:
         constants.HF_HUB_OFFLINE = before
 
 
-def check_weights(experiment: Experiment, fetch: bool) -> Check:
-    """Uses the method's own `check`, so what is fetched is exactly what a run loads."""
-    name, config = f"{experiment.entry.name} weights", experiment.config
+def check_weights(
+    owner: str,
+    load: Callable[[], list[str]],
+    fetch: bool,
+    on_hub: Sequence[str] = (),
+    preset: str | None = None,
+) -> Check:
+    """`load` does what a run does, so that exactly what a run loads is fetched, and names it."""
+
+    def attempt() -> list[str] | Exception:
+        try:
+            return load()
+        except Exception as error:  # a plug-in's check may raise any kind
+            return error
+
+    name = f"{owner} weights"
     with offline():
-        error = _load(experiment)
-    if error and fetch and not constants.HF_HUB_OFFLINE:
-        if error := _load(experiment):
-            remedy = "fetch on a node with a network, or give a folder with --set"
-            return Check(name, "failed", one_line(error, 400), remedy)
+        outcome = attempt()
+    if isinstance(outcome, Exception) and fetch and not constants.HF_HUB_OFFLINE:
+        if isinstance(outcome := attempt(), Exception):
+            remedy = "fetch on a node with a network, or name a local copy in the options"
+            return Check(name, "failed", one_line(outcome, 400), remedy)
         with offline():
-            error = _load(experiment)
-    if error is None:
-        at_hand = [f"{model} at {commit[:7]}" for model, commit in revisions(config).items()]
-        at_hand += [path for key, path in config.weights().items() if Path(path).exists()]
-        detail = f"load offline: {', '.join(at_hand)}" if at_hand else "nothing to download"
+            outcome = attempt()
+    if not isinstance(outcome, Exception):
+        detail = f"load offline: {', '.join(outcome)}" if outcome else "nothing to download"
         return Check(name, "ok", detail)
 
-    absent = [model for model in hub_names(config).values() if not is_downloaded(model)]
-    if not _needs_download(error, absent):
+    absent = [model for model in on_hub if not is_downloaded(model)]
+    if not _needs_download(outcome, absent):
         remedy = "correct the setting, or delete a damaged download and repeat with --fetch"
-        return Check(name, "failed", one_line(error, 400), remedy)
-    detail = f"not downloaded: {', '.join(absent) or one_line(error)}"
-    remedy = f"on a node with a network, repeat with --preset {experiment.preset} --fetch"
+        return Check(name, "failed", one_line(outcome, 400), remedy)
+    detail = f"not downloaded: {', '.join(absent) or one_line(outcome)}"
+    options = f"--preset {preset} --fetch" if preset else "--fetch"
+    remedy = f"on a node with a network, repeat with {options}"
     if constants.HF_HUB_OFFLINE:
         detail += "; HF_HUB_OFFLINE forbids downloads"
         return Check(name, "failed", detail, f"{remedy} and HF_HUB_OFFLINE unset")
@@ -218,12 +259,17 @@ def check_weights(experiment: Experiment, fetch: bool) -> Check:
     return Check(name, "note", f"{detail}; a run will need a network to get them", remedy)
 
 
-def _load(experiment: Experiment) -> Exception | None:
-    try:
-        experiment.entry.cls(experiment.config).check()
-    except Exception as error:  # a plug-in's check may raise any kind
-        return error
-    return None
+def _load_method(experiment: Experiment) -> list[str]:
+    config = experiment.config
+    experiment.entry.cls(config).check()
+    at_hand = [f"{model} at {commit[:7]}" for model, commit in revisions(config).items()]
+    return at_hand + [path for path in config.weights().values() if Path(path).exists()]
+
+
+def _load_metric(metrics: str | Sequence[registry.MetricSpec], place: int) -> list[str]:
+    metric = registry.find_all(metrics)[place].metric  # anew, since a metric remembers a failure
+    metric.check()
+    return load_weights(metric)
 
 
 def _needs_download(error: BaseException | None, absent: list[str]) -> bool:
@@ -241,11 +287,15 @@ def _needs_download(error: BaseException | None, absent: list[str]) -> bool:
     return False
 
 
-_STUDIES_WITHOUT_BATCHES = 40
-
-
-def check_step(experiment: Experiment, device: str, why_smaller: str | None = None) -> Check:
-    """`why_smaller` is the reason, if `experiment` only stands in for the one asked for."""
+def check_step(experiment: Experiment, device: str, has_weights: bool) -> Check:
+    """A method's whole life in small: one training step, saving, loading and one report."""
+    why_smaller = None
+    if not has_weights:
+        why_smaller = f"the weights of preset {experiment.preset} do not load"
+    elif device == "cpu" and experiment.preset == "paper":
+        why_smaller = "preset paper is too heavy for a login node's CPU"
+    if why_smaller:
+        experiment = configure(experiment.entry, "tiny", _DATASET, {})
     name, start = f"{experiment.entry.name} step", time.monotonic()
     place = f"at preset {experiment.preset} on {device}"
     try:
@@ -270,10 +320,11 @@ def _train_and_generate(experiment: Experiment, runtime: Runtime, folder: Path) 
     config = experiment.config
     if hasattr(config, "epochs"):
         config = replace(config, **{"epochs": min(config.epochs, 1)})
-    # One batch of the real size, so that a card with too little memory fails here.
-    task = _task(
-        getattr(config, "batch_size", _STUDIES_WITHOUT_BATCHES), experiment.inputs, runtime, folder
-    )
+    # One batch of the real size, so that a card with too little memory fails here. Fewer than 8
+    # studies would have no word frequent enough for a vocabulary.
+    size = max(getattr(config, "batch_size", _STUDIES_WITHOUT_BATCHES), 8)
+    data = TrainingData(with_context(phantom((size, 2, 1))), None, runtime)
+    task = data.task(0, RunFolder(folder), experiment.inputs)
     (folder / "model").mkdir()
     method = experiment.entry.cls(config, runtime)
     method.train(task)
@@ -282,32 +333,6 @@ def _train_and_generate(experiment: Experiment, runtime: Runtime, folder: Path) 
     method.load(folder / "model")
     (prediction,) = method.generate(task.validation.take(slice(1)))
     return prediction.report
-
-
-def _task(size: int, inputs: frozenset[str], runtime: Runtime, scratch: Path) -> Task:
-    # Fewer studies would have no word frequent enough for a vocabulary.
-    dataset = with_context(phantom((max(size, 8), 2, 1)))
-    rows = dataset.splits["train"]
-    scorer = dataset.scorer("val", metrics=("bleu", "rouge", "cider", "ce"))
-
-    def score(reports: Sequence[str]) -> dict[str, float]:
-        scores = scorer.score(reports, resamples=0).metrics
-        return {name: each.value for name, each in scores.items() if each.value is not None}
-
-    return Task(
-        studies=given(dataset, "train", inputs, runtime),
-        ids=rows.ids,
-        study_ids=rows.study_ids,
-        reports=dataset.tokenised,
-        raw_reports=rows.reports,
-        labels=present(load_labeler(FIRST_LABELER).label(rows.reports)),
-        validation=given(dataset, "val", inputs, runtime),
-        score=score,
-        seed=0,
-        scratch=scratch,
-        log=lambda history: None,
-        validation_reports=dataset.text.tokenise(dataset.splits["val"].reports),
-    )
 
 
 def with_context(dataset: Dataset) -> Dataset:

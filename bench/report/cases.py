@@ -11,20 +11,19 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from bench.datasets.image_cache import cache_folder
-from bench.progress import Progress
 from bench.runs.folder import RunFolder
 from bench.runs.reopen import built_in_labeler, reopen
-from bench.runs.score import check_predictions
-from leaderboards.columns import MARK
+from bench.runs.results import check_predictions
 from leaderboards.record import Record
-from leaderboards.render.page.cases import Case, Cases, Reading, Report
-from leaderboards.rows import Board, Row
-from leaderboards.tables.marks import chart_name
+from leaderboards.render.page.data import Case, Cases, Reading, Report
+from leaderboards.rows import MARK, Board, Row
 from leaderboards.tables.ranking import ranked_metrics
+from leaderboards.tables.table import chart_name
 from methods.interface import Runtime
+from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError
 from metrics.base.files import read_text
+from metrics.base.progress import Progress
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, present
 from metrics.core.signature import parts

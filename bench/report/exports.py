@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from bench.datasets.keyed import read_studies
+from bench.datasets.files import read_studies
 from bench.runs.folder import RunFolder
 from bench.runs.search import find_records
 from leaderboards.render import formats, paper
 from leaderboards.tables.paper import PaperTable, paper_table
 from leaderboards.tables.paper_spec import TableSpec, read_spec
-from methods.models.external.protocol import ANSWER
+from methods.models.external import ANSWER
 from metrics.base.errors import InputError, first_few
 from metrics.base.storage import write_text
 from metrics.core.prose import restore_prose

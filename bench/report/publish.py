@@ -6,16 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bench import migrate
-from bench.progress import say
 from bench.report.slices import sliced_board
 from bench.runs.folder import folder_name
 from bench.runs.search import find_records
-from leaderboards.columns import all_columns
 from leaderboards.record import FILE_NAME, Record
 from leaderboards.render import export, formats
-from leaderboards.rows import Board, make_boards
+from leaderboards.rows import Board, all_columns, make_boards
 from leaderboards.tables import ranking
-from leaderboards.tables.plan import PATTERN, Plan, planned_table
+from leaderboards.tables.ablation import PATTERN, Plan, planned_table
 from leaderboards.tables.slices import board_slice_tables
 from leaderboards.tables.table import Table
 from metrics.base.errors import InputError, unknown
@@ -45,7 +43,9 @@ def write_new_ablation(out: Path, plan: Plan, records: Iterable[Record]) -> tupl
     path = out / f"ablation-{plan.study.name}.json"
     apart = path.with_stem(f"{path.stem}-{plan.conditions}")
     if apart.exists() or (path.exists() and not plan.replaces(migrate.read(path, Plan))):
-        say(f"note: {path.with_suffix('.md')} is for other data, settings or scoring, so it stays")
+        _log.info(
+            f"note: {path.with_suffix('.md')} is for other data, settings or scoring, so it stays"
+        )
         path = apart
     write_json(path, asdict(plan))
     return _write_ablation(path, planned_table(plan, path, records))
@@ -79,7 +79,7 @@ def rebuild(
         _write_ablation(out / name, planned_table(migrate.read(path, Plan), path, records.values()))
     if copies:
         _export(records, plans, copies)
-        say(f"copied {len(records)} records to {copies}")
+        _log.info(f"copied {len(records)} records to {copies}")
     return list(records.values()), [*map(ranking.ranking, boards), *sliced]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.runs.folder import RunFolder
 from bench.runs.reopen import built_in_labeler, reopen
-from bench.runs.score import check_predictions
+from bench.runs.results import check_predictions
 from leaderboards.record import Record
 from leaderboards.rows import Board, Row
 from metrics.base.errors import InputError

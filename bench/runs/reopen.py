@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bench.datasets.annotation import FILE_NAME
+from bench.datasets import download
 from bench.datasets.dataset import Dataset
-from bench.datasets.iu_xray import download
-from bench.datasets.reader import Source
-from bench.datasets.search import locate
-from bench.runs.folder import RunFolder
-from bench.runs.stored import DataSource
+from bench.datasets.files import locate
+from bench.datasets.reader import FILE_NAME, Source
+from bench.runs.folder import DataSource, RunFolder
 from leaderboards.record import Record
 from leaderboards.rows import dataset_title
 from metrics.base.errors import InputError

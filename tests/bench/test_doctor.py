@@ -3,12 +3,14 @@ import shutil
 import sys
 
 import pytest
+import torch
 from huggingface_hub import constants
 
 from methods.models.baselines import Constant
 from methods.neural.method import NeuralMethod
 from methods.registry import available
 from metrics.text.meteor import MeteorError
+from tests.metrics.learned.models import write_bert
 from tests.support import OUTSIDE_COMMAND
 
 ABSENT = ("--methods", "kb_base", "--preset", "tiny", "--set", "encoder=some/model")
@@ -45,11 +47,11 @@ def test_every_method_takes_a_step_and_writes_a_report(doctor):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("gpu", "wanted"), [(False, "resnet18"), (True, "resnet101")])
+@pytest.mark.parametrize(("gpu", "wanted"), [(False, "compact"), (True, "paper")])
 def test_the_default_preset_is_the_one_that_run_would_use(doctor, gpu, wanted):
     device = "cuda:99" if gpu else "cpu"
     checks = doctor("--methods", "kb_base", "--device", device, status=int(gpu))
-    assert wanted in checks["kb_base weights"]["detail"]
+    assert f"--preset {wanted} " in checks["kb_base weights"]["remedy"]
     assert statuses(checks, "device", "kb_base weights") == ["failed" if gpu else "ok", "note"]
 
 
@@ -93,6 +95,50 @@ def test_a_missing_file_is_not_taken_for_a_download(doctor, setting):
     assert setting.partition("=")[2] in checks["dcl weights"]["detail"]
 
 
+@pytest.mark.slow
+def test_the_weights_of_metrics_and_of_the_labeler_are_checked(doctor, monkeypatch):
+    asked = (
+        "--methods",
+        "constant",
+        "--metrics",
+        "bleu,bertscore,sembscore",
+        "--labeler",
+        "chexbert",
+    )
+    names = ("bertscore weights", "sembscore weights", "labeler weights")
+    checks = doctor(*asked)
+    assert statuses(checks, *names) == ["note"] * 3
+    assert "meteor" not in checks
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert statuses(doctor(*asked, status=1), *names) == ["failed"] * 3
+
+
+@pytest.mark.slow
+def test_a_metrics_weights_are_really_loaded(doctor, tmp_path):
+    folder = tmp_path / "bert"
+    folder.mkdir()
+    write_bert(folder)
+    asked = ("--methods", "constant", "--metrics", f"bertscore:model={folder},rescale=false")
+    assert str(folder) in doctor(*asked)["bertscore weights"]["detail"]
+    (folder / "model.safetensors").write_bytes(bytes(100))
+    assert doctor(*asked, status=1)["bertscore weights"]["status"] == "failed"
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_told_which_build_has(doctor, monkeypatch):
+    def ones(*size, device=None, real=torch.ones, **options):
+        if device == "cuda":
+            raise RuntimeError(
+                "CUDA error: no kernel image is available for execution on the device"
+            )
+        return real(*size, device=device, **options)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    device = doctor("--methods", "constant", "--metrics", "bleu", status=1)["device"]
+    assert device["status"] == "failed"
+    assert device["remedy"].endswith("/cu126")
+
+
 def test_a_step_that_breaks_fails_in_plain_text(bench, monkeypatch):
     def generate(method, studies):
         raise RuntimeError("CUDA out of memory")
@@ -121,7 +167,14 @@ def test_an_unwritable_cache_fails(doctor, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "arguments", [("--preset", "papers"), ("--methods", "dlc"), ("--set", "epoch=1")]
+    "arguments",
+    [
+        ("--preset", "papers"),
+        ("--methods", "dlc"),
+        ("--set", "epoch=1"),
+        ("--metrics", "bertscor"),
+        ("--labeler", "chexbart"),
+    ],
 )
 def test_a_mistyped_option_is_bad_input(refused, arguments):
     assert "did you mean" in refused("doctor", *arguments)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from bench.datasets.phantom.studies import phantom
+from bench.datasets.phantom import phantom
 from bench.probe import contrasts, pooled_auc
 from methods.neural.probing import Prober
 from methods.neural.vocabulary import Vocabulary

@@ -8,15 +8,15 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
-from bench.datasets.iu_xray import download
-from bench.datasets.phantom.studies import phantom
+from bench.datasets import download
+from bench.datasets.phantom import phantom
 from bench.report.cases import make_cases, reader
 from bench.runs.folder import RunFolder
 from bench.runs.reopen import reopen
 from bench.runs.search import find_records
 from leaderboards.record import DatasetInfo
-from leaderboards.render.page.cases import Case, Cases, Reading
-from leaderboards.render.page.document import Section, page
+from leaderboards.render.page import Section, page
+from leaderboards.render.page.data import Case, Cases, Reading
 from leaderboards.rows import make_boards
 from methods import Prediction
 from metrics import InputError
