@@ -1,4 +1,4 @@
-"""Vision-language models of three families at a toy size, saved as the hub's are."""
+"""Vision-language models of four families at a toy size, saved as the hub's are."""
 
 import torch
 import transformers as hf
@@ -77,4 +77,28 @@ def _qwen(words):
     return hf.Qwen2_5_VLForConditionalGeneration(config), processor
 
 
-FAMILIES = {"smolvlm": lambda words: base.build(words, 32), "gemma": _gemma, "qwen": _qwen}
+def _llava(words):
+    """LLaVA 1.5's, whose template ends a reply with a space and no token."""
+    tokenizer, text = _tokenizer(words, image_token="<pic>")
+    config = hf.LlavaConfig(
+        text_config=text | {"model_type": "llama"},
+        vision_config=_SIZES | {"num_hidden_layers": 2, "image_size": 32, "patch_size": 16},
+        image_token_index=tokenizer.image_token_id,
+    )
+    processor = hf.LlavaProcessor(
+        hf.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32),
+        tokenizer,
+        patch_size=16,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template=_TEMPLATE.replace("IMAGE", "<pic>").replace("<end>\n", " "),
+    )
+    return hf.LlavaForConditionalGeneration(config), processor
+
+
+FAMILIES = {
+    "smolvlm": lambda words: base.build(words, 32),
+    "gemma": _gemma,
+    "qwen": _qwen,
+    "llava": _llava,
+}

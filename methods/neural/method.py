@@ -28,8 +28,8 @@ from methods.neural.findings import (
 from methods.neural.network import Encoder, Encoding, Network, joined
 from methods.neural.search import beam_search, least_risky, sample
 from methods.neural.vocabulary import Vocabulary
+from methods.tensors import load_weights, save_weights
 from methods.training import distributed
-from methods.training.checkpoint import load_weights, save_tensors
 from methods.training.loop import Trainer, score_reports
 from methods.vision.encoders import Conventions
 from methods.vision.features import FrozenFeatures, Standardise
@@ -196,7 +196,7 @@ class NeuralMethod(Method[NeuralConfigT]):
         return self._predict(self._source(studies))
 
     def save(self, folder: Path) -> None:
-        save_tensors(folder / "weights.safetensors", self.network.state_dict())
+        save_weights(folder / "weights.safetensors", self.network)
         save_arrays(folder / "ngrams.safetensors", vars(self.similarity))
         write_json(
             folder / "model.json",

@@ -1,6 +1,5 @@
 """A frozen encoder's features, computed once and cached on disk."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import cached_property
@@ -13,21 +12,16 @@ from torch import Tensor, nn
 
 from methods.device import without_cudnn_attention
 from methods.interface import Runtime, Studies
+from methods.tensors import weights_digest
 from methods.vision.config import EncoderConfig
 from methods.vision.encoders import Conventions, ImageEncoder
 from methods.vision.transforms import resize
+from metrics.base.cache import cached_array
 from metrics.base.errors import InputError
-from metrics.base.storage import cached_array, digest
+from metrics.base.storage import digest
 
 _CHUNK = 8  # small batches stay in a CPU's cache
 _GPU_CHUNK = 128
-
-
-def weights_digest(module: nn.Module) -> str:
-    weights = hashlib.sha256()
-    for _, tensor in sorted(module.state_dict().items()):
-        weights.update(tensor.cpu().contiguous().numpy().tobytes())
-    return weights.hexdigest()
 
 
 def cached_features(
@@ -80,21 +74,29 @@ class FrozenFeatures:
 
     @cached_property
     def key(self) -> str:
-        # The default conventions stay out, so that the keys in stored models still match.
+        """For a saved model. It is the same under every release of transformers."""
+        return self._key(as_published=True)
+
+    @cached_property
+    def _cache_key(self) -> str:
+        return self._key(as_published=False)
+
+    def _key(self, as_published: bool) -> str:
         conventions = self.encoder.conventions
         own = [] if conventions == Conventions() else [asdict(conventions)]
-        return digest(weights_digest(self.encoder), self.side, self.encoder.grid, *own)
+        weights = weights_digest(self.encoder.backbone, as_published)
+        return digest(weights, self.side, self.encoder.grid, *own)
 
     def require(self, key: str) -> None:
-        """Frozen weights are not saved with a model, so check that these are the ones it had."""
-        if key != self.key:
+        """The hub's weights are not saved with a model, so check that these are the ones it had."""
+        if key != self._cache_key and key != self.key:
             raise InputError(f"{self.name} no longer has the weights that this run was trained on")
 
     def of(self, studies: Studies) -> NDArray[np.float16]:
         """(images, tokens, width), row for row with `studies.pixels`."""
         shape, name = (self.encoder.tokens, self.encoder.width), f"{self.name} features"
         return cached_features(
-            studies, self.encoder, self.side, shape, self.key, name, self.runtime
+            studies, self.encoder, self.side, shape, self._cache_key, name, self.runtime
         )
 
     def pooled(self, studies: Studies) -> NDArray[np.float32]:

@@ -11,9 +11,10 @@ from torch.nn import functional as F
 
 from methods.device import has_bf16
 from methods.interface import Runtime, Studies
+from methods.tensors import weights_digest
 from methods.vision.config import EncoderConfig, TuningConfig
 from methods.vision.encoders import Conventions, ImageEncoder
-from methods.vision.features import cached_features, weights_digest
+from methods.vision.features import cached_features
 from methods.vision.transforms import random_crops
 from metrics.base.errors import InputError
 from metrics.base.storage import digest

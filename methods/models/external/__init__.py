@@ -65,6 +65,7 @@ class _Stored:
 
 class External(Method[ExternalConfig]):
     Config = ExternalConfig
+    version = 2
 
     stored: _Stored
 

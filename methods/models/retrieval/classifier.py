@@ -14,8 +14,8 @@ from methods.device import precision, send
 from methods.interface import Runtime, Studies, Task
 from methods.neural.batches import ImageSource, tuned_source
 from methods.neural.config import NeuralConfig
+from methods.tensors import load_weights, save_weights
 from methods.training import distributed
-from methods.training.checkpoint import load_weights, save_tensors
 from methods.training.loop import Rows, Trainer, shuffled_steps
 from methods.vision.config import EncoderConfig, TuningConfig
 from methods.vision.encoders import Conventions
@@ -103,7 +103,7 @@ class Classifier(nn.Module):
         return pooled.cpu().numpy(), self.head(pooled).cpu().numpy()
 
     def save(self, folder: Path) -> None:
-        save_tensors(folder / _FILE, self.state_dict())
+        save_weights(folder / _FILE, self)
 
     def load(self, folder: Path) -> None:
         load_weights(folder / _FILE, self)

@@ -43,11 +43,18 @@ def fill(prompt: str, context: Context) -> str:
 
 
 class Chat:
-    """One turn: a study's images and the prompt, which the report answers."""
+    """One turn: a study's images and the prompt, which the report answers.
 
-    def __init__(self, processor: Any, prompt: str, config: VLMConfig) -> None:
+    `stops` are the tokens at which the model stops generating, if it names any.
+    """
+
+    def __init__(
+        self, processor: Any, prompt: str, config: VLMConfig, stops: int | list[int] | None
+    ) -> None:
         self.processor, self.tokenizer = processor, processor.tokenizer
         self.prompt, self.config = prompt, config
+        stops = self.tokenizer.eos_token_id if stops is None else stops
+        self.stops = [stops] if isinstance(stops, int) else list(stops or ())
         self.tokenizer.padding_side = "left"
         added = self.tokenizer.added_tokens_decoder.values()
         marks = {token.content for token in added if token.special}
@@ -113,7 +120,7 @@ class Chat:
         return self.processor.apply_chat_template([turn], add_generation_prompt=True)
 
     def _answer(self, report: str) -> list[int]:
-        """The report as the chat template writes a reply, up to the token that ends the turn."""
+        """The report as the chat template writes a reply, with a token that stops generation."""
         text = " ".join(self._as_text(report).split())
         tokens = self.tokenizer.encode(text, add_special_tokens=False)
         if len(tokens) > self.config.max_length:
@@ -121,11 +128,13 @@ class Chat:
         reply = {"role": "assistant", "content": [{"type": "text", "text": text}]}
         question = self._question("?", 1)
         whole = self.processor.apply_chat_template([self._user("?", 1), reply])
-        if whole.startswith(question):
+        if whole.startswith(question):  # some open a reasoning block only when asking for an answer
             text = whole.removeprefix(question).rstrip()
-        else:  # a template may open a reasoning block only when it asks for an answer
-            text += self.tokenizer.eos_token
-        return self.tokenizer.encode(text, add_special_tokens=False)
+        tokens = self.tokenizer.encode(text, add_special_tokens=False)
+        if not set(tokens).intersection(self.stops):  # LLaVA's template ends a reply with a space
+            end = self.tokenizer.eos_token_id
+            tokens += [end] if end in self.stops else self.stops[:1]
+        return tokens
 
     def _user(self, text: str, images: int) -> dict[str, Any]:
         content = [*({"type": "image"} for _ in range(images)), {"type": "text", "text": text}]

@@ -10,6 +10,8 @@ from metrics.base.settings import setting
 BUILT_IN = "builtin"
 
 _PROMPT = "Write the findings of a radiology report for this chest X-ray."
+_ANSWERS_VERSION = 2
+"""Raise it when an answer is made into a report otherwise. The adapter is still reused."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class VLMConfig(TrainingConfig):
     train_studies: int = setting(0, "train on a random sample of this many studies; 0 for all", 0)
     beam_size: int = setting(1, "beams; 1 is greedy", 1, trains=False)
     generation_batch: int = setting(32, "studies that a device generates at once", 1, trains=False)
+
+    def identity(self, training_only: bool = False) -> dict[str, Any]:
+        values = super().identity(training_only)
+        return values if training_only else values | {"answers_version": _ANSWERS_VERSION}
 
     def __post_init__(self) -> None:
         super().__post_init__()

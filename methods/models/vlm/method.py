@@ -56,6 +56,12 @@ class VLM(Method[VLMConfig]):
         return vlm_preset(preset)
 
     @classmethod
+    def version_for(cls, config: VLMConfig) -> int:
+        # Version 2 tunes every projector and teaches every model to stop, as 1 did for SmolVLM.
+        is_smolvlm = config.model == BUILT_IN or config.model.startswith("HuggingFaceTB/SmolVLM")
+        return 2 if config.epochs and not is_smolvlm else 1
+
+    @classmethod
     def inputs_for(cls, config: VLMConfig) -> frozenset[str]:
         return asked_inputs(indication=config.indication, prior=config.prior)
 
@@ -82,7 +88,10 @@ class VLM(Method[VLMConfig]):
         self.stored = _Stored(template(config), have_headers(task.raw_reports))
         if config.model == BUILT_IN:
             self.stored.words = base.frequent_words(task.raw_reports)
-        self._build(task.seed)
+        self._build()
+        if config.epochs:
+            torch.manual_seed(task.seed)
+            self.adapted = tuning.attach(self.model, config)
         self.model.to(self.runtime.device)
         if config.epochs:
             self._tune(task)
@@ -110,9 +119,9 @@ class VLM(Method[VLMConfig]):
     def load(self, folder: Path) -> None:
         file = folder / "model.json"
         self.stored = convert(read_json(file), _Stored, f"{file} is damaged")
-        self._build(seed=0)
-        if self.adapted is not None:
-            tuning.load(self.adapted, folder)
+        self._build()
+        if self.config.epochs:
+            self.adapted = tuning.load(self.model, self.config, folder)
         self.model.to(self.runtime.device)
 
     def describe(self) -> dict[str, Any]:
@@ -127,7 +136,7 @@ class VLM(Method[VLMConfig]):
             details |= {"best_epoch": self.stored.best_epoch, "selected_by": config.select}
         return details
 
-    def _build(self, seed: int) -> None:
+    def _build(self) -> None:
         config, stored = self.config, self.stored
         if config.model == BUILT_IN:
             self.model, processor = base.build(stored.words, config.image_size)
@@ -141,10 +150,9 @@ class VLM(Method[VLMConfig]):
             stored.base_weights = found
             processor = base.load_processor(folder, config)
             self.model = base.load_model(folder, config, self.runtime.device)
-        self.chat = Chat(processor, stored.prompt, config)
-        if config.epochs:
-            torch.manual_seed(seed)
-            self.adapted = tuning.attach(self.model, config)
+        self.chat = Chat(
+            processor, stored.prompt, config, self.model.generation_config.eos_token_id
+        )
 
     def _tune(self, task: Task) -> None:
         config = replace(self.config, select="last") if self.config.epochs == 1 else self.config
@@ -164,7 +172,11 @@ class VLM(Method[VLMConfig]):
             validate,
             task,
             self.runtime,
-            pretrained=list(tuning.image_encoder(self.model).parameters()),
+            pretrained=[
+                p
+                for each in tuning.image_encoder(self.model)
+                for p in each.parameters(recurse=False)
+            ],
         )
         self.stored.best_epoch = trainer.run().best_epoch
 
@@ -178,6 +190,7 @@ class VLM(Method[VLMConfig]):
                 num_beams=self.config.beam_size,
                 do_sample=False,
                 repetition_penalty=1.0,  # it would count the padding, and so depend on the batch
+                eos_token_id=self.chat.stops or None,
                 pad_token_id=tokenizer.pad_token_id,
                 use_cache=True,
             )

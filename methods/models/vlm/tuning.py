@@ -1,6 +1,7 @@
 """Tuning a LoRA adapter (Hu et al., 2022): its layers, its files, its batches and its loss."""
 
 import inspect
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,16 @@ from torch.nn.functional import cross_entropy
 from methods.interface import Task
 from methods.models.vlm.chat import IGNORED, Chat, on_device
 from methods.models.vlm.config import BUILT_IN, VLMConfig
-from methods.training.checkpoint import save_tensors
+from methods.tensors import current_names, does_not_fit, save_tensors
 from methods.training.loop import Rows, shuffled_steps
 from metrics.base.errors import InputError, one_line
 from metrics.base.storage import write_json
 
 Batch = tuple[dict[str, Any], Tensor]
 _WEIGHTS, _SETTINGS = "adapter_model.safetensors", "adapter_config.json"
+_PREFIX = "base_model.model."
+_LORA = re.compile(r"\.lora_[AB](?=\.weight$)")
+_PROJECTOR = re.compile("projector|connector|merger")
 
 
 def require_peft() -> Any:
@@ -34,17 +38,27 @@ def require_peft() -> Any:
     return peft
 
 
-def image_encoder(model: Any) -> nn.Module:
-    """Empty where transformers does not know which part of the model that is."""
+def _projectors(model: Any) -> dict[str, nn.Module]:
+    """What joins the image encoder to the language model. Qwen-VL's lie inside the encoder."""
+    found: dict[str, nn.Module] = {}
+    for name, module in model.named_modules():
+        if _PROJECTOR.search(name) and not any(name.startswith(f"{outer}.") for outer in found):
+            found[name] = module
+    return found
+
+
+def image_encoder(model: Any) -> set[nn.Module]:
+    """Its modules but the projector; none where transformers does not know which part that is."""
     found = model.get_encoder(modality="image")
-    return nn.Module() if found is model or found is model.base_model else found
+    if found is model or found is model.base_model:
+        return set()
+    return set(found.modules()) - set(nn.ModuleList(_projectors(model).values()).modules())
 
 
 def attach(model: Any, config: VLMConfig) -> Any:
-    """Adapt the linear layers of the language model and the projector, in place. The result wraps
-    `model`, and is what `save` and `load` take."""
-    peft = require_peft()
-    frozen = set() if config.tune_vision else set(image_encoder(model).modules())
+    """Adapt the linear layers of the language model and the projector, in place. A projector with
+    none, as Gemma 3's, is trained whole. The result wraps `model`, and is what `save` takes."""
+    frozen = set() if config.tune_vision else image_encoder(model)
     if config.model != BUILT_IN:  # whose random output layer could say nothing
         frozen.add(model.get_output_embeddings())
     layers = [
@@ -52,11 +66,31 @@ def attach(model: Any, config: VLMConfig) -> Any:
         for name, layer in model.named_modules()
         if isinstance(layer, nn.Linear) and layer not in frozen
     ]
+    whole = [
+        name
+        for name, projector in _projectors(model).items()
+        if list(projector.parameters())
+        and not any(isinstance(layer, nn.Linear) for layer in projector.modules())
+    ]
+    return _adapted(model, config, layers, whole)
+
+
+def _adapted(model: Any, config: VLMConfig, layers: list[str], whole: list[str]) -> Any:
+    peft = require_peft()
     settings = peft.LoraConfig(
-        r=config.rank, lora_alpha=config.alpha, lora_dropout=config.dropout, target_modules=layers
+        r=config.rank,
+        lora_alpha=config.alpha,
+        lora_dropout=config.dropout,
+        target_modules=layers,
+        modules_to_save=whole or None,
     )
     adapted = peft.get_peft_model(model, settings)
-    settings.base_model_name_or_path = config.model  # and not the cache's folder
+    for parameter in model.parameters():
+        if parameter.requires_grad:  # in bf16, a whole projector would lose its small steps
+            parameter.data = parameter.data.float()
+    # Neither the cache's folder nor the user's goes into a model that may be shared.
+    path = Path(config.model).expanduser()
+    settings.base_model_name_or_path = path.resolve().name if path.is_dir() else config.model
     return adapted
 
 
@@ -69,16 +103,31 @@ def save(adapted: Any, folder: Path) -> None:
     )
 
 
-def load(adapted: Any, folder: Path) -> None:
+def load(model: Any, config: VLMConfig, folder: Path) -> Any:
+    """As `attach`, for the layers that the stored adapter has, and with its weights."""
     try:
-        stored = load_file(folder / _WEIGHTS)
+        stored = _renamed(model, load_file(folder / _WEIGHTS))
+        names = [key.removeprefix(_PREFIX) for key in stored]
+        layers = sorted({_LORA.split(name)[0] for name in names if _LORA.search(name)})
+        plain = [name for name in names if not _LORA.search(name)]
+        whole = [p for p in _projectors(model) if any(name.startswith(f"{p}.") for name in plain)]
+        adapted = _adapted(model, config, layers, whole)
         if stored.keys() != _weights(adapted).keys():
             raise RuntimeError("it adapts other layers")
         require_peft().set_peft_model_state_dict(adapted, stored)
-    except (SafetensorError, RuntimeError) as error:
-        raise InputError(
-            f"{folder / _WEIGHTS} is damaged or is another model's: {one_line(error)}"
-        ) from error
+    except (SafetensorError, RuntimeError, ValueError) as error:
+        raise InputError(f"{folder / _WEIGHTS} {does_not_fit(model)}: {one_line(error)}") from error
+    return adapted
+
+
+def _renamed(model: Any, stored: dict[str, Tensor]) -> dict[str, Tensor]:
+    """An adapter's weights, under the installed transformers' names for their layers."""
+    adapts = {key: _LORA.sub("", key.removeprefix(_PREFIX)) for key in stored}
+    names, renamed = current_names(model, adapts.values()), {}
+    for key, old in adapts.items():
+        old_layer, new_layer = old.rpartition(".")[0], names[old].rpartition(".")[0]
+        renamed[key.replace(_PREFIX + old_layer, _PREFIX + new_layer, 1)] = stored[key]
+    return renamed
 
 
 def _weights(adapted: Any) -> dict[str, Any]:

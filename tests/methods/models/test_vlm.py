@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import peft
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from bench.datasets.phantom.studies import phantom
 from bench.doctor.trial import with_context
@@ -39,7 +40,10 @@ def task(data, tmp_path):
 
 @pytest.fixture(scope="module")
 def folders(data, tmp_path_factory):
-    words, root = base.frequent_words(data.rows.reports), tmp_path_factory.mktemp("vlms")
+    words, root = (
+        base.frequent_words(data.dataset.split("train").reports),
+        tmp_path_factory.mktemp("vlms"),
+    )
     return {family: write_vlm(family, root / family, words) for family in FAMILIES}
 
 
@@ -61,8 +65,12 @@ def test_a_model_is_tuned_and_only_its_adapter_is_kept(task, folders, tmp_path, 
     method = trained(task, **settings)
     folder = saved(method, tmp_path / "saved")
     weights = load_file(folder / "adapter_model.safetensors")
-    assert all(".lora_" in name and each.any() for name, each in weights.items())
-    assert not [name for name in weights if "vision" in name or "visual" in name]
+    projector = [name for name in weights if re.search("projector|connector|merger", name)]
+    assert projector
+    assert all(each.any() for each in weights.values())
+    rest = weights.keys() - projector
+    assert all(".lora_" in name and "vision" not in name and "visual" not in name for name in rest)
+    assert str(folders[family].parent) not in (folder / "adapter_config.json").read_text()
 
     copy = VLM(method.config)
     copy.load(folder)
@@ -93,6 +101,35 @@ def test_the_loss_is_on_the_reports_tokens_alone(task, folders, family):
         expected += [method.model(**alone, labels=labels).loss] * len(own)
     found = ReportLoss(method.model, 0.0)((inputs, targets))["loss"]
     torch.testing.assert_close(found, torch.stack(expected).mean())
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_projector_learns_at_the_adapters_rate_and_the_encoder_at_its_own(
+    task, folders, family
+):
+    settings = {"model": folders[family], "tune_vision": True, "pretrained_learning_rate": 0}
+    before, after = (
+        dict(trained(each, learning_rate=rate, **settings).model.named_parameters())
+        for each, rate in ((task, 0), (replace(task, scratch=task.scratch / "again"), 0.01))
+    )
+    moved = [name for name in before if not torch.equal(before[name], after[name])]
+    others = [name for name in moved if not re.search("projector|connector|merger", name)]
+    assert 0 < len(others) < len(moved)
+    assert all("language_model" in name or "text_model" in name for name in others)
+
+
+def test_an_adapter_loads_under_the_names_of_an_earlier_transformers(task, folders, tmp_path):
+    """Release 5.0 had `vision_model` inside Gemma 3's `vision_tower`."""
+    method = trained(task, model=folders["gemma"], tune_vision=True)
+    file = saved(method, tmp_path / "saved") / "adapter_model.safetensors"
+    old = {
+        re.sub(r"vision_tower\.(vision_model\.)?", "vision_tower.vision_model.", name): each
+        for name, each in load_file(file).items()
+    }
+    save_file(old, file)
+    copy = VLM(method.config)
+    copy.load(file.parent)
+    torch.testing.assert_close(copy.model.state_dict(), method.model.state_dict(), rtol=0, atol=0)
 
 
 def interrupt(work, done, total):

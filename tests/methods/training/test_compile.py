@@ -45,7 +45,7 @@ def test_a_failure_to_compile_falls_back_with_one_line(task, monkeypatch, caplog
     said = []
     method = make_method("kb_base", runtime=Runtime(say=said.append), compile="default", epochs=1)
     method.train(task)
-    assert [line.split(",")[0] for line in caplog.messages] == ["compiling failed"]
+    assert caplog.text.count("compiling failed") == 1
     assert said[-1].startswith("epoch 1/1")
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from methods import Runtime
+from methods import Runtime, tensors
 from methods.neural.batches import TrainingData
-from methods.training import checkpoint, loop
+from methods.training import loop
 from methods.training.step import rate_factor
 from metrics import InputError
 from tests.support import make_method
@@ -73,7 +73,7 @@ def test_dying_in_the_middle_of_any_write_loses_nothing(fresh_task, monkeypatch)
     settings = NOISY | {"epochs": 2}
     whole = make_method("kb_align", **settings)
     whole.train(fresh_task("whole"))
-    save = checkpoint.save_file
+    save = tensors.save_file
     for fatal in range(3):
         writes = itertools.count()
 
@@ -84,7 +84,7 @@ def test_dying_in_the_middle_of_any_write_loses_nothing(fresh_task, monkeypatch)
                 raise SystemExit
 
         with monkeypatch.context() as patch, pytest.raises(SystemExit):
-            patch.setattr(checkpoint, "save_file", die)
+            patch.setattr(tensors, "save_file", die)
             make_method("kb_align", **settings).train(fresh_task(str(fatal)))
         resumed = make_method("kb_align", **settings)
         resumed.train(fresh_task(str(fatal)))
