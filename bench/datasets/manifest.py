@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 from ast import literal_eval
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -28,7 +27,7 @@ from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import MAX_CHARACTERS
 from metrics.base.settings import Config, setting
 from metrics.readers.delimited import column_key
-from metrics.readers.names import PATIENTS
+from metrics.readers.names import PATIENTS, split_name
 from metrics.readers.table import Row, read_id, read_report, read_rows
 
 _log = logging.getLogger(__name__)
@@ -52,11 +51,6 @@ _NAMES = {
 }
 _BETWEEN_VIEWS = re.compile(r"[;|+,\n]")
 
-_SPELLINGS = {
-    **dict.fromkeys(("train", "training", "trn"), "train"),
-    **dict.fromkeys(("val", "valid", "validate", "validation", "dev", "development"), "val"),
-    **dict.fromkeys(("test", "testing", "tst"), "test"),
-}
 _SUGGESTIVE = re.compile(
     r"(?<![a-z])(split|subset|set|fold|partition|train(ing)?|test(ing)?|val(id(ation)?)?"
     r"|h[eo]ld_?out)s?(?![a-z])"
@@ -277,12 +271,6 @@ def _dates(written: Iterable[str], origin: Path) -> dict[str, str]:
     except ValueError as error:
         _log.warning(f"{origin}: the dates are not used to find prior studies, since {error}")
         return {}
-
-
-def split_name(value: Any) -> str | None:
-    """train, val or test, for a cell such as "Training set" or "test_split"."""
-    letters = re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", _text(value)))
-    return _SPELLINGS.get(re.sub("(set|split|data)$", "", letters))
 
 
 def find_split_column(

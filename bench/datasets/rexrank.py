@@ -20,7 +20,6 @@ from bench.datasets.files import (
     text_of,
 )
 from bench.datasets.iu_xray import FINGERPRINTS
-from bench.datasets.manifest import split_name
 from bench.datasets.reader import DatasetReader, Source
 from bench.datasets.samples import (
     ABOUT_SECTIONS,
@@ -35,6 +34,7 @@ from bench.datasets.samples import (
 from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.settings import Config, setting
 from metrics.core.signature import fingerprint
+from metrics.readers.names import split_name
 
 _log = logging.getLogger(__name__)
 
