@@ -4,7 +4,6 @@ import hashlib
 import logging
 import os
 import re
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -15,8 +14,6 @@ import numpy as np
 from filelock import FileLock
 from numpy.lib.format import open_memmap
 from numpy.typing import DTypeLike, NDArray
-
-from metrics.base.storage import write_bytes
 
 _log = logging.getLogger(__name__)
 
@@ -103,30 +100,3 @@ def _last_entry(path: Path) -> tuple[int, int, str]:
     text = log.read_text("latin-1") if path.exists() and log.exists() else ""  # as any bytes are
     rows, size, expected = [(0, 0, ""), *re.findall(r"(\d+) (\d+) ([0-9a-f]{64})", text)][-1]
     return int(rows), int(size), expected
-
-
-def read_cached(path: Path) -> bytes | None:
-    """What `write_cached` stored, or None if the file is absent or damaged. Damage is logged."""
-    try:
-        with path.open("rb") as file:
-            checksum, content = file.read(4), file.read()
-    except OSError:
-        return None
-    if checksum != _checksum(content):
-        _log.warning("%s is damaged, so it is being built again", path)
-        return None
-    return content
-
-
-def write_cached(path: Path, content: bytes) -> None:
-    """Store `content` behind a checksum. A cache only saves time, so a failure is only logged."""
-    try:
-        write_bytes(path, _checksum(content) + content)
-    except OSError as error:
-        _log.warning(
-            "cannot write %s (%s); set BENCH_CACHE to a folder with room", path, error.strerror
-        )
-
-
-def _checksum(content: bytes) -> bytes:
-    return zlib.crc32(content, 1).to_bytes(4)  # from 1, so that four zero bytes do not pass
