@@ -64,11 +64,17 @@ def load_studies(
     rows = {name: row for row, name in enumerate(dict.fromkeys(n for s in images for n in s))}
     base = str(root.absolute())
     paths = [os.path.join(base, name) for name in rows]  # noqa: PTH118 (a fifth of pathlib's time)
-    staged = cache_file(paths, runtime, "-pixels.partial")
+    if None in (stamps := list(map(_stamp, paths))):  # before gigabytes are written
+        raise BadImages(_faults(paths, runtime))
+    staged = _cache_file(paths, stamps, runtime, "-pixels.partial")
 
-    def decoded(file: Path) -> NDArray[np.uint8]:
+    def decoded(file: Path, sums: NDArray[np.uint64] | None = None) -> NDArray[np.uint8]:
         def decode(start: int, stop: int) -> NDArray[np.uint8]:
-            return np.stack(read_each(read_image, paths, runtime, start, stop))
+            pixels = np.stack(read_each(read_image, paths, runtime, start, stop))
+            if sums is not None and not np.array_equal(_sums(pixels), sums[start:stop]):
+                _sums_file(staged).unlink(missing_ok=True)
+                raise InputError(f"the files behind {file} have changed; repeat the command")
+            return pixels
 
         progress = partial(runtime.progress, "decoding images")
         return cached_array(file, (len(paths), SIDE, SIDE), np.uint8, decode, _CHUNK, progress)
@@ -82,7 +88,7 @@ def load_studies(
         if staged.exists():
             decoded(staged)
             move_array(staged, file)
-    pixels = decoded(file)
+    pixels = decoded(file, sums)
     table = [[rows[study[view % len(study)]] for view in range(views)] for study in images]
     return Studies(pixels, np.array(table), key)
 
@@ -97,9 +103,13 @@ def checksums(studies: Studies) -> NDArray[np.uint64]:
 def _stored_sums(
     file: Path, count: int, pixels: Callable[[], NDArray[np.uint8]]
 ) -> NDArray[np.uint64]:
-    path = file.with_name(f"{file.stem}-rows.u64")
+    path = _sums_file(file)
     stored = cached_array(path, (count,), _SUM, lambda *_: _sums(pixels()), count, lambda *_: None)
     return np.array(stored)
+
+
+def _sums_file(file: Path) -> Path:
+    return file.with_name(f"{file.stem}-rows.u64")
 
 
 def _sums(pixels: NDArray[np.uint8]) -> NDArray[np.uint64]:
@@ -114,12 +124,9 @@ def _key(sums: NDArray[np.uint64]) -> str:
     return hashlib.sha256(sums.tobytes()).hexdigest()
 
 
-def cache_file(paths: Sequence[str], runtime: Runtime, ending: str) -> Path:
+def _cache_file(paths: Sequence[str], stamps: object, runtime: Runtime, ending: str) -> Path:
     """A name for what is cached of these files. Reading them all at each start would take hours,
     so files that have not changed vouch for their content."""
-    stamps = list(map(_stamp, paths))
-    if None in stamps:  # before hours of decoding the rest
-        raise BadImages(_faults(paths, runtime))
     name = digest(paths, stamps, SIDE, IMAGE_VERSION)[:32]
     (folder := (runtime.cache or cache_folder()) / "images").mkdir(parents=True, exist_ok=True)
     return folder / (name + ending)
@@ -205,12 +212,15 @@ def load_originals(
     base = str(root.absolute())
     names = list(dict.fromkeys(name for study in images for name in study))
     paths = [os.path.join(base, name) for name in names]  # noqa: PTH118 (faster than pathlib)
+    stamps = list(map(_stamp, paths))
+    if absent := [path for path, stamp in zip(paths, stamps, strict=True) if stamp is None]:
+        raise BadImages(_faults(absent, runtime))  # before hours of reading the rest
 
     def compute(start: int, stop: int) -> NDArray[np.uint64]:
         found = read_each(original_of_file, paths, runtime, start, stop)
         return np.array([original.checksum for original in found], np.uint64)
 
-    file = cache_file(paths, runtime, "-files.u64")
+    file = _cache_file(paths, stamps, runtime, "-files.u64")
     progress = partial(runtime.progress, "checking images")
     sums = cached_array(file, (len(paths),), np.uint64, compute, _CHUNK, progress)
     files = {

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bench.datasets import load_dataset
+from bench.datasets import image_cache, load_dataset
 from bench.datasets.image_cache import checksums, load_studies
 from methods import Runtime
+from metrics import InputError
 from metrics.base.cache import cached_array
 from tests.support import write_annotation
 
@@ -136,6 +137,19 @@ def test_an_image_that_changed_is_decoded_again(tmp_path):
     after = split.images(Runtime(cache=tmp_path))
     assert (after.pixels[0] == 7).all()
     assert after.key != before.key
+
+
+def test_a_file_that_changed_unnoticed_is_not_rebuilt_into_the_old_pixels(tmp_path, monkeypatch):
+    monkeypatch.setattr(image_cache, "_stamp", lambda path: (0, 0, 0))
+    split = load_dataset(None, write_annotation(tmp_path, (1, 1, 1))).splits["test"]
+    old = split.images(Runtime(cache=tmp_path)).key
+    damage(next(tmp_path.glob("images/*.u8")), "zeroed")
+    Image.new("L", (8, 8), 7).save(tmp_path / "images" / split.ids[0] / "0.png")
+    with pytest.raises(InputError, match="have changed; repeat"):
+        split.images(Runtime(cache=tmp_path))
+    new = split.images(Runtime(cache=tmp_path))
+    assert (new.pixels[0] == 7).all()
+    assert new.key != old
 
 
 def test_the_key_of_some_pixels_never_changes(tmp_path):
