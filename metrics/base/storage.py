@@ -8,14 +8,17 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from metrics.base.errors import InputError, one_line
+
+T = TypeVar("T")
 
 
 def digest(*parts: object) -> str:
@@ -68,6 +71,14 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def convert(content: Any, kind: type[T], fault: str) -> T:
+    """`content` as a `kind`. Otherwise the error is `fault`, with what is wrong and where."""
+    try:
+        return msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{fault}: {one_line(error)}") from error
 
 
 def save_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
