@@ -14,7 +14,8 @@ from bench.datasets.inputs import given, inputs_digest, require_inputs
 from bench.datasets.registry import BUILT_IN
 from bench.runs.folder import RunFolder
 from methods.interface import PIXELS, Runtime, Studies, Task
-from metrics.base.storage import cached_array, digest
+from metrics.base.cache import cached_array
+from metrics.base.storage import digest
 from metrics.clinical.labels import LABELS, Labeler, present
 from metrics.scorer import Scorer
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets.dataset import Dataset, Split, join
-from bench.datasets.images import IMAGE_VERSION
 from methods.interface import Runtime, Studies
 from metrics.base.errors import InputError
 from metrics.base.storage import digest
@@ -28,12 +27,12 @@ class _Whole:
     """All of the studies. Their images are loaded once, however many folds ask for them."""
 
     split: Split
-    _loaded: dict[int, Studies] = field(default_factory=dict)
+    _loaded: list[Studies] = field(default_factory=list)
 
-    def images(self, runtime: Runtime, version: int) -> Studies:
-        if version not in self._loaded:
-            self._loaded[version] = self.split.images(runtime, version=version)
-        return self._loaded[version]
+    def images(self, runtime: Runtime) -> Studies:
+        if not self._loaded:
+            self._loaded.append(self.split.images(runtime))
+        return self._loaded[0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +46,8 @@ class Fold(Dataset):
     rows: dict[str, NDArray[np.int64]]
     """Each split's places in the whole."""
 
-    def studies(self, runtime: Runtime, version: int = IMAGE_VERSION) -> dict[str, Studies]:
-        images = self.whole.images(runtime, version)
+    def studies(self, runtime: Runtime) -> dict[str, Studies]:
+        images = self.whole.images(runtime)
         return {name: images.take(rows) for name, rows in self.rows.items()}
 
     def describe(self, split: str = "test") -> dict[str, Any]:

@@ -101,9 +101,3 @@ class FinishedChunks:
 def _plain(value: object) -> object:
     """A plug-in's evidence may hold NumPy's or torch's numbers."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def load_method(folder, plug_in, runtime):  # type: ignore  # TEMPORARY
-    from bench.runs.model import open_model
-
-    return open_model(folder.path).load(plug_in, runtime)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from bench import load_run
 from bench.cli import main
 from metrics import score
 from tests.support import EXAMPLES, results, write_annotation
@@ -45,7 +46,7 @@ def test_a_model_is_tested_on_another_dataset(bench, run, monkeypatch):
     assert record["roc"]["source"] == "probabilities"
     assert (run / "result.json").read_bytes() == before
 
-    written = [bench("generate", run, f"{n}.png").out.strip() for n in range(6)]
+    written = [load_run(run).generate([f"{n}.png"])[0].report for n in range(6)]
     expected = score(written, REPORTS, metrics=["bleu"])["bleu_1"].value
     assert record["metrics"]["bleu_1"]["value"] == expected
     (folder,) = (run / "evaluations").iterdir()

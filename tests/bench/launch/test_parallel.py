@@ -22,8 +22,7 @@ WITNESS = """
 import atexit, os
 from pathlib import Path
 from safetensors.torch import save_file
-from methods.models.dcl.method import DCL
-from methods.models.kb_align.method import KBAlign
+from methods.registry import find
 
 def note_threads():
     names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
@@ -41,8 +40,8 @@ class Witness:
         )
         return network
 
-class Graph(Witness, DCL): pass
-class Memory(Witness, KBAlign): pass
+class Graph(Witness, find("dcl").cls): pass
+class Memory(Witness, find("kb_align").cls): pass
 """
 
 

@@ -208,7 +208,7 @@ def test_an_input_that_cannot_be_had_is_refused(tmp_path, asked, changes, messag
 
 
 def test_inputs_that_are_no_set_of_names_are_refused():
-    for value in (3, ["frontal", "lateral"], lambda self: None):
+    for value in (3, "pixels", lambda self: None):
         with pytest.raises(InputError, match="must be a set"):
             spy(value, []).inputs_for(None)
     assert spy(("pixels", "prior"), []).inputs_for(None) == {"pixels", "prior"}
