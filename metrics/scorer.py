@@ -25,7 +25,6 @@ from metrics.text.ngrams import ORDERS
 
 _log = logging.getLogger(__name__)
 
-CORRECTED_APART = ""
 System = Sequence[str] | Sequence[Sequence[str]]
 """One list of reports, or for a trained method a list of them with one for each seed."""
 _ALSO_COMPARED = ("bleu_1", "bleu_2", "bleu_3")

@@ -5,7 +5,7 @@ from statistics import stdev
 from typing import Any
 
 from leaderboards.rows import Board, Row
-from leaderboards.tables.summary import difference_cells, holm_note
+from leaderboards.tables.summary import DIFFERENCE_COLUMNS, difference_notes, difference_row
 from leaderboards.tables.table import (
     Cell,
     Table,
@@ -61,19 +61,15 @@ def slice_tables(scores: Scores) -> Iterator[Table]:
 
 
 def slice_difference_tables(differences: Sequence[SliceDifference]) -> Iterator[Table]:
-    columns = ["Slice", "Reports", "System", "Metric", "Baseline", "Value", "Difference", "95%"]
-    holm = holm_note(differences, "differences on slices")
+    """The slices of all of the tables are one family in Holm's correction."""
+    columns, notes = ["Slice", "Reports", *DIFFERENCE_COLUMNS], difference_notes(differences)
     for by in dict.fromkeys(row.by for row in differences):
         rows = [
-            [
-                Cell(row.slice),
-                number_cell(row.samples, ",d"),
-                *difference_cells(row),
-            ]
+            [Cell(row.slice), number_cell(row.samples, ",d"), *difference_row(row)]
             for row in differences
             if row.by == by
         ]
-        yield Table(f"By {by}", [*columns, "p", "Holm p"], rows, [*_notes(by), holm])
+        yield Table(f"By {by}", columns, rows, [*_notes(by), *notes])
 
 
 def pooled_slices(row: Row) -> list[dict[str, Any]]:

@@ -137,13 +137,13 @@ def verdict_notes(tests: Tests, rows: Sequence[Row], heading: Callable[[str], st
     detectable: dict[str, list[float]] = defaultdict(list)
     untested: dict[str, dict[str, None]] = defaultdict(dict)
     for (_, metric), verdict in tests.items():
-        if verdict.detectable is not None:
+        if verdict.detectable:  # a difference that never varies says nothing of power
             detectable[heading(metric)].append(verdict.detectable)
         elif verdict.no_verdict not in (None, ONE_SEED):
             untested[str(verdict.no_verdict)][heading(metric)] = None
     notes = []
     if detectable:
-        count = sum(map(len, detectable.values()))
+        count = sum(verdict.sign is not None for verdict in tests.values())
         sizes = "; ".join(f"{title} {_span(own)}" for title, own in detectable.items())
         notes.append(
             f"Paired t tests over studies and seeds at the 5% level, with Holm's correction for "

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from bench.migrate import read_record
 from leaderboards.pretraining import corpus_of, overlapping
-from leaderboards.record import read_record
 from leaderboards.render import export, formats, paper
 from leaderboards.render.page import Section, page
 from leaderboards.rows import make_boards

@@ -8,9 +8,9 @@ from itertools import permutations
 
 import pytest
 
+from bench.runs.search import find_records
 from leaderboards.render.page import Section, page
 from leaderboards.rows import against, make_boards
-from leaderboards.search import find_records
 from leaderboards.tables.slices import pooled_slices
 from tests.leaderboards.records import AWKWARD, field, record, seeds, without_findings_resamples
 from tests.support import ROOT
