@@ -36,9 +36,11 @@ score_outside_files() {
     fi
 }
 
+# Only the records and the Markdown are committed. `bench leaderboard` makes the rest from them.
 write_leaderboard() {
     rm -rf "$target"
-    bench leaderboard "$runs" --out "$target" --export "$target/records"
+    bench leaderboard "$runs" --export "$target/records"
+    cp "$runs"/leaderboard.md "$target"
 }
 
 case $table in
@@ -52,6 +54,8 @@ leaderboard)
     bench run --methods constant --set select=cider "${compact[@]}"
     score_outside_files
     write_leaderboard
+    mkdir "$target/plots"
+    cp "$runs"/plots/*-frontier.png "$target/plots" # the README's figure
     ;;
 probes)
     mkdir -p "$target"
@@ -88,7 +92,7 @@ ablations)
     done
     rm -rf "$target"
     bench leaderboard "$runs" --export "$target/records"
-    cp "$runs"/ablation-*.{md,tex} "$target"
+    cp "$runs"/ablation-*.md "$target"
     ;;
 *)
     echo "unknown table $table" >&2

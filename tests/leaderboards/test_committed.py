@@ -1,9 +1,16 @@
 """The committed results, and the figures that the docs take from them."""
 
 import re
+from itertools import combinations
 
 import pytest
 
+from bench import migrate
+from bench.runs.search import find_records
+from leaderboards.render.formats import markdown
+from leaderboards.rows import Row, against, make_boards
+from leaderboards.tables import ranking
+from leaderboards.tables.ablation import PATTERN, Plan, planned_table
 from methods.models.vlm.config import VLMConfig
 from metrics import LABELS
 from tests.support import ROOT, results
@@ -11,19 +18,31 @@ from tests.support import ROOT, results
 RESULTS = ROOT / "leaderboards" / "results"
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "count"),
-    [("leaderboard", 5), ("folds", 5), ("inputs", 5), ("lite", 5), ("ablations", 12)],
-)
-def test_the_tables_are_what_the_records_render_to(bench, tmp_path, name, count):
-    bench("leaderboard", RESULTS / name / "records", "--out", tmp_path)
+@pytest.mark.parametrize("name", ["leaderboard", "folds", "inputs", "lite", "ablations"])
+def test_the_tables_are_what_the_records_render_to(name):
+    folder = RESULTS / name / "records"
+    records = find_records([folder]).values()
+    if plans := sorted(folder.glob(PATTERN)):
+        tables = {p.stem: [planned_table(migrate.read(p, Plan), p, records)] for p in plans}
+    else:
+        tables = {"leaderboard": ranking.tables(*make_boards(records))}
     committed = [path for path in (RESULTS / name).iterdir() if path.is_file()]
-    assert len(committed) == count
+    assert {path.name for path in committed} == {f"{stem}.md" for stem in tables}
     for path in committed:
+        ours = path.read_text(encoding="utf-8").removeprefix("# Leaderboard\n\n")
         # As lines, since pytest takes minutes to show how two long strings differ.
-        ours, fresh = (p.read_bytes().splitlines() for p in (path, tmp_path / path.name))
-        assert ours == fresh, path.name
+        assert ours.splitlines() == "\n".join(map(markdown, tables[path.stem])).splitlines()
+
+
+def test_no_seed_gets_a_verdict_against_another_of_its_method():
+    (board,) = make_boards(find_records([RESULTS / "leaderboard"]).values())
+    reasons = [
+        verdict.no_verdict
+        for row in board.rows
+        for one, other in combinations(row.records, 2)
+        for verdict in against([Row("", (one,))], Row("", (other,)), ["bleu_4", "cider"]).values()
+    ]
+    assert reasons == ["one seed"] * 66
 
 
 def test_the_records_hold_no_sentence():
