@@ -115,6 +115,9 @@ class ReferenceSet:
         self.studies = np.unique(of_folds or joined, return_inverse=True)[1]
         """For each row, the number of its patient or else its study: what is resampled whole."""
         self.units = int(self.studies.max()) + 1
+        # A patient with most of the rows cannot be given others' reports, so studies swap instead.
+        is_lopsided = 2 * np.bincount(self.studies).max() > len(self.ids)
+        self._swapped = np.unique(together, return_inverse=True)[1] if is_lopsided else self.studies
         if isinstance(dataset, str) and training is None and protocol is None:
             raise InputError(
                 f"the usual protocol for {dataset}, r2gen, needs its training reports: give "

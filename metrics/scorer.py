@@ -173,7 +173,7 @@ class Scorer(ReferenceSet):
         entries, shuffle = self.metrics, 0
         wrong_studies = self.folds.wrong_studies if self.folds else resampling.wrong_studies
         while entries := [entry for entry in entries if shuffle < entry.metric.shuffles]:
-            moved = predicted.take(wrong_studies(self.studies, shuffle))
+            moved = predicted.take(wrong_studies(self._swapped, shuffle))
             results, working = self._statistics(moved, entries), []
             for entry, result in zip(entries, results, strict=True):
                 if isinstance(result, str):

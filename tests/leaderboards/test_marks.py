@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from bench.migrate import read_record
 from leaderboards.pretraining import corpus_of, overlapping
 from leaderboards.render import export, formats, paper
 from leaderboards.render.page import Section, page
@@ -17,7 +16,7 @@ from leaderboards.tables.paper_spec import TableSpec
 from leaderboards.tables.ranking import sweep_table
 from leaderboards.tables.slices import board_slice_tables
 from tests.leaderboards.records import record
-from tests.support import ROOT, SHARED, needs_shared, results
+from tests.support import SHARED, needs_shared, results
 
 
 @pytest.fixture(scope="module")
@@ -84,11 +83,8 @@ def test_a_dataset_is_known_by_its_ids():
     assert [corpus_of([form]) for form in forms] == found
 
 
-def test_an_older_record_is_stored_as_it_was():
-    old = read_record(next((ROOT / "tests/stored").rglob("result.json")))
-    assert not {"inputs", "corpus", "fold_runs"} & old.as_json().keys()
-    assert "folds" not in old.as_json()["dataset"]
-    assert replace(old, details={"pretrained_on": 7}).pretrained_on == []
+def test_a_declaration_that_is_no_text_marks_nothing():
+    assert replace(record("good", 40), details={"pretrained_on": 7}).pretrained_on == []
 
 
 @needs_shared

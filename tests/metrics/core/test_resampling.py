@@ -116,3 +116,10 @@ def test_shuffling_costs_a_perfect_system_much_and_a_constant_nothing():
     assert scorer.shuffled(constant)["cider"].value == pytest.approx(
         scorer.score(constant)["cider"].value
     )
+
+
+def test_the_studies_of_a_single_patient_are_still_shuffled():
+    references = made_up_reports(20, 0)
+    scorer = Scorer(references, patients=["p"] * 20, metrics=["rouge"])
+    assert scorer.shuffled(references)["rouge_l"].value < 0.8
+    assert scorer.score(references)["rouge_l"].low is None
