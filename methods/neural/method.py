@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -31,7 +31,7 @@ from methods.neural.vocabulary import Vocabulary
 from methods.tensors import load_weights, save_weights
 from methods.training import distributed
 from methods.training.loop import Trainer, score_reports
-from methods.vision.encoders import Conventions
+from methods.vision.encoders import Conventions, saved_source
 from methods.vision.features import FrozenFeatures, Standardise
 from methods.vision.frontal import chosen_views
 from methods.vision.tuning import tuned_encoder, tuning_precision
@@ -67,7 +67,6 @@ class NeuralMethod(Method[NeuralConfigT]):
     views: int
     assets: dict[str, Any]
     """JSON values that `build` needs beside the config; saved with the weights."""
-    conventions: Conventions
     frozen: FrozenFeatures | None = None
     findings: FindingsWriter | None = None
 
@@ -132,7 +131,7 @@ class NeuralMethod(Method[NeuralConfigT]):
         self.similarity = Similarity.fit(task.reports)
         self.prepare(task)
         torch.manual_seed(task.seed)
-        self.network = self.build(self._encoder(self.config.encoder_pretrained))
+        self.network = self.build(self._encoder(self.config.encoder))
         images = self._source(task.studies)
         if isinstance(self.network.encoder, Standardise) and images.features is not None:
             self.network.encoder.fit(images.features, images.studies)
@@ -198,16 +197,9 @@ class NeuralMethod(Method[NeuralConfigT]):
     def save(self, folder: Path) -> None:
         save_weights(folder / "weights.safetensors", self.network)
         save_arrays(folder / "ngrams.safetensors", vars(self.similarity))
-        write_json(
-            folder / "model.json",
-            {
-                "views": self.views,
-                "frozen_encoder": self.frozen and self.frozen.key,
-                "encoder_conventions": asdict(self.conventions),
-                "tokens": self.vocabulary.tokens,
-                "assets": self.assets,
-            },
-        )
+        encoder = self.frozen.save(folder) if self.frozen else self._tuned.save(folder / "encoder")
+        own = {"views": self.views, "tokens": self.vocabulary.tokens, "assets": self.assets}
+        write_json(folder / "model.json", encoder | own)
         if self.findings is not None:
             write_json(folder / _FINDINGS_FILE, asdict(self.findings))
 
@@ -216,9 +208,10 @@ class NeuralMethod(Method[NeuralConfigT]):
         self.views, self.assets = stored["views"], stored["assets"]
         self.vocabulary = Vocabulary(stored["tokens"])
         self.similarity = Similarity(**load_arrays(folder / "ngrams.safetensors"))
-        self.network = self.build(self._encoder(False, Conventions.stored_in(stored)))
-        if self.frozen is not None:
-            self.frozen.require(stored["frozen_encoder"])
+        if self.config.freeze_encoder:
+            self.frozen = FrozenFeatures.load(folder, stored, self.config, self.runtime)
+        name = saved_source(folder / "encoder", self.config.encoder)
+        self.network = self.build(self._encoder(name, Conventions.stored_in(stored)))
         load_weights(folder / "weights.safetensors", self.network)
         self.network.to(self.runtime.device)
         if self.config.decoding == "findings" and (folder / _FINDINGS_FILE).exists():
@@ -249,17 +242,15 @@ class NeuralMethod(Method[NeuralConfigT]):
                     f"it none; --set batch_size=2 or more, or --set {off}"
                 )
 
-    def _encoder(self, pretrained: bool, stored: Conventions | None = None) -> Encoder:
-        config = self.config
-        if not config.freeze_encoder:
-            tuned = tuned_encoder(config, config, pretrained, stored, self.views)
-            self.conventions = tuned.conventions
-            return tuned
-        if stored is not None:
-            self.frozen = FrozenFeatures(config, self.runtime, stored)
-        encoder = self._frozen_encoder().encoder
-        self.conventions = encoder.conventions
-        return Standardise(self.views, encoder.tokens, encoder.width)
+    def _encoder(self, name: str, stored: Conventions | None = None) -> Encoder:
+        """`stored` are a saved model's conventions; its weights are then loaded afterwards."""
+        if self.config.freeze_encoder:
+            frozen = self._frozen_encoder().encoder
+            return Standardise(self.views, frozen.tokens, frozen.width)
+        config = replace(self.config, encoder=name)
+        pretrained = config.encoder_pretrained and stored is None
+        self._tuned = tuned_encoder(config, config, pretrained, stored, self.views)
+        return self._tuned
 
     def _frozen_encoder(self) -> FrozenFeatures:
         self.frozen = self.frozen or FrozenFeatures(self.config, self.runtime)

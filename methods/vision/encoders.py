@@ -1,6 +1,8 @@
 """Image encoders behind one shape: a summary token, then a grid of patch tokens."""
 
+import json
 import math
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,11 +13,20 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from metrics.base.files import read_json
-from metrics.base.hub import bare_model, cached_folder, loading, optional_file, weight_files
+from metrics.base.files import read_json, read_text
+from metrics.base.hub import (
+    bare_model,
+    cached_folder,
+    loading,
+    model_folder,
+    optional_file,
+    weight_files,
+)
+from metrics.base.storage import replacing, write_text
 
 Channels = tuple[float, ...]
 BUILT_IN = "builtin"
+_PATH_KEYS = ("_name_or_path", "file")
 
 
 class SmallCNN(nn.Module):
@@ -157,7 +168,7 @@ class ImageEncoder(nn.Module):
         conventions: Conventions | None = None,
     ) -> None:
         super().__init__()
-        self.grid = grid
+        self.name, self.grid = name, grid
         with loading("encoder", name):
             self.backbone = load_backbone(name, pretrained)
         with loading("image_size", f"{name} at {side} pixels"), torch.no_grad():
@@ -169,6 +180,22 @@ class ImageEncoder(nn.Module):
             values = torch.tensor(getattr(self.conventions, key))
             self.register_buffer(key, values.view(3, 1, 1), persistent=False)
         self.train()
+
+    def save_source(self, folder: Path, with_weights: bool = False) -> None:
+        """Copy into `folder` what another machine needs to build it, for `saved_source` to find.
+        Weights that the hub has are left to it, and timm knows its own architectures."""
+        is_local = self.name != BUILT_IN and Path(self.name).is_dir()
+        if not is_local and (with_weights or self.name == BUILT_IN or timm_source(self.name)):
+            return
+        source = model_folder(self.name, with_weights=False, needs=())
+        config = json.loads(
+            read_text(source / "config.json"),
+            object_hook=lambda part: {k: v for k, v in part.items() if k not in _PATH_KEYS},
+        )
+        write_text(folder / "config.json", json.dumps(config, indent=1))
+        for file in [*weight_files(source), *source.glob("*.index.json")] if with_weights else ():
+            with replacing(folder / file.name) as partial:
+                shutil.copyfile(file, partial)
 
     def forward(self, images: Tensor) -> Tensor:
         output = self._backbone_output(self._normalised(images))
@@ -194,6 +221,11 @@ class ImageEncoder(nn.Module):
             pool = pool_by_slices if patches.device.type == "mps" else F.adaptive_avg_pool2d
             patches = pool(patches, self.grid)
         return torch.cat([summary[:, None], patches.flatten(2).transpose(1, 2)], dim=1)
+
+
+def saved_source(folder: Path, name: str) -> str:
+    """What to build a saved model's encoder `name` from."""
+    return str(folder) if folder.is_dir() else name
 
 
 def pool_by_slices(patches: Tensor, grid: int) -> Tensor:

@@ -1,9 +1,10 @@
 """A frozen encoder's features, computed once and cached on disk."""
 
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from methods.device import without_cudnn_attention
 from methods.interface import Runtime, Studies
 from methods.tensors import weights_digest
 from methods.vision.config import EncoderConfig
-from methods.vision.encoders import Conventions, ImageEncoder
+from methods.vision.encoders import Conventions, ImageEncoder, saved_source
 from methods.vision.transforms import resize
 from metrics.base.cache import cached_array
 from metrics.base.errors import InputError
@@ -64,11 +65,12 @@ class FrozenFeatures:
         self, config: EncoderConfig, runtime: Runtime, conventions: Conventions | None = None
     ) -> None:
         self.name, self.side, self.runtime = config.encoder, config.image_size, runtime
+        self.pretrained = config.encoder_pretrained
         # A random encoder is the same one for every seed, so that it can be rebuilt and cached.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             self.encoder = ImageEncoder(
-                self.name, config.encoder_pretrained, self.side, config.grid, conventions
+                self.name, self.pretrained, self.side, config.grid, conventions
             )
         self.encoder.eval().to(runtime.device)
 
@@ -87,10 +89,23 @@ class FrozenFeatures:
         weights = weights_digest(self.encoder.backbone, as_published)
         return digest(weights, self.side, self.encoder.grid, *own)
 
-    def require(self, key: str) -> None:
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write any files that `load` needs, and return its entries for `model.json`."""
+        self.encoder.save_source(folder / "encoder", self.pretrained)
+        return {"frozen_encoder": self.key, "encoder_conventions": asdict(self.encoder.conventions)}
+
+    @classmethod
+    def load(
+        cls, folder: Path, stored: Mapping[str, Any], config: EncoderConfig, runtime: Runtime
+    ) -> Self:
         """The hub's weights are not saved with a model, so check that these are the ones it had."""
-        if key != self._cache_key and key != self.key:
-            raise InputError(f"{self.name} no longer has the weights that this run was trained on")
+        source = replace(config, encoder=saved_source(folder / "encoder", config.encoder))
+        frozen = cls(source, runtime, Conventions.stored_in(stored))
+        if stored["frozen_encoder"] not in (frozen.key, frozen._cache_key):
+            raise InputError(
+                f"{frozen.name} no longer has the weights that this run was trained on"
+            )
+        return frozen
 
     def of(self, studies: Studies) -> NDArray[np.float16]:
         """(images, tokens, width), row for row with `studies.pixels`."""

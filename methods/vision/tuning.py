@@ -1,6 +1,8 @@
 """An image encoder that is being fine-tuned: which layers train, and at what precision."""
 
 from collections import OrderedDict
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -71,6 +73,12 @@ class TunedEncoder(ImageEncoder):
         # Such as a ViT's class token and positions, which come before all of its layers.
         for parameter in self.backbone.parameters(recurse=False):
             parameter.requires_grad_(False)
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        """All but the weights: write any files that it needs, and return its entries for
+        `model.json`."""
+        self.save_source(folder)
+        return {"encoder_conventions": asdict(self.conventions)}
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)

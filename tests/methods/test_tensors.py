@@ -15,6 +15,7 @@ from methods.tensors import load_weights, save_tensors, save_weights, weights_di
 from methods.training.checkpoint import Checkpoints, Position
 from methods.training.step import make_optimizer
 from methods.vision.encoders import ImageEncoder
+from methods.vision.features import FrozenFeatures
 from metrics import InputError
 from metrics.base.storage import digest
 from tests.methods.training.test_trainer import CONFIG
@@ -47,13 +48,15 @@ def test_weights_are_stored_as_published_and_load_under_either_name(models, tmp_
         load_weights(file, copy)
 
 
-def test_a_frozen_encoder_is_known_under_either_name(models):
+def test_a_frozen_encoder_is_known_under_either_name(models, tmp_path):
     published, holder = load_file(models / "dinov2" / "model.safetensors"), nn.Module()
     holder.state_dict = lambda: published
-    frozen = make_method("nearest", encoder=models / "dinov2", encoder_pretrained=True).frozen
-    assert frozen.key == digest(weights_digest(holder), 64, 0)
-    frozen.require(frozen.key)
-    frozen.require(digest(weights_digest(frozen.encoder), 64, 0))
+    method = make_method("nearest", encoder=models / "dinov2", encoder_pretrained=True)
+    stored = method.frozen.save(tmp_path)
+    assert stored["frozen_encoder"] == digest(weights_digest(holder), 64, 0)
+    stored["frozen_encoder"] = digest(weights_digest(method.frozen.encoder), 64, 0)
+    loaded = FrozenFeatures.load(tmp_path, stored, method.config, method.runtime)
+    assert loaded.key == method.frozen.key
 
 
 def stepped(folder, **widths):

@@ -1,8 +1,9 @@
 """A second image encoder for `consensus` and `guided`, fine-tuned to predict the labels."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -18,12 +19,12 @@ from methods.tensors import load_weights, save_weights
 from methods.training import distributed
 from methods.training.loop import Rows, Trainer, shuffled_steps
 from methods.vision.config import EncoderConfig, TuningConfig
-from methods.vision.encoders import Conventions
+from methods.vision.encoders import Conventions, saved_source
 from methods.vision.tuning import tuned_encoder
 from metrics.base.settings import setting
 from metrics.clinical.labels import LABELS, present
 
-_FILE = "classifier.safetensors"
+_FILE, _ENCODER = "classifier.safetensors", "tuned-encoder"
 _BATCH = 32
 
 
@@ -102,11 +103,21 @@ class Classifier(nn.Module):
             pooled = torch.cat([self._pooled(batch).float() for batch in batches])
         return pooled.cpu().numpy(), self.head(pooled).cpu().numpy()
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Returns what `load` takes as `stored`."""
         save_weights(folder / _FILE, self)
+        return self.encoder.save(folder / _ENCODER)
 
-    def load(self, folder: Path) -> None:
-        load_weights(folder / _FILE, self)
+    @classmethod
+    def load(
+        cls, folder: Path, stored: Mapping[str, Any], config: ClassifierConfig, runtime: Runtime
+    ) -> Self:
+        config = replace(
+            config, tuned_encoder=saved_source(folder / _ENCODER, config.tuned_encoder)
+        )
+        classifier = cls(config, runtime, Conventions.stored_in(stored))
+        load_weights(folder / _FILE, classifier)
+        return classifier
 
     def _pooled(self, images: Tensor) -> Tensor:
         return self.encoder(images)[:, :, 0].mean(1)

@@ -1,6 +1,6 @@
 """Minimum-risk selection: the training report expected to be most like the true one."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,7 +17,6 @@ from methods.models.retrieval.nearest import PooledMethod, unit_vectors
 from methods.models.retrieval.selection import expected_similarities, fit_similarities, shortlist
 from methods.neural.batches import warm_stem
 from methods.vision.config import COMPACT_ENCODER, TuningConfig
-from methods.vision.encoders import Conventions
 from methods.vision.tuning import tuning_precision
 from methods.wording import STATEMENTS
 from metrics.base.settings import setting
@@ -95,7 +94,6 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         torch.manual_seed(task.seed)
         self.classifier = Classifier(self.config, self.runtime)
         self.classifier.fit(task)
-        self.stored["tuned"] = {"encoder_conventions": asdict(self.classifier.encoder.conventions)}
         features, _ = self.classifier.read(task.studies)
         self.arrays |= {"tuned_mean": features.mean(0), "tuned_deviation": features.std(0) + 1e-6}
         return features
@@ -125,16 +123,16 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         ]
 
     def save(self, folder: Path) -> None:
-        super().save(folder)
         if self.classifier:
-            self.classifier.save(folder)
+            self.stored["tuned"] = self.classifier.save(folder)
+        super().save(folder)
 
     def load(self, folder: Path) -> None:
         super().load(folder)
         if self.config.tuned_encoder:
-            conventions = Conventions.stored_in(self.stored["tuned"])
-            self.classifier = Classifier(self.config, self.runtime, conventions)
-            self.classifier.load(folder)
+            self.classifier = Classifier.load(
+                folder, self.stored["tuned"], self.config, self.runtime
+            )
 
     def describe(self) -> dict[str, Any]:
         tuned = sum(p.numel() for p in self.classifier.parameters()) if self.classifier else 0

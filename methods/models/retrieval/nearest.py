@@ -1,6 +1,5 @@
 """Methods that see a study as one vector from a frozen encoder; the simplest is `nearest`."""
 
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ from typing_extensions import TypeVar
 from methods.interface import Prediction, Studies, Task
 from methods.models.baselines import Copier
 from methods.vision.config import TINY_ENCODER, EncoderConfig
-from methods.vision.encoders import Conventions
 from methods.vision.features import FrozenFeatures
 from metrics.base.storage import load_arrays, save_arrays
 
@@ -53,10 +51,7 @@ class PooledMethod(Copier[EncoderConfigT]):
         """Learn the training studies' scale, and return their `vectors`."""
         pooled = self.frozen.pooled(studies)
         self.arrays = {"mean": pooled.mean(0), "deviation": pooled.std(0) + 1e-6}
-        self.stored = {
-            "frozen_encoder": self.frozen.key,
-            "encoder_conventions": asdict(self.frozen.encoder.conventions),
-        }
+        self.stored = {}
         return unit_vectors(pooled, self.arrays["mean"], self.arrays["deviation"])
 
     def vectors(self, studies: Studies) -> NDArray[np.float32]:
@@ -66,14 +61,14 @@ class PooledMethod(Copier[EncoderConfigT]):
         )
 
     def save(self, folder: Path) -> None:
+        self.stored |= self.frozen.save(folder)
         super().save(folder)
         save_arrays(folder / "weights.safetensors", self.arrays)
 
     def load(self, folder: Path) -> None:
         super().load(folder)
         self.arrays = load_arrays(folder / "weights.safetensors")
-        self.frozen = FrozenFeatures(self.config, self.runtime, Conventions.stored_in(self.stored))
-        self.frozen.require(self.stored["frozen_encoder"])
+        self.frozen = FrozenFeatures.load(folder, self.stored, self.config, self.runtime)
 
     def describe(self) -> dict[str, Any]:
         return {"parameters": sum(p.numel() for p in self.frozen.encoder.parameters())}

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -113,3 +114,27 @@ def test_a_model_refuses_a_frozen_encoder_that_has_changed(models, task, tmp_pat
     method.save(tmp_path)
     with pytest.raises(InputError, match="no longer has the weights"):
         make_method("nearest", encoder=models / "dinov2").load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoder", "changes"),
+    [
+        ("kb_base", "vit", {"epochs": 1, "max_length": 5}),
+        ("kb_base", "timm", {"epochs": 1, "max_length": 5, "freeze_encoder": True}),
+        ("consensus", "dinov2", {"tuned_size": 32, "tuned_epochs": 1}),
+    ],
+)
+def test_a_model_needs_no_folder_of_its_machine(models, task, tmp_path, name, encoder, changes):
+    source = shutil.copytree(models / encoder, tmp_path / "private")
+    config = json.loads((source / "config.json").read_text())
+    (source / "config.json").write_text(json.dumps(config | {"_name_or_path": str(source)}))
+    keys = ["encoder", "tuned_encoder"] if name == "consensus" else ["encoder"]
+    method = make_method(name, encoder_pretrained=True, **changes, **dict.fromkeys(keys, source))
+    method.train(task)
+    (folder := tmp_path / "model").mkdir()
+    method.save(folder)
+    shutil.rmtree(source)
+    assert not [f for f in folder.rglob("*.*") if b"private" in f.read_bytes()]
+    copy = make_method(name, encoder_pretrained=True, **changes, **dict.fromkeys(keys, "private"))
+    copy.load(folder)
+    assert copy.generate(task.validation) == method.generate(task.validation)
