@@ -101,7 +101,7 @@ _BOXES = re.compile(
     rf"|\({_NAMED_BOXES}\)|{_NAMED_BOXES}"
     rf"|\[?{_POINT}, ?{_POINT}\]?|\[SEG\]"
     # Four small whole numbers in round brackets are ribs.
-    rf"|\((?=[^)]{0, 40}(?:\d\.\d|[2-9]\d|\d{{3}})){_COORDINATE}(?:,{_COORDINATE}){{3}}\)"
+    rf"|\((?=[^)]{{0,40}}(?:\d\.\d|[2-9]\d|\d{{3}})){_COORDINATE}(?:,{_COORDINATE}){{3}}\)"
 )
 _GROUNDING_TAG = re.compile(
     r"<\|?/?(?:obj|object|object_ref|ref|phrase|grounding|b?box|points?|delimiter_of_multi_objects)"

@@ -386,6 +386,9 @@ def _refuse_near_matches(
     ours: list[Key], theirs: list[Key], path: Path, named: bool, numbered: bool
 ) -> None:
     """Order and row numbers are not trusted beside columns that contradict them."""
+    if ours and theirs and len(ours[0].values) == len(theirs[0].values) and not (named or numbered):
+        # Shuffled row numbers resemble any ids that count, and are left to `check_order`.
+        ours = [key for key in ours if key.name in IDS or key.counts_rows or not key.row_numbers]
     if not (ours and theirs):
         return
     for spelling in (None, *SPELLINGS):

@@ -248,7 +248,8 @@ def _references(whole: Table, reading: Reading, taken: Sequence[str] = ()) -> Re
     texts, prompts = _read_side(table, columns, "reference")
     texts, source = _cleaned(table, columns, texts, prompts, reading, are_references=True)
     named = named_key(table, reading.reference_id_column or reading.id_column)
-    if not named and (option := reading.reference_id_column or (taken and reading.id_column)):
+    option = reading.reference_id_column or (reading.id_column if taken else None)
+    if option and not named:
         raise table.lacks(option)
     name = named.name if named else _id_column(table)
     ids = table.ids(name) if name else None

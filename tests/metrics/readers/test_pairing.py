@@ -509,3 +509,8 @@ def test_patients_are_read_and_a_row_without_one_stands_alone(tmp_path):
     first, second, *others = read_references(tmp_path / "r.csv", Reading()).patients
     assert first == second == "7"
     assert len({first, *others}) == 3
+
+
+def test_row_numbers_are_not_taken_for_ids_that_count_from_one(pair):
+    references = ("r.csv", in_order(id=["s1", "s2", "s3", "s4"], report=TRUTH))
+    assert pair("a.jsonl", PREDICTIONS["lmms_eval.jsonl"], references) == RIGHT
