@@ -248,7 +248,9 @@ class Scorer(ReferenceSet):
                 }
                 yield place, fields | vars(verdict)
 
-        slices = [{"by": b, "slice": k, "samples": int(m.sum())} for (b, k), m in masks.items()]
+        slices: list[dict[str, Any]] = [
+            {"by": b, "slice": k, "samples": int(m.sum())} for (b, k), m in masks.items()
+        ]
         return (
             [Difference(**fields) for _, fields in tested(range(1))],
             [SliceDifference(**f, **slices[at - 1]) for at, f in tested(range(1, len(before)))],

@@ -58,7 +58,7 @@ function differenceTable(name, differences) {
       cell(differenceSpan(each)),
       cell(numberText(each.ours)),
       cell(numberText(each.theirs)),
-      cell(numberText(each.p)),
+      cell(each.p !== null && each.p < 0.001 ? "<0.001" : numberText(each.p)),
       cell(numberText(each.detectable)),
     );
   });
