@@ -253,7 +253,7 @@ class Taken:
     """The number of studies in `whole`."""
     rows: NDArray[np.int64]
 
-    def __call__(self, runtime: Runtime, version: object = None) -> Studies:
+    def __call__(self, runtime: Runtime) -> Studies:
         return self.whole(runtime).take(self.rows)
 
 

@@ -90,9 +90,3 @@ def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
         return load(path.read_bytes())
     except SafetensorError as error:
         raise InputError(f"{path} is damaged: {one_line(error)}") from error
-
-
-def cached_array(*arguments: Any) -> NDArray[Any]:
-    from metrics.base import cache
-
-    return cache.cached_array(*arguments)
