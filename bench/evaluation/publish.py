@@ -1,2 +1,2 @@
 # FORWARD
-from bench.report.publish import write_markdown, write_new_ablation, write_slices  # noqa: F401
+from bench.report.publish import write_markdown, write_new_ablation  # noqa: F401

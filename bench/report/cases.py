@@ -17,7 +17,6 @@ from bench.runs.results import check_predictions
 from leaderboards.record import Record
 from leaderboards.render.page.data import Case, Cases, Reading, Report
 from leaderboards.rows import MARK, Board, Row
-from leaderboards.tables.ranking import ranked_metrics
 from leaderboards.tables.table import chart_name
 from methods.interface import Runtime
 from metrics.base.cache import cache_folder
@@ -54,7 +53,7 @@ def make_cases(
         check_predictions(folder, split.ids)
         texts.append(folder.read_predictions(split.ids))
         scores.append(_study_scores(board, row, folder, scorer, texts[-1]))
-    metrics = [name for name in ranked_metrics(board) if any(name in own for own in scores)]
+    metrics = [name for name in board.ranked_metrics if any(name in own for own in scores)]
 
     def readings(place: int) -> list[Reading]:
         return [
@@ -135,7 +134,7 @@ def _study_scores(
     board: Board, row: Row, folder: RunFolder, scorer: Scorer, reports: Sequence[str]
 ) -> dict[str, list[float | None]]:
     """Those of the ranking's scores that can be had for each study of a row's first seed.
-    `scorer` has the board's protocol and the `_QUICK`."""
+    `scorer` has the board's protocol and the `_QUICK` metrics."""
     # From the whole split's statistics, since CIDEr weighs words by all of the references.
     quick = {
         name: values.tolist()
@@ -143,7 +142,7 @@ def _study_scores(
         for name, values in statistic.finish(statistic.rows).items()
     }
     found = {}
-    for name in ranked_metrics(board):
+    for name in board.ranked_metrics:
         column = board.columns.get(name)
         if column is None or column.metric in _FROM_LABELS:
             continue

@@ -164,10 +164,3 @@ def _export(records: Mapping[Path, Record], plans: Mapping[str, Path], target: P
         name = folder_name(record.method, record.dataset.name, key, *seed)
         place = target / folder_name(record.origin) if record.origin else target
         write_bytes(place / name / FILE_NAME, path.read_bytes())
-
-
-def write_slices(
-    folders: Sequence[Path], out: Path, by: Sequence[str], rank_by: str | None, data: Path | None
-) -> list[Table]:
-    records = find_records(folders)
-    return _write_slices(out, make_boards(records.values(), rank_by), records, by, data)

@@ -17,14 +17,10 @@ from metrics.clinical.labels import Labeler
 from metrics.core.signature import parts, text_fingerprint
 
 
-def reopen(
-    records: Sequence[Record],
-    folders: Sequence[RunFolder],
-    data: Path | None,
-    may_download: bool = False,
-) -> Dataset:
+def reopen(records: Sequence[Record], folders: Sequence[RunFolder], data: Path | None) -> Dataset:
     """The dataset of records with one signature, from `data` or from where one of `folders` found
-    it. It is an error if its references are no longer those that were scored."""
+    it. It is an error if its references are no longer those that were scored. Nothing is
+    downloaded."""
     facts, signature = records[0].dataset, records[0].signature
     sources = [f.read_source() for f in folders if f.config.exists() or f.source.exists()]
     sources.sort(key=lambda each: (not (each.data and Path(each.data).exists()), not each.data))
@@ -32,7 +28,7 @@ def reopen(
     path = data.expanduser() if data else Path(source.data) if source.data else None
     if path and not data and not path.exists():
         raise InputError(f"the data of {facts.name} is no longer at {path}; give --data PATH")
-    if facts.name == "iu_xray" and not may_download:
+    if facts.name == "iu_xray":
         _refuse_download(path, source)
     source = replace(source, folds=facts.folds, fold=facts.fold)
     dataset = source.load(None if facts.synthetic else path)
