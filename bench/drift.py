@@ -229,7 +229,7 @@ def check(
         write_text(junit, _junit([Check("check", "results", "it did not finish")]))
     records = find_records(results)
     baseline = _with_options(_read(file), tolerance, metrics)
-    rows, checks = _named_rows(records, baseline), []
+    rows, checks = _named_rows(records, baseline), list[Check]()
     notes = [
         f"{name} is not in the baseline, so it is not checked."
         for name in rows
@@ -270,6 +270,7 @@ def _check_row(
     row = replace(row, records=tuple(shared))
     is_same = all(r.predictions_digest == expected.reports.get(str(r.seed), "") for r in shared)
     is_same = is_same and row.first.predictions_digest is not None
+    now = _machine(row.first)
     exact = EXACT if row.first.preset is None else ROUNDING if is_same else None
     wanted = [m for m, bounds in expected.metrics.items() if _is_named(m, bounds, baseline.metrics)]
     if exact is None and baseline.metrics is None:
@@ -280,15 +281,19 @@ def _check_row(
     if exact is None and not expected.reports:
         notes.append(f"The baseline of {name} holds no measure of noise; --update adds one.")
     elif exact is None:
-        now = _machine(row.first)
         where = f"The baseline ran on {expected.machine}, and this on {now}."
         if now == expected.machine:
-            where = f"Both ran on {now}."
+            where = f"Both ran on {now}. On a CPU, that points to the code or a library."
         notes.append(f"{name} wrote other reports than for the baseline. {where}")
-    for metric in wanted:
-        yield _check_score(
-            row, metric, expected.metrics[metric], is_whole, exact, baseline.tolerance
-        )
+    checks = [
+        _check_score(row, metric, expected.metrics[metric], is_whole, exact, baseline.tolerance)
+        for metric in wanted
+    ]
+    # Training that is this unstable can take any score of the row far beyond its own noise.
+    is_unstable = any((each.noise or 0) > (each.tolerance or 0) for each in checks)
+    for each in checks:
+        is_unclear = each.problem == MOVED and is_unstable and now != expected.machine
+        yield replace(each, problem=NOISY) if is_unclear else each
 
 
 def _check_score(

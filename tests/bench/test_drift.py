@@ -93,6 +93,16 @@ def test_other_reports_may_move_a_score_a_little_if_its_noise_is_small(gate, sha
     assert ("OMP_NUM_THREADS" in said) == shown.startswith("Cannot")
 
 
+def test_an_unstable_training_on_another_machine_is_not_called_drift(gate):
+    first = record("a", 30)
+    halved = rewritten(first, -0.5, noise=0.1)
+    elsewhere = replace(halved, hardware={"device": "cpu", "threads": 2})
+    assert gate([first], [halved], 1).out.startswith("Drift")
+    said = gate([first], [elsewhere], 1).out
+    assert said.startswith("Cannot tell drift from noise")
+    assert "threads 2" in " ".join(said.split())
+
+
 def test_noise_is_measured_on_the_studies_whose_reports_changed(gate):
     assert (
         "No drift"
