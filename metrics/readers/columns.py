@@ -17,6 +17,7 @@ _log = logging.getLogger(__name__)
 
 FLAGS: dict[Side, str] = {"prediction": "--column", "reference": "--reference-column"}
 NEARLY_ALL = 0.8
+_NO_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 _TRUTHS = ("reference", "label")
 
 
@@ -38,7 +39,10 @@ class Choice:
 
 def plain(text: str) -> str:
     """A report's letters alone, which cleaning and tokenising leave as they were."""
-    return re.sub(r"[\W\d_]+", "", text.lower().replace("<unk>", ""))
+    text = text.lower().replace("<unk>", "")
+    if text.isascii():  # the same, and much faster
+        return text.encode().translate(None, _NO_LETTERS).decode()
+    return re.sub(r"[\W\d_]+", "", text)
 
 
 def choose_column(

@@ -341,6 +341,8 @@ def _without_headed_reasoning(text: str) -> str:
 
 
 def _without_grounding(text: str) -> str:
+    if not re.search(r"[<\[{]|\( ?\.?\d", text):
+        return text
     return _cut(_GROUNDING_TAG, _cut(_BOXES, text))
 
 

@@ -111,7 +111,8 @@ def find_missing(texts: Sequence[str]) -> dict[int, str]:
 
 def observes(text: str) -> bool:
     """Whether lower-case `text` says anything of a chest, outside advice and examples."""
-    for clause in _CLAUSE.split(text):
+    while text:  # a report's first clause nearly always settles it
+        clause, text = [*_CLAUSE.split(text, maxsplit=1), ""][:2]
         if _LESSON.search(clause):
             break
         if _OBSERVATION.search(clause) and not _ADVICE.search(clause):
