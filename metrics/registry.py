@@ -119,11 +119,11 @@ def available() -> dict[str, str]:
 
 @cache
 def default_columns() -> dict[str, Column]:
-    """The outputs of the usual five metrics, signed as in records that hold no such signatures."""
+    """The outputs of the usual five metrics."""
     return {
         name: column
         for entry in find_all(DEFAULT)
-        for name, column in entry.columns(f"metric:{entry.name}|version:1").items()
+        for name, column in entry.columns(entry.signature).items()
     }
 
 

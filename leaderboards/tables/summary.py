@@ -138,11 +138,3 @@ def _verdict(row: Difference, outputs: Mapping[str, Column]) -> str:
         return "not significant"
     word = "better" if (row.difference > 0) == outputs[row.metric].higher_is_better else "worse"
     return word if row.system_seeds else f"these reports are {word}"
-
-
-def difference_cells(row: Difference) -> list[Cell]:
-    return difference_row(row)[:-1]
-
-
-def holm_note(differences: Sequence[Difference], kind: str) -> str:
-    return f"Holm's correction covers all {len(differences)} {kind}."
