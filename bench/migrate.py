@@ -23,8 +23,7 @@ from filelock import FileLock, Timeout
 from leaderboards.record import FILE_NAME, FORMAT_VERSION, Record
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_json
-from metrics.base.storage import content_digest, digest, replacing, write_bytes, write_json
-from metrics.base.typed import convert
+from metrics.base.storage import content_digest, convert, digest, replacing, write_bytes, write_json
 from metrics.core.scores import Column
 from metrics.registry import default_columns
 
@@ -68,7 +67,9 @@ def _current(path: Path, kind: str, fault: str = "is damaged") -> Json:
 
 
 def _is_old(path: Path, kind: str) -> bool:
-    return path.is_file() and _stored(path, kind)["format_version"] < FORMAT_VERSION
+    with suppress(InputError):  # a damaged file is left alone, and named by whatever needs it
+        return path.is_file() and _stored(path, kind)["format_version"] < FORMAT_VERSION
+    return False
 
 
 # Each kind of JSON file
@@ -265,6 +266,8 @@ def model(run: Path) -> tuple[Path, Json] | None:
     if (run / _STAGED / _CARD).is_file():
         return run / _STAGED, _stored(run / _STAGED / _CARD, "Card")
     if (card := _card(run)) is None:
+        if _is_old(run / "config.json", "RunConfig") and (run / "state.json").exists():
+            _stored(run / "state.json", "RunState")  # so that damage does not pass for untrained
         return None
     if not _completed_files(run, card):
         return run, card
@@ -378,7 +381,7 @@ def upgrade(run: Path, shareable: Callable[[Json], Json]) -> None:
             with suppress(*_DAMAGE):  # which resuming will name
                 _upgrade_checkpoint(file)
     for file, kind in _json_files(run):
-        with suppress(InputError):  # a damaged file stays, and is named by whatever needs it
+        with suppress(InputError):  # as in `_is_old`
             if _is_old(file, kind):
                 write_json(file, _current(file, kind))
     if (staged / _CARD).exists():

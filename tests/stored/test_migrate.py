@@ -120,6 +120,26 @@ def test_an_upgrade_does_not_hide_damage(tmp_path):
     assert (run / "result.json").read_text() == "{"
 
 
+def test_a_damaged_state_is_named_and_can_still_be_mended(tmp_path):
+    run = copied(RUNS["late, evaluated"], tmp_path)
+    before, state = opened(run), (run / "state.json").read_bytes()
+    (run / "state.json").write_text("{")
+    with pytest.raises(InputError, match=r"state\.json"):
+        migrate.model(run)
+    upgrade(run)
+    (run / "state.json").write_bytes(state)
+    upgrade(run)
+    assert opened(run) == before
+
+
+def test_an_upgrade_does_not_sign_a_damaged_checkpoint(tmp_path):
+    run = copied("format-1-late/runs/kb_align-custom-4f0fc4743f-seed1", tmp_path)
+    file = run / "checkpoint" / "last.safetensors"
+    file.write_bytes(damaged := file.read_bytes()[:-4] + b"oops")
+    upgrade(run)
+    assert file.read_bytes() == damaged
+
+
 @pytest.mark.parametrize("name", ["../theirs.txt", "predictions.jsonl"])
 def test_a_list_of_files_cannot_reach_beyond_the_model(name, tmp_path):
     run = copied(RUNS["late, evaluated"], tmp_path)
