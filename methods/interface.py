@@ -180,6 +180,8 @@ class Method(ABC, Generic[ConfigT]):
     """Whether `train` and `generate` must be called on every rank under torchrun."""
     inputs: ClassVar[Set[str]] = PIXELS
     """What it is given of each study: a set of `pixels`, `originals`, `indication` and `prior`."""
+    quotes: Mapping[str, str] = {}
+    """The training reports of `quoted_ids`, by id, while a loaded model is still in its run."""
 
     def __init__(self, config: ConfigT, runtime: Runtime | None = None) -> None:
         self.config = config
@@ -262,6 +264,11 @@ class Method(ABC, Generic[ConfigT]):
     def describe(self) -> dict[str, Any]:
         """Facts for the result record, as JSON values; `parameters` is shown in tables."""
         return {}
+
+    def quoted_ids(self) -> Sequence[str]:
+        """The training studies whose reports only `evidence` needs. The run keeps those outside
+        the model, which can then be shared without them."""
+        return ()
 
     @property
     def holds_reports(self) -> bool:

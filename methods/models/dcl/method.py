@@ -24,6 +24,7 @@ from methods.neural.network import Encoder, Network
 from methods.neural.vocabulary import Vocabulary
 from metrics.clinical.labels import present
 
+_NOT_KEPT = "(kept with the run, and not in its model)"
 Mask = NDArray[np.bool_]
 _FIXED_EDGES = fixed_graph().adjacency[0]
 
@@ -41,9 +42,8 @@ class DCL(NeuralMethod[DCLConfig]):
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         return dcl_preset(preset, dataset)
 
-    @property
-    def holds_reports(self) -> bool:
-        return self.config.graph == "dynamic" or super().holds_reports
+    def quoted_ids(self) -> list[str]:
+        return [entry["id"] for entry in self.assets.get("reports", {}).values()]
 
     def _in_batch_losses(self) -> dict[str, str]:
         return {"matching": "irm=false"} if self.config.irm else {}
@@ -107,7 +107,7 @@ class DCL(NeuralMethod[DCLConfig]):
             self.assets["diagnostics"] = self._diagnose(task, task.validation_reports)
         if self.network.dynamic:
             self.assets["reports"] = {
-                str(row): {"id": task.ids[row], "report": task.reports[row]}
+                str(row): {"id": task.ids[row]}
                 for row in sorted(set(self.network.retrieval.rows.tolist()) - {EMPTY})
             }
 
@@ -124,11 +124,12 @@ class DCL(NeuralMethod[DCLConfig]):
         )
         added = evidence["adjacency"].triu(1)
         added[:base, :base] &= ~_FIXED_EDGES
+        found = [
+            self.assets["reports"][str(row)] for row in evidence["rows"].tolist() if row != EMPTY
+        ]
         return {
             "retrieved": [
-                self.assets["reports"][str(row)]
-                for row in evidence["rows"].tolist()
-                if row != EMPTY
+                {"report": self.quotes.get(each["id"], _NOT_KEPT)} | each for each in found
             ],
             "nodes": [
                 {"name": name, "level": LEVELS[level], "added": slot >= base}

@@ -164,3 +164,16 @@ def test_the_explanation_has_the_triplets_behind_each_new_node(task):
     assert added
     assert added <= {name for triplet in evidence["triplets"] for name in triplet[::2]}
     assert {relation for _, relation, _ in evidence["triplets"]} <= set(RELATIONS)
+
+
+def test_retrieved_reports_are_quoted_from_the_run_and_not_saved(task, tmp_path):
+    method = make_method("dcl", epochs=1, max_length=5)
+    method.train(task)
+    method.save(tmp_path)
+    saved = (tmp_path / "model.json").read_text()
+    assert not [report for report in task.reports if report in saved]
+    reports = dict(zip(task.ids, task.reports, strict=True))
+    method.quotes = {name: reports[name] for name in method.quoted_ids()}
+    retrieved = method.generate(task.validation.take([0]))[0].evidence["retrieved"]
+    assert len(retrieved) == 3
+    assert all(each["report"] == reports[each["id"]] for each in retrieved)
