@@ -14,21 +14,21 @@ from methods.interface import Prediction, Studies, Task
 from methods.models.retrieval import editing
 from methods.models.retrieval.classifier import Classifier, ClassifierConfig
 from methods.models.retrieval.nearest import PooledMethod, unit_vectors
-from methods.models.retrieval.selection import expected_similarities, fit_similarities, shortlist
+from methods.models.retrieval.selection import (
+    SelectionConfig,
+    expected_similarities,
+    fit_similarities,
+    shortlist,
+)
 from methods.neural.batches import warm_stem
 from methods.vision.config import COMPACT_ENCODER, TuningConfig
 from methods.vision.tuning import tuning_precision
 from methods.wording import STATEMENTS
-from metrics.base.settings import setting
 
 
 @dataclass(frozen=True)
-class ConsensusConfig(ClassifierConfig):
-    gamma: float = setting(1.0, "sharpness of the kernel exp(gamma × (cosine − 1))", 0.01, 50)
-    ridge: float = setting(10.0, "regularisation; more gives fewer, safer reports", 0.001)
-    overlap: float = setting(1.5, "weight of n-gram overlap beside CIDEr in the similarity", 0)
-    candidates: int = setting(3000, "training reports to choose from, the most frequent first", 1)
-    landmarks: int = setting(3000, "training studies that a new one is compared with", 1)
+class ConsensusConfig(SelectionConfig, ClassifierConfig):
+    """The settings of its encoders, and of its choice among reports."""
 
 
 ConsensusConfigT = TypeVar("ConsensusConfigT", bound=ConsensusConfig, default=ConsensusConfig)
@@ -141,14 +141,8 @@ class Consensus(PooledMethod[ConsensusConfigT]):
 
 
 @dataclass(frozen=True)
-class GuidedConfig(ConsensusConfig):
-    sensitivity: float = setting(
-        1.5,
-        "state each finding this many times as often as training does; more trades text for F1",
-        0,
-        trains=False,
-    )
-    classifier_ridge: float = setting(5.0, "regularisation of the logistic regressions", 0.001)
+class GuidedConfig(editing.EditingConfig, ConsensusConfig):
+    """Those of `consensus`, and of the edit that states findings."""
 
 
 class Guided(Consensus[GuidedConfig]):

@@ -1,6 +1,7 @@
 """Classifiers of findings, and the edit that makes a chosen report state what they see."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,21 @@ from sklearn.linear_model import LogisticRegression
 
 from methods.interface import Prediction
 from methods.wording import STATEMENTS, rewrite
+from metrics.base.settings import Config, setting
 from metrics.clinical.labels import LABELS
 
 Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class EditingConfig(Config):
+    sensitivity: float = setting(
+        1.5,
+        "state each finding this many times as often as training does; more trades text for F1",
+        0,
+        trains=False,
+    )
+    classifier_ridge: float = setting(5.0, "regularisation of the logistic regressions", 0.001)
 
 
 def with_statements(reports: Sequence[str]) -> list[str]:

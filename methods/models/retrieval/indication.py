@@ -13,9 +13,13 @@ from sklearn.preprocessing import normalize
 from methods.interface import Prediction, Studies, Task
 from methods.models.baselines import Copier
 from methods.models.retrieval import editing
-from methods.models.retrieval.selection import expected_similarities, fit_similarities, shortlist
+from methods.models.retrieval.selection import (
+    SelectionConfig,
+    expected_similarities,
+    fit_similarities,
+    shortlist,
+)
 from methods.wording import STATEMENTS
-from metrics.base.settings import Config, setting
 from metrics.base.storage import load_arrays, save_arrays
 
 # Words are hashed, so that a saved model holds no indication.
@@ -23,14 +27,8 @@ _WORDS = HashingVectorizer(n_features=1024, alternate_sign=False, binary=True, n
 
 
 @dataclass(frozen=True)
-class IndicationConfig(Config):
-    gamma: float = setting(1.0, "as for consensus: sharpness of the kernel", 0.01, 50)
-    ridge: float = setting(10.0, "as for consensus: regularisation", 0.001)
-    overlap: float = setting(1.5, "as for consensus: weight of n-gram overlap", 0)
-    candidates: int = setting(3000, "as for consensus: training reports to choose from", 1)
-    landmarks: int = setting(3000, "as for consensus: training studies to compare with", 1)
-    sensitivity: float = setting(1.5, "as for guided: how often to state findings", 0, trains=False)
-    classifier_ridge: float = setting(5.0, "as for guided: the classifiers' regularisation", 0.001)
+class IndicationConfig(editing.EditingConfig, SelectionConfig):
+    """Those of `guided`, without its encoders."""
 
 
 class Indication(Copier[IndicationConfig]):

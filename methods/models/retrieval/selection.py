@@ -4,12 +4,13 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from methods.interface import Runtime, Task
+from metrics.base.settings import Config, setting
 from metrics.text.similarity import Similarity
 
 _BLOCK, _PREDICTED_BLOCK = 1024, 256
@@ -65,15 +66,13 @@ def _kernel(rows: Floats, columns: Floats, gamma: float) -> Floats:
     return np.exp(gamma * (rows.astype(np.float64) @ columns.T - 1))
 
 
-class SelectionSettings(Protocol):
-    @property
-    def gamma(self) -> float: ...
-    @property
-    def ridge(self) -> float: ...
-    @property
-    def overlap(self) -> float: ...
-    @property
-    def landmarks(self) -> int: ...
+@dataclass(frozen=True)
+class SelectionConfig(Config):
+    gamma: float = setting(1.0, "sharpness of the kernel exp(gamma × (cosine − 1))", 0.01, 50)
+    ridge: float = setting(10.0, "regularisation; more gives fewer, safer reports", 0.001)
+    overlap: float = setting(1.5, "weight of n-gram overlap beside CIDEr in the similarity", 0)
+    candidates: int = setting(3000, "training reports to choose from, the most frequent first", 1)
+    landmarks: int = setting(3000, "training studies that a new one is compared with", 1)
 
 
 def shortlist(texts: Sequence[str], count: int) -> list[str]:
@@ -86,7 +85,7 @@ def fit_similarities(
     task: Task,
     vectors: NDArray[np.float32],
     candidates: Sequence[str],
-    config: SelectionSettings,
+    config: SelectionConfig,
     runtime: Runtime,
 ) -> dict[str, NDArray[Any]]:
     """The arrays that `expected_similarities` takes."""
