@@ -273,7 +273,7 @@ def _check_row(
     now = _machine(row.first)
     exact = EXACT if row.first.preset is None else ROUNDING if is_same else None
     wanted = [m for m, bounds in expected.metrics.items() if _is_named(m, bounds, baseline.metrics)]
-    if exact is None and baseline.metrics is None:
+    if exact is None and expected.reports and baseline.metrics is None:
         columns = row.first.columns
         lesser = [m for m in wanted if row.mean(m) is not None and not columns[m].headline]
         lesser = [m for m in lesser if expected.metrics[m].tolerance is None]

@@ -34,7 +34,7 @@ def check(
         rows = tools.update_baseline(
             results, baseline, prune=prune, tolerance=tolerance, metrics=metrics
         )
-        print(f"Wrote {baseline}, with {len(rows)} rows.")
+        print(f"Wrote {baseline}, with {len(rows)} row{'s' * (len(rows) > 1)}.")
         return
     if prune:
         raise InputError("--prune goes with --update")
