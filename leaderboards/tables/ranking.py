@@ -38,10 +38,6 @@ GAIN_NOTE = (
 )
 
 
-def ranked_metrics(board: Board) -> list[str]:
-    return board.ranked_metrics
-
-
 def ranking(board: Board) -> Table:
     metrics = board.ranked_metrics
     ranked = board.heading(board.rank_by)
