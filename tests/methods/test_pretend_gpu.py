@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from methods import Runtime
+from methods import Runtime, device
 from methods.device import has_bf16
 from methods.models.dcl.contrastive import Queue
 from methods.neural import batches
 from methods.neural.network import Network
 from methods.registry import available, find
-from methods.training import device
 from methods.training.loop import Trainer
 from methods.vision.config import COMPACT_ENCODER
 from tests.pretend_gpu import pretend_gpu

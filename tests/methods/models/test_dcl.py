@@ -158,7 +158,7 @@ def test_retrieval_precision_and_its_chance():
 
 def test_the_explanation_has_the_triplets_behind_each_new_node(task):
     method, _ = filled(task, max_length=4)
-    method.assets["reports"] = dict.fromkeys(map(str, range(len(task.ids))))
+    method.assets["reports"] = {row: {"id": row} for row in map(str, range(len(task.ids)))}
     evidence = method.generate(task.validation.take([0]))[0].evidence
     added = {node["name"] for node in evidence["nodes"] if node["added"]}
     assert added

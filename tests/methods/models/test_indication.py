@@ -29,7 +29,7 @@ def test_it_states_the_finding_that_the_indication_gives_away(tmp_path):
     assert any(truth)
     assert enlarged(list(bench.load_run(folder).predictions.values()))[1:] == truth
     assert record.inputs == ["indication"]
-    assert not [file for file in folder.iterdir() if b"ankles" in file.read_bytes()]
+    assert not [file for file in folder.rglob("*.*") if b"ankles" in file.read_bytes()]
 
 
 def test_a_dataset_without_indications_is_refused(tmp_path):

@@ -145,9 +145,9 @@ def test_a_finished_run_is_calibrated_without_training_again(bench, small_phanto
     bench(*run, "--out", "alone", "--set", "decoding=findings")
 
     reused, alone = (
-        next((tmp_path / out).rglob("findings.json")).parent for out in ("shared", "alone")
+        next((tmp_path / out).rglob("findings.json")).parents[1] for out in ("shared", "alone")
     )
-    for file in ("predictions.jsonl", "probabilities.jsonl", "findings.json"):
+    for file in ("predictions.jsonl", "probabilities.jsonl", "model/findings.json"):
         assert (reused / file).read_text() == (alone / file).read_text()
     assert {path.name for path in reused.iterdir()} == {path.name for path in alone.iterdir()}
     assert "findings.json" in json.loads((reused / "state.json").read_text())["files"]
