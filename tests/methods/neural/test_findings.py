@@ -150,5 +150,5 @@ def test_a_finished_run_is_calibrated_without_training_again(bench, small_phanto
     for file in ("predictions.jsonl", "probabilities.jsonl", "model/findings.json"):
         assert (reused / file).read_text() == (alone / file).read_text()
     assert {path.name for path in reused.iterdir()} == {path.name for path in alone.iterdir()}
-    assert "findings.json" in json.loads((reused / "state.json").read_text())["files"]
+    assert "findings.json" in json.loads((reused / "model/card.json").read_text())["files"]
     assert results(reused)[0]["details"] == results(alone)[0]["details"]
