@@ -189,8 +189,7 @@ def _suits_imagenet(encoder: str, side: int) -> bool:
     """An unlisted model of the hub counts as unsuited, since only the network could tell."""
     if encoder in _IMAGENET_ENCODERS:  # the presets', so that their records open without torch
         return True
-    from methods.vision.backbones import timm_source
-    from methods.vision.encoders import Conventions, ImageEncoder
+    from methods.vision.encoders import Conventions, ImageEncoder, timm_source
 
     with suppress(InputError):
         if timm_source(encoder) or Path(encoder).is_dir():
@@ -246,7 +245,8 @@ def _rename(run: Path, name: str) -> None:
 # A run's model, whose files lay among the run's own
 
 _CARD, _STAGED = "card.json", "model-being-upgraded"
-_BESIDE_THE_MODEL = ("training-images.safetensors", "HOLDS_TRAINING_REPORTS.txt")
+_MARK = "HOLDS_TRAINING_REPORTS.txt"
+_BESIDE_THE_MODEL = ("training-images.safetensors", _MARK)
 _OF_THE_RUN = {
     *("config.json", "state.json", "log.jsonl", "error.txt", "checkpoint", "tensorboard"),
     *("predictions.jsonl", "probabilities.jsonl", "raw-answers.jsonl", "unfinished-predictions"),
@@ -367,6 +367,22 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, partial)
 
 
+def _without_quotes(run: Path, card: Json, staged: Path) -> Json:
+    """DCL's model held the text of the reports that it retrieves, which is now the run's."""
+    file = staged / "model.json"
+    is_dcl = card["method"] in ("dcl", "dcl_base") and file.is_file()
+    if not is_dcl or content_digest(file) != card["files"].get(file.name):
+        return card
+    with suppress(InputError, *_DAMAGE):  # which loading the model will name
+        stored = read_json(file)
+        quotes = {each["id"]: each.pop("report") for each in stored["assets"]["reports"].values()}
+        write_json(run / "quoted-reports.json", quotes)
+        write_json(file, stored)
+        if card["config"].get("decoding") != "findings":
+            (staged / _MARK).unlink(missing_ok=True)
+    return card | {"files": card["files"] | {file.name: content_digest(file)}}
+
+
 def upgrade(run: Path, shareable: Callable[[Json], Json]) -> None:
     """Store a folder in today's format. Hold its lock. `shareable` takes the paths out of a card.
 
@@ -375,7 +391,8 @@ def upgrade(run: Path, shareable: Callable[[Json], Json]) -> None:
     """
     staged = run / _STAGED
     if not (staged / _CARD).exists() and (card := _card(run)):
-        write_json(staged / _CARD, shareable(_gather(run, card, staged, _copy)))
+        card = _gather(run, card, staged, _copy)
+        write_json(staged / _CARD, shareable(_without_quotes(run, card, staged)))
     if _is_old(run / "config.json", "RunConfig"):
         for file in sorted(run.glob("checkpoint/*.safetensors")):
             with suppress(*_DAMAGE):  # which resuming will name

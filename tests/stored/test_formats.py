@@ -1,6 +1,7 @@
 """What a release stored must open in every later one. A folder here is never made again.
 
-`format-1` is from commit 8e05f90, and `format-1-late` from 5a65267. Their data is `write_data`'s.
+`format-1` is from commit 8e05f90, `format-1-late` from 5a65267, and `format-2` from release 0.3.0.
+Their data is that of `write_data`.
 """
 
 import json
@@ -14,7 +15,9 @@ from PIL import Image
 from bench import load_run, read_results
 from leaderboards.rows import make_boards
 
-EARLY, LATE = (Path(__file__).parent / name for name in ("format-1", "format-1-late"))
+STORED = Path(__file__).parent
+EARLY, LATE, SECOND = STORED / "format-1", STORED / "format-1-late", STORED / "format-2"
+each_release = pytest.mark.parametrize("release", [EARLY, LATE, SECOND], ids=lambda path: path.name)
 DATA = ["--data=data.csv", "--preset=tiny", "--device=cpu"]
 
 
@@ -26,8 +29,7 @@ SMALL = settings(width=8, feedforward=8, decoder_layers=1, max_length=8, epochs=
 SMALL += settings(min_count=1, image_size=32)
 EARLY_RUN = ["run", "--methods=dcl,kb_align", *DATA, *SMALL, "--metrics=bleu,rouge,cider,ce"]
 EARLY_RUN += settings(graph_feedforward=8, kb_size=2, irc="false")
-LATE_RUN = ["run", "--methods=kb_align", *DATA, *SMALL, "--metrics=bleu,ce", "--no-constant"]
-LATE_RUN += settings(kb_size=2, freeze_encoder="true")
+FROZEN = [*DATA, *SMALL, *settings(freeze_encoder="true"), "--metrics=bleu,ce", "--no-constant"]
 ABLATION = """
 title = "Sizes"
 method = "nearest"
@@ -90,21 +92,31 @@ def test_finished_runs_are_kept_and_an_unfinished_one_resumes(bench, stored):
 
 
 @pytest.mark.slow
-def test_a_resumed_run_ends_as_it_would_have(bench, stored):
-    runs = stored(LATE / "runs")
-    said = bench(*LATE_RUN, "--seeds=0,1").err
+@pytest.mark.parametrize(
+    ("release", "method"),
+    [(LATE, ["--methods=kb_align", "--set=kb_size=2"]), (SECOND, ["--methods=kb_base"])],
+)
+def test_a_resumed_run_ends_as_it_would_have(release, method, bench, stored):
+    runs = stored(release / "runs")
+    said = bench("run", *method, *FROZEN, "--seeds=0,1").err
     assert "resuming at step 2 of 4" in said
     assert said.count("epoch 2/2") == 1
     found = lines(next(runs.glob("*-seed1")) / "log.jsonl")
-    for epoch, wanted in zip(found, lines(LATE / "uninterrupted-log.jsonl"), strict=True):
+    for epoch, wanted in zip(found, lines(release / "uninterrupted-log.jsonl"), strict=True):
         assert epoch["loss"] == pytest.approx(wanted["loss"], rel=1e-4)
 
 
 @pytest.mark.parametrize(
-    "name", ["format-1/runs/dcl-*", "format-1-late/runs/kb*0", "format-1-late/findings/kb*"]
+    "name",
+    [
+        "format-1/runs/dcl-*",
+        "format-1-late/runs/kb*0",
+        "format-1-late/findings/kb*",
+        "format-2/runs/*0",
+    ],
 )
 def test_a_model_writes_what_it_wrote_before_and_after_its_upgrade(name, bench, stored, tmp_path):
-    (source,) = EARLY.parent.glob(name)
+    (source,) = STORED.glob(name)
     runs = stored(source.parent)
     folder, rows = runs / source.name, lines(source / "predictions.jsonl")
 
@@ -119,7 +131,7 @@ def test_a_model_writes_what_it_wrote_before_and_after_its_upgrade(name, bench, 
     assert written(folder) == written(alone) == [row["report"] for row in rows]
 
 
-@pytest.mark.parametrize("release", [EARLY, LATE], ids=["early", "late"])
+@each_release
 def test_reading_records_and_baselines_writes_nothing(release, bench, stored):
     runs = stored(release / "runs")
     before = contents(runs)
@@ -134,8 +146,9 @@ def test_reading_records_and_baselines_writes_nothing(release, bench, stored):
     assert contents(runs) == before
 
 
-def test_an_evaluation_is_not_made_again(bench, stored):
-    folder = next(stored(LATE / "runs").glob("*-seed0"))
+@pytest.mark.parametrize("release", [LATE, SECOND])
+def test_an_evaluation_is_not_made_again(release, bench, stored):
+    folder = next(stored(release / "runs").glob("*-seed0"))
     (file,) = folder.glob("evaluations/*/predictions.jsonl")
     made, before = file.stat().st_mtime_ns, bleu(folder)
     bench("evaluate", folder, "--data=other.csv", "--metrics=bleu")
@@ -173,7 +186,7 @@ def test_folds_and_sweeps_are_not_trained_again(folder, command, bench, stored):
 
 
 @pytest.mark.usefixtures("no_training")
-@pytest.mark.parametrize("release", [EARLY, LATE], ids=["early", "late"])
+@each_release
 def test_an_ablation_keeps_its_table(release, bench, stored):
     runs = stored(release / "ablation")
     Path("sizes.toml").write_text(ABLATION)

@@ -13,14 +13,15 @@ from metrics import InputError
 from metrics.base.storage import file_digest
 
 STORED = Path(__file__).parent
+DCL = "format-1/runs/dcl-custom-5a1242c95b-seed0"
 RUNS = {
     "early": "format-1/ablation/nearest-custom-ed487c5dd0-seed0",
+    "early, dcl": DCL,
     "early, interrupted": "format-1/runs/kb_align-custom-15248d2633-seed0",
     "early, plug-in": "format-1/plug-ins/runs/Brightness-custom-58a29f88da-seed0",
     "late, evaluated": "format-1-late/runs/kb_align-custom-4f0fc4743f-seed0",
     "late, validated": "format-1-late/sweep/nearest-custom-ed487c5dd0-seed0",
 }
-DCL = "format-1/runs/dcl-custom-5a1242c95b-seed0"
 
 
 def copied(name, out):
@@ -49,7 +50,7 @@ def restored(files, folder):
 
 
 def opened(run):
-    """A run's records and card, and the bytes of its model, however far its upgrade has come."""
+    """A run's records and card, and what its model holds, however far its upgrade has come."""
     names = ("result.json", "validation.json")
     records = [migrate.read_record(p) for name in names for p in sorted(run.rglob(name))]
     model = migrate.model(run)
@@ -59,7 +60,11 @@ def opened(run):
         return records, None
     folder, card = model
     assert card["files"] == {name: file_digest(folder / name) for name in card["files"]} != {}
-    return records, card
+    stored = json.loads((folder / "model.json").read_text())
+    for each in stored.get("assets", {}).get("reports", {}).values():
+        if "report" not in each:
+            each["report"] = json.loads((run / "quoted-reports.json").read_text())[each["id"]]
+    return records, card | {"files": card["files"] | {"model.json": stored}}
 
 
 @pytest.mark.parametrize("kind", RUNS)
@@ -106,6 +111,13 @@ def test_a_users_own_file_stays_out_of_the_model(tmp_path):
     assert {file.stat().st_mode for file in (run / "model").iterdir()} == {
         (run / "notes.txt").stat().st_mode
     }
+
+
+def test_dcls_model_gives_its_reports_to_the_run(tmp_path):
+    upgrade(run := copied(DCL, tmp_path))
+    assert json.loads((run / "quoted-reports.json").read_text())["1"] == "a nodule in the lung ."
+    assert not any(b"nodule in the" in file.read_bytes() for file in (run / "model").iterdir())
+    assert not list(run.rglob("HOLDS_*"))
 
 
 def test_an_upgrade_does_not_hide_damage(tmp_path):
