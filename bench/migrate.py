@@ -100,8 +100,8 @@ def _source(old: Json, path: Path) -> Json:
 
 
 def _config(old: Json, path: Path) -> Json:
-    absent = {"code": None, "seed": 0, "preset": None, "image_side": 256, "image_version": 1}
-    absent |= {"test_images": None, "inputs": ["pixels"], "labeler": "builtin-1"}
+    absent: Json = {"code": None, "seed": 0, "preset": None, "inputs": ["pixels"]}
+    absent |= {"image_side": 256, "image_version": 1, "test_images": None, "labeler": "builtin-1"}
     return absent | _source(old, path)
 
 
