@@ -186,7 +186,7 @@ def _runs(path: Path) -> list[System]:
     found = []
     for inside in map(RunFolder, sorted(path.glob("*/"))):
         if (record := inside.record()) and inside.predictions.exists() and not record.dataset.fold:
-            found.append(System(str(inside.path), [inside.path], (record,)))
+            found.append(System(label(record), [inside.path], (record,)))
         elif not record and inside.config.exists():
             _log.warning(f"{inside.path} has not finished, so it is left out")
     if not found:
