@@ -95,7 +95,7 @@ def train(job: Job) -> None:
     hardware = machine.hardware(data.runtime.device)
     hardware["precision"] = method.precision(experiment.config, data.runtime.device)
     card = _card(job, config, method.describe(), hardware, revisions(experiment.config))
-    finish_model(folder.model, method, task.studies, card)
+    finish_model(folder, method, task, card)
     shutil.rmtree(folder.scratch)
 
 
@@ -120,14 +120,18 @@ def _reuse(job: Job, config: RunConfig, other: Model, method: Method) -> None:
     folder.write_log(trainer.read_log())
     task = job.workspace.data.task(job.seed, folder, job.experiment.inputs, job.labeler)
     is_changed = other.load_into(method).calibrate(task)
-    other.copy_files(folder.model)
+    folder.model.mkdir()
+    if other.holds_reports and not method.holds_reports:  # its decoding's sentences stay behind
+        method.save(folder.model)
+    else:
+        other.copy_files(folder.model)
     details = method.describe()
     if is_changed:
         method.save(folder.model)
     else:  # a loaded copy knows less than the one that was trained, but has this run's settings
         details = {key: value for key, value in details.items() if key == "pretrained_on"}
     card = _card(job, config, other.card.details | details, other.card.hardware, other.card.weights)
-    finish_model(folder.model, method, task.studies, card)
+    finish_model(folder, method, task, card)
     shutil.rmtree(folder.scratch)
 
 

@@ -161,6 +161,7 @@ class RunFolder:
         self.scratch = path / "checkpoint"
         self.tensorboard = path / "tensorboard"
         self.model = path / "model"
+        self.quotes = path / "quoted-reports.json"
         self.unfinished = path / "unfinished-predictions"
         self.predictions = path / "predictions.jsonl"
         self.probabilities = path / "probabilities.jsonl"
@@ -232,7 +233,7 @@ class RunFolder:
 
     def forget_model(self) -> None:
         """Before training again. The predictions go too, since they were that model's."""
-        own = (self.predictions, self.probabilities, self.answers, self.per_study)
+        own = (self.predictions, self.probabilities, self.answers, self.per_study, self.quotes)
         for file in (self.model / CARD, *own, self.validation_predictions, self.validation_result):
             file.unlink(missing_ok=True)
         for folder in (self.model, self.unfinished, self.evaluations):

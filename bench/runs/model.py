@@ -11,10 +11,11 @@ import numpy as np
 from bench import migrate
 from bench.datasets.inputs import image_checksums
 from bench.runs.folder import CARD, Card, RunFolder, shareable
-from methods.interface import Method, Runtime, Studies
+from methods.interface import Method, Runtime, Studies, Task
 from methods.models.external.config import ExternalConfig, named_command
 from methods.registry import available, find
 from metrics.base.errors import InputError, one_line
+from metrics.base.files import read_json
 from metrics.base.storage import file_digest, load_arrays, save_arrays, write_json, write_text
 from metrics.base.typed import convert
 
@@ -67,6 +68,8 @@ class Model:
             raise InputError(f"the model in {self.path} lacks a file: {one_line(error)}") from error
         except (KeyError, TypeError) as error:
             raise InputError(f"the model in {self.path} is damaged: {one_line(error)}") from error
+        if self.run and self.run.quotes.is_file():
+            method.quotes = read_json(self.run.quotes)
         return method
 
     def check(self) -> None:
@@ -82,6 +85,10 @@ class Model:
         if not (file := self.path / _TRAINING_IMAGES).exists():
             return 0
         return int(np.isin(image_checksums(studies), load_arrays(file)["checksums"]).any(1).sum())
+
+    @property
+    def holds_reports(self) -> bool:
+        return (self.path / _MARK).exists()
 
     def copy_files(self, target: Path) -> None:
         for name in self.card.files:
@@ -120,11 +127,15 @@ def open_model(path: Path) -> Model:
     raise InputError(f"{path} has not finished training; repeat its command to resume")
 
 
-def finish_model(folder: Path, method: Method, trained_on: Studies, card: Card) -> None:
-    """Add to what the method has saved in `folder`. The card comes last, and lists the files."""
+def finish_model(run: RunFolder, method: Method, task: Task, card: Card) -> None:
+    """Add to what the method has saved. The card comes last, and lists the files."""
+    folder = run.model
+    if quoted := set(method.quoted_ids()):  # only to explain a report, so not part of the model
+        reports = zip(task.ids, task.reports, strict=True)
+        write_json(run.quotes, {name: text for name, text in reports if name in quoted})
     if method.holds_reports:
         write_text(folder / _MARK, _WARNING)
-    save_arrays(folder / _TRAINING_IMAGES, {"checksums": np.unique(image_checksums(trained_on))})
+    save_arrays(folder / _TRAINING_IMAGES, {"checksums": np.unique(image_checksums(task.studies))})
     files = [file for file in sorted(folder.rglob("*")) if file.is_file() and file.name != _MARK]
     for file in files:  # safetensors, which a plug-in may call, ignores the umask
         shutil.copymode(folder / _TRAINING_IMAGES, file)

@@ -72,3 +72,18 @@ def test_only_paths_are_cut_from_a_card(tmp_path, monkeypatch):
     paths = {"moved": "/home/me/words.json", "near": ["mine/encoder"], "home": "~/me/graph.json"}
     cut = {"moved": "words.json", "near": ["encoder"], "home": "graph.json"}
     assert shareable(kept | paths) == kept | cut
+
+
+@pytest.mark.slow
+def test_a_model_holds_training_text_only_if_its_decoding_needs_it(small_phantom, tmp_path):
+    holding = {}
+    for decoding in ("findings", "beam"):
+        settings = {"epochs": 1, "max_length": 12, "decoding": decoding}
+        (record,) = api.run("dcl", settings=settings, out=tmp_path, constant=False, **FAST)
+        (run,) = tmp_path.glob(f"dcl-*{record.experiment}*")
+        quoted = json.loads((run / "quoted-reports.json").read_text()).values()
+        sentences = {part.strip() for report in quoted for part in report.split(".")}
+        content = b"".join(file.read_bytes() for file in (run / "model").iterdir())
+        holding[decoding] = any(each.encode() in content for each in sentences if " " in each)
+        assert (run / "model" / "HOLDS_TRAINING_REPORTS.txt").exists() == holding[decoding]
+    assert holding == {"findings": True, "beam": False}

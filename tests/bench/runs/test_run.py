@@ -56,7 +56,7 @@ def test_a_run_leaves_a_whole_folder_and_is_not_repeated(bench, tmp_path):
         assert weights.get_tensor("retrieval.rows").max() >= 0
     assert not folder.scratch.exists()
     marked = {path.parts[-3].split("-")[0] for path in tmp_path.glob("runs/*/model/HOLDS_*")}
-    assert marked == {"dcl", "constant"}
+    assert marked == {"constant"}
 
     before = results(tmp_path)
     assert bench(*command).err.count("already finished") == 6
