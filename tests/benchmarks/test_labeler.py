@@ -12,7 +12,7 @@ from tests.support import SHARED, made_up_reports, needs_shared, read_csv
 CACHES = (
     rules._sentence_bits,
     rules._word,
-    meaning._sentence_bits,
+    meaning._read,
     meaning._token_bits,
     meaning.lexer._words,
 )
@@ -21,6 +21,7 @@ LOOPS = [
     *("no edema, ", "edema or ", "heart and ", "edema is not seen ", "small ", "mild edema "),
     *("edema: ", "history: ", "is edema? ", "is there ", "no:\n- edema\n", "a\n", "x", " ", ":"),
     *("normal heart ", "edema resolved ", "no tube, the ", "- ", "\n", "comparison:", "?"),
+    *("heart ", "ctr 0.6 ", "whether edema ", "edema resolved. it is back. ", "prior edema "),
 ]
 
 

@@ -16,7 +16,16 @@ from tests.support import needs_shared, read_csv
 label = load_labeler().label
 NORMAL = {"No Finding": 1}
 # Where the sentences, which were labelled before the rules were written, differ from them.
-KNOWN_MISSES = {"Prior history of pneumothorax; none is seen now.", "Borderline cardiomegaly."}
+KNOWN_MISSES = {
+    "Borderline cardiomegaly.",
+    "Once the chest tube is out, repeat the film.",
+    "The NG tube passes below the diaphragm and is not seen beyond that.",
+    "Bilateral effusions, resolved on the left.",
+    "No larger pneumothorax or effusion is seen.",
+    "The pneumothorax resolved and then re-expanded after the tube was pulled.",
+    "The lead has pulled out of the ventricle.",
+    "See whether the pneumothorax has resolved on the next film.",
+}
 
 
 def mentioned(report, label=label):
@@ -27,6 +36,11 @@ def hard_sentences(aside):
     """The third that was set aside is for measuring only: never mend a rule by its failures."""
     rows = read_csv(Path(__file__).with_name("hard_sentences.csv"))
     return [r for r in rows if (hashlib.sha256(r["report"].encode()).digest()[0] % 3 == 0) == aside]
+
+
+def hard_kinds(which):
+    """Findings that come back, denied changes, devices, open questions, history and ratios."""
+    return [r for r in read_csv(Path(__file__).with_name("hard_kinds.csv")) if r["set"] == which]
 
 
 def is_right(row, label=label, cleaned=False):
@@ -46,7 +60,7 @@ def aside_figures(label=label):
 
 
 def test_the_sentences_that_the_rules_were_written_for():
-    rows = hard_sentences(aside=False)
+    rows = hard_sentences(aside=False) + hard_kinds("development")
     assert {row["report"] for row in rows if not is_right(row)} == KNOWN_MISSES
     assert np.mean([is_right(row, cleaned=True) for row in rows]) >= 0.96
 
@@ -54,6 +68,7 @@ def test_the_sentences_that_the_rules_were_written_for():
 def test_the_sentences_that_were_set_aside():
     figures = aside_figures()
     assert min(figures["raw"], figures["cleaned"]) >= 0.9
+    assert np.mean([is_right(row) for row in hard_kinds("aside")]) >= 0.95
 
 
 @pytest.mark.parametrize(
@@ -65,7 +80,12 @@ def test_the_sentences_that_were_set_aside():
         ("No scoliosis.", NORMAL),
         ("A pacemaker.", NORMAL | {"Support Devices": 1}),
         ("Evaluate for pneumonia.", NORMAL),
-        ("The heart and lungs have XXXX XXXX in the interval.", NORMAL),
+        ("The heart and lungs have XXXX XXXX in the interval.", {}),
+        ("the the the .", {}),
+        ("I'm sorry, I can't help with that.", {}),
+        ("CTR 17/30.", {"Cardiomegaly": 1}),
+        ("CTR 0.45.", NORMAL | {"Cardiomegaly": 0}),
+        ("The heart is normal. CTR 0.52.", NORMAL | {"Cardiomegaly": 0}),
         ("The mediastinum is stable.", NORMAL),
         ("Edema. No edema. Possible edema.", {"Edema": 1}),
         ("No right effusion. Possible left effusion.", {"Pleural Effusion": -1}),
@@ -121,9 +141,25 @@ def test_guideds_sentences():
 
 
 WORDS = (
-    " ".join([*vocabulary.CUES.values(), *vocabulary.FINDINGS.values()]).replace("|", " ").split()
+    " ".join([*vocabulary.CUES.values(), *vocabulary.ROLES.values(), *vocabulary.FINDINGS.values()])
+    .replace("|", " ")
+    .split()
 )
-SIGNS = [*",.:?\n/()-#", "heart", "no", "or", "edema", "tube", "is", "\n- ", "history:"]
+SIGNS = [
+    *",.:?\n/()-#",
+    "heart",
+    "no",
+    "or",
+    "edema",
+    "tube",
+    "is",
+    "\n- ",
+    "history:",
+    "whether",
+    "ctr",
+    "0",
+    "55",
+]
 
 
 def test_any_text_gets_labels_that_other_reports_do_not_change():
@@ -138,11 +174,11 @@ def test_no_reports():
 
 
 def test_the_two_built_in_labelers_sign_differently():
-    assert load_labeler().name == "builtin-2" != load_labeler("builtin:chexpert").name
+    assert load_labeler().name == "builtin-3" != load_labeler("builtin:chexpert").name
 
 
 @needs_shared
 def test_agreement_with_mesh_on_held_out_reports():
     figures = held_out_figures(label)
-    assert figures["mesh"] >= 0.80
+    assert figures["mesh"] >= 0.835
     assert figures["cleaned"] >= 0.97

@@ -2,7 +2,7 @@
 
 A report is cut into sentences (`layout`), and a sentence into tokens (`lexer`, `words`). Each
 finding then takes its value from a field (`fields`) or from the cues around it (`scope`,
-`structures`).
+`structures`), as it is at the time of this image (`course`).
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,13 +10,25 @@ from functools import lru_cache
 
 import numpy as np
 
-from metrics.clinical.labelers.meaning import fields, scope, structures
+from metrics.clinical.labelers.meaning import course, fields, scope, structures
 from metrics.clinical.labelers.meaning.layout import sentences
 from metrics.clinical.labelers.meaning.lexer import joined, tokenize
-from metrics.clinical.labelers.meaning.tokens import CONGESTION, DEVICES, OTHER, Kind, Token
+from metrics.clinical.labelers.meaning.tokens import (
+    CONGESTION,
+    DEVICES,
+    OTHER,
+    PLAIN,
+    REACH,
+    Kind,
+    Token,
+)
 from metrics.clinical.labels import LABELS, NEGATIVE, POSITIVE, UNCERTAIN, Labels
+from metrics.clinical.recognition import not_reports
 
-_COLUMN = {label: column for column, label in enumerate((*LABELS, OTHER, CONGESTION))}
+_RATIO = "Ratio"
+# A sign stands for a finding where the report does not speak of the finding itself.
+_SIGNS = {"Edema": CONGESTION, "Cardiomegaly": _RATIO}
+_COLUMN = {label: column for column, label in enumerate((*LABELS, OTHER, CONGESTION, _RATIO))}
 # A report's mentions are gathered in one integer, with three bits for each label.
 _BIT = {NEGATIVE: 1, UNCERTAIN: 2, POSITIVE: 4}
 # The highest bit decides: a left effusion is an effusion, whatever is said of the right.
@@ -24,31 +36,46 @@ _VERDICT = np.array([np.nan, NEGATIVE, *[UNCERTAIN] * 2, *[POSITIVE] * 4], np.fl
 
 
 class MeaningLabeler:
-    name = "builtin-2"
+    name = "builtin-3"
 
     def label(self, reports: Sequence[str]) -> Labels:
         packed = np.array([_report_bits(report) for report in reports], np.int64)
         seen = (packed[:, None] >> 3 * np.arange(len(_COLUMN))) & 7
-        edema = seen[:, _COLUMN["Edema"]]
-        seen[:, _COLUMN["Edema"]] = np.where(edema, edema, seen[:, _COLUMN[CONGESTION]])
+        for finding, sign in _SIGNS.items():
+            named = seen[:, _COLUMN[finding]]
+            seen[:, _COLUMN[finding]] = np.where(named, named, seen[:, _COLUMN[sign]])
         labels = _VERDICT[seen[:, : len(LABELS)]]
-        abnormal = (np.delete(seen, _COLUMN[DEVICES], axis=1) > _BIT[NEGATIVE]).any(1)
-        # A report without a word asserts nothing, not even that all is well.
-        worded = np.array([any(map(str.isalpha, report)) for report in reports], dtype=bool)
-        labels[worded & ~abnormal, 0] = POSITIVE
+        others = np.delete(seen, [_COLUMN[DEVICES], _COLUMN[_RATIO]], axis=1)
+        labels[(others <= _BIT[NEGATIVE]).all(1), 0] = POSITIVE
+        # A text that is no report asserts nothing, not even that all is well.
+        silent = np.flatnonzero(packed == 0)
+        labels[
+            silent[list(not_reports([reports[row] for row in silent.tolist()], english=True))], 0
+        ] = np.nan
         return labels
 
 
 def _report_bits(report: str) -> int:
-    bits = 0
-    for sentence in sentences(report):
-        bits |= _sentence_bits(sentence)
-    return bits
+    texts, ratios = sentences(report)
+    bits = sum(
+        {_BIT[POSITIVE if is_high else NEGATIVE] << 3 * _COLUMN[_RATIO] for is_high in ratios}
+    )
+    last: tuple[Token, ...] = ()
+    last_bits = 0
+    for tokens, own_bits, continues in map(_read, texts):
+        if continues and len(last) < REACH and PLAIN[Kind.COLON] not in last + tokens:
+            last = (*last, PLAIN[Kind.BREAK], *tokens)
+            last_bits = _token_bits(last)
+        elif tokens:
+            bits |= last_bits
+            last, last_bits = tokens, own_bits
+    return bits | last_bits
 
 
 @lru_cache(maxsize=1 << 16)
-def _sentence_bits(sentence: str) -> int:
-    return _token_bits(tokenize(sentence))
+def _read(sentence: str) -> tuple[tuple[Token, ...], int, bool]:
+    tokens = tokenize(sentence)
+    return tokens, _token_bits(tokens), course.continues(tokens)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -65,9 +92,11 @@ def _mentions(sentence: Sequence[Token]) -> Iterator[tuple[str, float]]:
     tokens, settled = fields.settle(joined(sentence))
     yield from ((label, answer) for token, answer in settled for label in token.labels)
     kinds = [token.kind for token in tokens]
-    values = scope.forward_values(tokens, kinds)
+    values, said = scope.forward_values(tokens, kinds)
     scope.apply_backward_cues(tokens, kinds, values)
-    scope.doubt_alternatives(tokens, kinds, values)
+    if Kind.OR in kinds:
+        scope.doubt_alternatives(tokens, kinds, values)
+    course.revise(tokens, kinds, values, said)
     for index, value in values.items():
         labels = tokens[index].labels
         if kinds[index] is Kind.STRUCTURE:

@@ -7,6 +7,7 @@ from metrics.clinical.labelers.meaning.tokens import (
     REACH,
     VERBS,
     Kind,
+    Role,
     Token,
     following,
     preceding,
@@ -31,6 +32,8 @@ _IN_VALUE = frozenset(Kind) - {Kind.COLON}
 
 def settle(tokens: Sequence[Token]) -> tuple[list[Token], list[tuple[Token, float]]]:
     """The tokens without their colons and headings, and the value of each heading's findings."""
+    if PLAIN[Kind.COLON] not in tokens:
+        return list(tokens), []
     kinds = [token.kind for token in tokens]
     rest, settled = list(tokens), []
     for index, kind in enumerate(kinds):
@@ -62,6 +65,8 @@ def _answer(finding: Token, value: Sequence[Token]) -> float | None:
     """None where the value is empty, or speaks for itself as in "Tubes: the drain is removed"."""
     if not value or any(token.labels == finding.labels for token in value):
         return None
+    if any(token.role is Role.BACK and token.kind is Kind.SEEN for token in value[1:]):
+        return POSITIVE  # resolved in May, and now recurred
     answers = [token.kind for token in value if token.kind in _ANSWERS]
     if answers and answers[0] is Kind.DETAIL and answers[-1] in (Kind.FINE, Kind.NORMAL):
         return NEGATIVE  # the left angle is sharp

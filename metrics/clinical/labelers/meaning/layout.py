@@ -2,6 +2,8 @@
 
 import re
 
+from metrics.clinical.labelers.meaning.ratio import take_ratios
+
 _MARKUP = re.compile(r"[*_`\"{}\[\]]+|</?\w{1,12}>")
 _BULLET = re.compile(r"\s*(?:[-+*•·▪●◦‣–—]+\s|[-•·▪●◦‣]|\(?\d{1,2}[.)](?!\d)|\(?[a-h]\)\s)\s*")
 # A line that ends in one of these was wrapped in the middle of a sentence.
@@ -40,8 +42,11 @@ _SIGN = re.compile(f"[{re.escape(''.join(_SIGNS))}]")
 _DASH = re.compile(r" -+ |[–—]")
 
 
-def sentences(report: str) -> list[str]:
-    """Words are separated by spaces, and commas and colons are the words `#comma` and `#colon`."""
+def sentences(report: str) -> tuple[list[str], list[bool]]:
+    """The sentences, and whether each cardiothoracic ratio that they give as a number is high.
+
+    Words are separated by spaces, and commas and colons are the words `#comma` and `#colon`.
+    """
     if "\n" in report or "\r" in report:
         report = _unwrapped(report)
     text = _MARKUP.sub(" ", report.lower())
@@ -49,12 +54,13 @@ def sentences(report: str) -> list[str]:
         text = _without_requests(re.sub(r"[^\S\n]+", " ", text))
     if "?" in text:
         text = _without_questions(text)
+    text, ratios = take_ratios(text)
     if ":" in text:
         text = _NEXT_FIELD.sub(r"\1.", re.sub(r"(?<=\d):(?=\d)", "", text))
     text = text.replace("(-)", " no ").replace("(+)", " positive for ")
     text = _SHORTHAND.sub(lambda found: re.sub("[/. ]", "", found[0]) + " ", text)
     text = _SIGN.sub(lambda found: _SIGNS[found[0]], _DASH.sub(",", text))
-    return _SENTENCE_END.split(text)
+    return _SENTENCE_END.split(text), ratios
 
 
 def _unwrapped(report: str) -> str:

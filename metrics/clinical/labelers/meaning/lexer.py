@@ -4,15 +4,24 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 
-from metrics.clinical.labelers.meaning.tokens import DEVICES, PLAIN, Kind, Token
-from metrics.clinical.labelers.meaning.words import CUES, FINDINGS, STEMS, STRUCTURES, THINGS
+from metrics.clinical.labelers.meaning.tokens import DENIALS, GONE, PLAIN, Kind, Role, Token
+from metrics.clinical.labelers.meaning.words import (
+    COMPOUNDS,
+    CUES,
+    FINDINGS,
+    ROLES,
+    STEMS,
+    STRUCTURES,
+    THINGS,
+)
 
 _STEM = re.compile("|".join(sorted(STEMS.split(), key=len, reverse=True)))
 # The final s is no plural, or it tells a singular verb from a plural or a command.
 _KEPT = {"rules", "excludes", "appears", "seems", "looks", "measures", "theres", "fibrothorax"}
 _LONGEST_WORD = 40
+_MARKED = {Token(kind, role=role): text for (kind, role), text in ROLES.items()}
 
 
 def _base(word: str) -> str:
@@ -22,6 +31,8 @@ def _base(word: str) -> str:
     if stem := _STEM.match(word):
         return stem[0]
     if word[0].isdigit():
+        if len(word) == 4 and word.startswith(("19", "20")):
+            return "#year"
         return "#zero" if word == "0" else "#number"
     if word[0] in "tl" and word[1:].isdigit():
         return "#level"
@@ -50,20 +61,20 @@ def _phrases(text: str) -> Iterator[list[str]]:
 
 
 def _tree() -> _Node:
-    device = Token(Kind.FINDING, (DEVICES,))
     entries: list[tuple[str, tuple[Token, ...]]] = [
         *((text, () if kind is Kind.SKIP else (PLAIN[kind],)) for kind, text in CUES.items()),
         *((text, (Token(Kind.FINDING, labels),)) for labels, text in FINDINGS.items()),
         *((text, (Token(Kind.STRUCTURE, labels),)) for labels, text in STRUCTURES.items()),
         (THINGS, (PLAIN[Kind.THING],)),
-        ("extubated|extubation|decannulated", (device, PLAIN[Kind.REMOVED])),
+        *((text, (token,)) for token, text in _MARKED.items()),
+        *COMPOUNDS.items(),
     ]
     root = _Node()
     for text, tokens in entries:
         for phrase in _phrases(text):
             node = root
             for word in phrase:
-                node = node.after.setdefault(word, _Node())
+                node = node.after.get(word) or node.after.setdefault(word, _Node())
             node.tokens = tokens
     return root
 
@@ -94,9 +105,9 @@ def _words(word: str) -> tuple[str, ...]:
 
 def tokenize(sentence: str) -> tuple[Token, ...]:
     """The tokens of one of `layout.sentences(report)`. A run of unknown words is one token."""
-    words = [base for word in sentence.split() for base in _words(word)]
+    words = [*chain.from_iterable(map(_words, sentence.split())), "#end"]
     tokens: list[Token] = []
-    start, count, last = 0, len(words), None
+    start, count, last = 0, len(words) - 1, None
     while start < count:
         node = _ROOT.after.get(words[start])
         start = end = start + 1
@@ -104,7 +115,7 @@ def tokenize(sentence: str) -> tuple[Token, ...]:
         while node is not None:
             if node.tokens is not None:
                 found, start = node.tokens, end
-            node = node.after.get(words[end]) if end < count else None
+            node = node.after.get(words[end]) if end <= count else None
             end += 1
         if found and not (found is last is _UNKNOWN):
             tokens += found
@@ -112,21 +123,19 @@ def tokenize(sentence: str) -> tuple[Token, ...]:
     return tuple(tokens)
 
 
-_GONE = (Kind.RESOLVED, Kind.RESOLUTION, Kind.REMOVED, Kind.REMOVAL)
 _EXCLUDE = (Kind.EXCLUDE, Kind.EXCLUDED)
 # The first part, the second part, and what they mean together. An unknown word may come between.
 _LOOSE = [
     ((Kind.NOT, Kind.HARD), _EXCLUDE, Kind.UNEXCLUDED),
-    ((Kind.NO, Kind.WITHOUT, Kind.NOT), (Kind.CHANGE,), Kind.STILL),
     ((Kind.NOT, Kind.HARD), (Kind.ASSESS,), Kind.UNASSESSED),
     ((Kind.NOT,), (Kind.SEEN,), Kind.DENIED),
-    ((Kind.NOT,), (Kind.LARGE,), Kind.NORMAL),
-    ((Kind.NOT,), (*_GONE, Kind.GROWN, Kind.STILL), Kind.STILL),
+    ((Kind.NOT,), (Kind.GROWN, Kind.STILL), Kind.STILL),
     ((Kind.NOT,), (Kind.SHOWS, Kind.LINK, Kind.HINT), Kind.NO),
 ]
 # These must be neighbours.
 _TIGHT = [
-    ((Kind.PARTLY, Kind.NO, Kind.WITHOUT), _GONE, Kind.STILL),
+    ((Kind.PARTLY,), tuple(GONE), Kind.STILL),
+    ((Kind.NO,), (Kind.EXCLUDED,), Kind.UNEXCLUDED),
     ((Kind.NO, Kind.WITHOUT), (Kind.PARTLY, Kind.SURE), Kind.NO),
     ((Kind.OR,), (Kind.REMOVED,), Kind.STILL),  # advice: to be advanced or removed
     ((Kind.PARTLY,), (Kind.PARTLY,), Kind.PARTLY),
@@ -136,9 +145,9 @@ _TIGHT = [
     ((Kind.NOT,), (Kind.PRIOR,), Kind.STILL),
     ((Kind.NOT,), (Kind.NORMAL,), Kind.LARGE),
     ((Kind.NOT,), (Kind.MAYBE,), Kind.DENIED),
-    ((Kind.HARD,), (Kind.SEEN, Kind.SHOWS, Kind.CHANGE, *_GONE), Kind.STILL),
-    ((Kind.DENIED,), (Kind.PRIOR,), Kind.STILL),
-    ((Kind.MAYBE,), (Kind.SEEN, Kind.RESOLVED), Kind.DOUBTED),
+    ((Kind.HARD,), (Kind.SEEN, Kind.SHOWS, Kind.CHANGE, *GONE), Kind.STILL),
+    ((Kind.DENIED, Kind.ABSENT), (Kind.PRIOR,), Kind.STILL),
+    ((Kind.MAYBE,), (Kind.SEEN, Kind.RESOLVED, Kind.REMOVED), Kind.DOUBTED),
     ((Kind.MAYBE,), (Kind.MAYBE, Kind.ARE), Kind.MAYBE),
     ((Kind.MAYBE,), (Kind.LINK, Kind.HINT), Kind.HINT),
     ((Kind.BORDERLINE,), (Kind.LARGE,), Kind.LARGE),
@@ -153,20 +162,118 @@ def _table(
 
 
 _APART, _TOGETHER = _table(_LOOSE), _table(_LOOSE + _TIGHT)
+_APART[Kind.NOT, Kind.LARGE] = _TOGETHER[Kind.NOT, Kind.LARGE] = Token(Kind.NORMAL, role=Role.SIZE)
+
+_WHETHER = Token(Kind.BREAK, role=Role.WHETHER)
+_NEAR = 10
+_DEGREES = {Kind.WORD, Kind.GRADE, Kind.PARTLY, Kind.SURE}
+_BEFORE_CHANGE = _DEGREES | {Kind.EVIDENCE, Kind.OF, Kind.IS, Kind.ARE, Kind.SHOWS}
+_DENIABLE = GONE | {Kind.CHANGE}
+_OPENING = (Role.WHETHER, Role.IF, Role.THAT)
+_REWRITING = {
+    token
+    for token in (*PLAIN.values(), *_MARKED)
+    if token.kind in _DENIABLE or token.role in (*_OPENING, Role.THAN, Role.AS)
+}
+_ONE = PLAIN[Kind.ONE]
+_BEFORE_GAP, _AFTER_GAP = {Kind.DETAIL, Kind.IS, Kind.ARE}, {Kind.SEEN, Kind.STILL}
+_KNOWING = {Kind.ASSESS, Kind.FINE, Kind.SURE}
+
+
+def _without_denied_changes(tokens: Sequence[Token]) -> list[Token]:
+    """ "No sign of improvement", "no more dense than" and "not as large" deny a change, and so say
+    that the finding is still there. "Which had resolved" implies as much."""
+    kept = list(tokens)
+    for index, token in enumerate(tokens):
+        if token.kind in _DENIABLE:
+            between = _BEFORE_CHANGE
+        elif token.role is Role.THAN:
+            between = _DEGREES | {Kind.LARGE, Kind.SEEN, Kind.IS, Kind.ARE}
+        elif token.role is Role.AS:
+            between = {Kind.WORD, Kind.PARTLY, Kind.IS, Kind.ARE}
+        else:
+            continue
+        for at in range(index - 1, max(index - _NEAR, -1), -1):
+            is_aside = tokens[at].kind is Kind.COMMA and tokens[at + 1].kind is Kind.PRIOR
+            if token.kind is Kind.RESOLVED and (is_aside or tokens[at].role is Role.RELATIVE):
+                ends = index + 1 == len(tokens) or tokens[index + 1].kind is Kind.COMMA
+                kept[index] = PLAIN[Kind.STILL] if ends or not is_aside else token
+            elif tokens[at].kind in DENIALS:
+                kept[at] = PLAIN[Kind.STILL]
+                kept[index] = PLAIN[Kind.STILL if between is _BEFORE_CHANGE else Kind.WORD]
+            if tokens[at].kind not in between and tokens[at].kind is not Kind.PRIOR:
+                break
+    return kept
+
+
+def _with_open_questions(tokens: Sequence[Token]) -> list[Token]:
+    """ "It is hard to say if" becomes one token. "If" alone is a condition, and "to see whether"
+    a request, and neither says anything of this image."""
+    kept: list[Token] = []
+    for token in tokens:
+        if token.role in _OPENING:
+            if (start := _doubt_before(kept, token.role)) is not None:
+                kept[start:], token = [], _WHETHER
+            elif token.role is Role.WHETHER:
+                is_request = kept and kept[-1].kind in (
+                    Kind.ASK,
+                    Kind.ASSESS,
+                    Kind.SHOWS,
+                    Kind.PARTLY,
+                )
+                token = PLAIN[Kind.ASK] if is_request else _WHETHER
+        kept.append(token)
+    return kept
+
+
+def _doubt_before(tokens: Sequence[Token], opener: Role) -> int | None:
+    """Where words such as "unclear" or "cannot tell" begin, if they lead up to the last token."""
+    passed: set[Kind] = set()
+    for at in range(
+        len(tokens) - 1, max(len(tokens) - (5 if opener is Role.THAT else _NEAR), -1), -1
+    ):
+        token = tokens[at]
+        if token.role is Role.UNSURE or token is _WHETHER:
+            return at
+        if token.kind in (Kind.NOT, Kind.HARD):
+            is_dummy = at > 0 and Role.IT in (tokens[at - 1].role, tokens[at - 2].role)
+            knows = (
+                passed & _KNOWING or (Kind.SEEN in passed and is_dummy) or opener is Role.WHETHER
+            )
+            return at if knows and (is_dummy or Kind.COMMA not in passed) else None
+        if token.labels or token.kind is Kind.BREAK:
+            break
+        passed.add(token.kind)
+    return None
 
 
 def joined(tokens: Sequence[Token]) -> list[Token]:
     """The tokens between two BREAKs, with each cue of two parts ("not … excluded") made one."""
     kept = [PLAIN[Kind.BREAK]]
     named = PLAIN[Kind.WORD]
+    if not _REWRITING.isdisjoint(tokens):
+        tokens = _without_denied_changes(_with_open_questions(tokens))
     for token in tokens:
         last = kept[-1].kind
-        if token.kind is Kind.FINDING:
-            named = token
-        elif token.kind is Kind.ONE:
-            token = named if last in (Kind.DETAIL, Kind.GRADE, Kind.LARGE) else PLAIN[Kind.WORD]
-        if token.kind is Kind.ASSESS and len(kept) == 1:
+        if token.labels:
+            named = token if token.kind is Kind.FINDING else named
+        elif token is _ONE:
+            # "A small one" and "…, and the lower one", but not "than the last one".
+            is_subject = _begin_clause(kept, (Kind.THE, Kind.WORD))
+            token = (
+                named
+                if is_subject or last in (Kind.DETAIL, Kind.GRADE, Kind.LARGE)
+                else PLAIN[Kind.WORD]
+            )
+        elif last in _BEFORE_GAP and token.kind in _AFTER_GAP:
+            # "The left drain is out, but the right remains" leaves out its noun.
+            gap = len(kept) - (last is not Kind.DETAIL)
+            if _begin_clause(kept[max(gap - 3, 0) : gap], (Kind.THE, Kind.DETAIL)):
+                kept.insert(gap, named)
+        elif len(kept) == 1 and token.kind is Kind.ASSESS:
             token = PLAIN[Kind.ASK]  # a command
+        if last is Kind.DENIED and token.role is Role.AGO:
+            token = PLAIN[Kind.PRIOR]
         if both := _TOGETHER.get((last, token.kind)):
             kept[-1] = both
         elif last is Kind.WORD and (both := _APART.get((kept[-2].kind, token.kind))):
@@ -174,3 +281,9 @@ def joined(tokens: Sequence[Token]) -> list[Token]:
         else:
             kept.append(token)
     return [*kept, PLAIN[Kind.BREAK]]
+
+
+def _begin_clause(tokens: Sequence[Token], kinds: tuple[Kind, Kind]) -> bool:
+    """Whether the last two tokens are of these kinds, and the first of their clause."""
+    joint, *last = (token.kind for token in tokens[-3:])
+    return tuple(last) == kinds and joint in (Kind.BREAK, Kind.AND, Kind.COMMA)

@@ -79,17 +79,57 @@ class Kind(IntEnum):
     SKIP = auto()  # a word that changes nothing, and is dropped
 
 
+class Role(IntEnum):
+    """What sets some words apart from the rest of their kind, for the rules that need to know."""
+
+    NONE = 0
+    # Time
+    PAST = auto()  # was, had
+    RELATIVE = auto()  # which had: "which had resolved" is said of what has come back
+    HISTORY = auto()  # history of
+    FORMER = auto()  # previous
+    AGO = auto()  # last year
+    OLD = auto()  # healed
+    AFTER = auto()
+    BACK = auto()  # has recurred, recurrence, recurrent
+    AGAIN = auto()
+    LASTS = auto()  # persists: says that the finding is there, and not how it has changed
+    ANY = auto()  # gone: unlike "resolved", it is also said of a device
+    NO_LONGER = auto()
+    PART = auto()  # one of: the others stay
+    # Comparison
+    THAN = auto()
+    AS = auto()
+    NEITHER = auto()
+    SIZE = auto()  # not large: normal for the heart, and still a finding for an effusion
+    LIKEWISE = auto()  # as is
+    # Questions
+    UNSURE = auto()  # unclear
+    WHETHER = auto()
+    IF = auto()
+    THAT = auto()
+    # Subjects
+    IT = auto()
+    THERE = auto()
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Token:
     """Tokens compare by identity, so that a tuple of them is a cheap key for a cache."""
 
     kind: Kind
     labels: tuple[str, ...] = ()
+    role: Role = Role.NONE
 
+
+Values = dict[int, float | None]
+"""By a token's place in its sentence, its value; None where nothing is said of this image."""
 
 PLAIN = {kind: Token(kind) for kind in Kind}
 NOUNS = frozenset({Kind.FINDING, Kind.STRUCTURE, Kind.THING, Kind.TIP, Kind.FAULT})
 VERBS = frozenset({Kind.IS, Kind.ARE, Kind.SHOWS})
+DENIALS = frozenset({Kind.NO, Kind.WITHOUT, Kind.NOT})
+GONE = frozenset({Kind.RESOLUTION, Kind.RESOLVED, Kind.REMOVAL, Kind.REMOVED})
 SEPARATORS = frozenset({Kind.COMMA, Kind.AND, Kind.OR, Kind.WITH})
 MODIFIERS = frozenset(
     {Kind.WORD, Kind.STILL, Kind.GRADE, Kind.DETAIL, Kind.GROWN, Kind.LARGE, Kind.THE}
