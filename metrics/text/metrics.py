@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -77,27 +78,34 @@ class Cider(Metric):
 
 def rouge_l(predictions: Sequence[str], references: Sequence[str]) -> Statistic:
     """As the COCO scorer defines it: an F-measure with β = 1.2, averaged over samples."""
-    scores = [_rouge_l(p.split(), r.split()) for p, r in zip(predictions, references, strict=True)]
+    scores = [_rouge_l(p, r.split()) for p, r in zip(predictions, references, strict=True)]
     return mean_of("rouge_l", np.array(scores))
 
 
-def _rouge_l(prediction: list[str], reference: list[str]) -> float:
+def _rouge_l(prediction: str, reference: list[str]) -> float:
     # Bit-parallel longest common subsequence (Hyyrö 2004): a row of the table is one integer,
     # with a zero bit wherever the row steps up.
-    places: dict[str, int] = {}
-    bit = 1
-    for word in reference:
-        places[word] = places.get(word, 0) | bit
-        bit <<= 1
-    row = full = bit - 1
-    for place in filter(None, map(places.get, prediction)):
+    places, length = _places(prediction)
+    row = full = (1 << length) - 1
+    for place in filter(None, map(places.get, reference)):
         matched = row & place
         row = (row + matched) | (row - matched)
-    common = len(reference) - (row & full).bit_count()
+    common = length - (row & full).bit_count()
     if not common:
         return 0.0
-    precision, recall = common / len(prediction), common / len(reference)
+    precision, recall = common / length, common / len(reference)
     return (1 + _BETA_SQUARED) * precision * recall / (recall + _BETA_SQUARED * precision)
+
+
+@lru_cache(maxsize=1)  # a constant report is asked for again and again
+def _places(report: str) -> tuple[dict[str, int], int]:
+    """Each word's places, as the bits of an integer, and the number of words."""
+    places: dict[str, int] = {}
+    bit = 1
+    for word in report.split():
+        places[word] = places.get(word, 0) | bit
+        bit <<= 1
+    return places, bit.bit_length() - 1
 
 
 def sentence_bleu_2(prediction: str, reference: str) -> float:

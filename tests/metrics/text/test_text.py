@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 
 from metrics import InputError, Scorer, score
 from metrics.base.files import MAX_CHARACTERS
+from metrics.readers.missing import why_missing
 from metrics.readers.reports import read_reports
+from metrics.text.ngrams import Overlap, constant_overlaps
 from tests.metrics.oracle import coco_scores
-from tests.support import SHARED, needs_java, needs_shared
+from tests.support import SHARED, made_up_reports, needs_java, needs_shared
 
 TEXT = ("bleu", "rouge", "cider")
 REFERENCES = [
@@ -34,7 +36,8 @@ def reports(shortest):
 def test_equal_to_pycocoevalcap(pairs):
     predictions, references = map(list, zip(*pairs, strict=True))
     ours = score(predictions, references, 0, protocol="none", metrics=TEXT)
-    assert values(ours) == pytest.approx(coco_scores(predictions, references), abs=1e-9)
+    said = ["" if why_missing(text) else text for text in predictions]  # such as a lone full stop
+    assert values(ours) == pytest.approx(coco_scores(said, references), abs=1e-9)
 
 
 @needs_shared
@@ -144,3 +147,11 @@ def test_scoring_imports_no_torch():
         "import leaderboards.tables.ranking, bench.cli; sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_constant_report_has_the_overlap_of_its_copies():
+    references = [*made_up_reports(20, 0), "a a a b", "b"]
+    reports = [references[3], "a a b a a a a", "unseen", ""]
+    for report, ours in zip(reports, constant_overlaps(reports, references), strict=True):
+        for name, expected in vars(Overlap([report] * 22, references)).items():
+            assert getattr(ours, name) == pytest.approx(expected, abs=1e-12)
