@@ -1,7 +1,7 @@
 """What a score is worth: the best that one report, given to every study, achieves."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +14,8 @@ from metrics.core.resampling import bootstrap
 from metrics.core.scores import Score, Scores
 from metrics.core.statistic import Statistic
 from metrics.scorer import Scorer
-from metrics.text.ngrams import Overlap, bleu, cider
-from metrics.text.rouge import rouge_l
+from metrics.text.metrics import rouge_l
+from metrics.text.ngrams import bleu, cider, constant_overlaps
 
 CANDIDATES = 60
 """How many of the most frequent reports are tried."""
@@ -109,25 +109,25 @@ def _best_texts(
     protocol = scorer.protocol
     cleaned = protocol.rules.tokenise(training)
     frequent = [training[cleaned.index(t)] for t, _ in Counter(cleaned).most_common(CANDIDATES)]
-    tokens = dict(zip(frequent, protocol.predictions(frequent), strict=True))
+    tokens = protocol.predictions(frequent)
     judges = protocol.references(validation[:: -(-len(validation) // _JUDGES)])
-    tried = {report: _text_statistics(tokens[report], judges, names) for report in frequent}
-    best = {name: max(tried, key=lambda each: tried[each][name].values()[name]) for name in names}
-    found = {}
-    for report in dict.fromkeys(best.values()):
-        own = [name for name in names if best[name] == report]
-        for name, statistic in _text_statistics(tokens[report], scorer.references, own).items():
-            found[name] = report, statistic
-    return {name: found[name] for name in names}
+    best = {}
+    for name, tried in _text_statistics(dict.fromkeys(names, tokens), judges).items():
+        best[name] = int(np.argmax([statistic.values()[name] for statistic in tried]))
+    found = _text_statistics({name: [tokens[best[name]]] for name in names}, scorer.references)
+    return {name: (frequent[best[name]], found[name][0]) for name in names}
 
 
 def _text_statistics(
-    report: str, references: Sequence[str], names: Sequence[str]
-) -> dict[str, Statistic]:
-    said, found = [report] * len(references), {}
-    if "rouge_l" in names:
-        found["rouge_l"] = rouge_l(said, references)
-    if {"bleu_4", "cider"} & set(names):
-        overlap = Overlap(said, references)
-        found |= {"bleu_4": bleu(overlap), "cider": cider(overlap)}
-    return {name: found[name] for name in names}
+    reports: Mapping[str, Sequence[str]], references: Sequence[str]
+) -> dict[str, list[Statistic]]:
+    """For each score, the statistic of each of its reports as the prediction for every study."""
+    counted = sorted({text for name in reports.keys() - {"rouge_l"} for text in reports[name]})
+    overlaps = dict(zip(counted, constant_overlaps(counted, references), strict=True))
+
+    def statistic(name: str, text: str) -> Statistic:
+        if name == "rouge_l":
+            return rouge_l([text] * len(references), references)
+        return cider(overlaps[text]) if name == "cider" else bleu(overlaps[text])
+
+    return {name: [statistic(name, text) for text in texts] for name, texts in reports.items()}

@@ -14,7 +14,7 @@ import pytest
 
 from metrics import score
 from metrics.text import java
-from metrics.text.cleaning import tokenise_r2gen
+from metrics.text.protocols import tokenise_r2gen
 from tests.metrics.oracle import coco_scores
 from tests.support import IU, ROOT, made_up_reports, needs_java, needs_shared
 
