@@ -8,8 +8,10 @@ import numpy as np
 
 from metrics.base.settings import Config, setting
 from metrics.base.store import cached
+from metrics.clinical.efficacy import macro
 from metrics.clinical.labelers.chexbert import ON_HUB, CheXbert
 from metrics.clinical.labels import FIVE_LABELS, LABELS, Labels, present, unmentioned
+from metrics.clinical.recognition import not_reports
 from metrics.core.metric import Output
 from metrics.core.pairs import Pairs
 from metrics.core.statistic import Floats, Statistic, mean_of, ratio
@@ -76,6 +78,7 @@ class SembScore(_CheXbertMetric):
 class F1CheXbert(_CheXbertMetric):
     """Uncertain counts as present, whatever `--uncertain` says, as in the makers' package."""
 
+    version = 2
     outputs = (
         *(
             Output(
@@ -91,6 +94,8 @@ class F1CheXbert(_CheXbertMetric):
 
     def statistic(self, pairs: Pairs) -> Statistic:
         said, true = (present(labels, 1) for labels in pairs.shared(self.model.read)[:2])
+        for labels, texts in ((said, pairs.predictions), (true, pairs.references)):
+            labels[list(not_reports(texts, english=True)), 0] = False
         exact = (said == true)[:, _SUBSETS[5]].all(1)
         rows = np.column_stack([said & true, said, true, exact, np.ones(len(pairs))])
         return Statistic(rows, _finish)
@@ -100,8 +105,8 @@ def _finish(total: Floats) -> dict[str, Floats]:
     values = {}
     for size, subset in _SUBSETS.items():
         hits, said, true = (part[..., subset] for part in np.split(total[..., :-2], 3, axis=-1))
-        each = ratio(2 * hits, said + true)
+        each = ratio(2 * hits, said + true, np.nan)
         values[f"f1chexbert_micro_{size}"] = ratio(2 * hits.sum(-1), (said + true).sum(-1))
-        values[f"f1chexbert_macro_{size}"] = each.mean(-1)
-        values[f"f1chexbert_weighted_{size}"] = ratio((each * true).sum(-1), true.sum(-1))
+        values[f"f1chexbert_macro_{size}"] = macro(each)
+        values[f"f1chexbert_weighted_{size}"] = ratio(np.nansum(each * true, -1), true.sum(-1))
     return values | {"f1chexbert_accuracy_5": total[..., -2] / total[..., -1]}

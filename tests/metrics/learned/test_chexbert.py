@@ -7,6 +7,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from metrics import Scorer, Unavailable, load_labeler, score
 from metrics.base import hub
+from metrics.clinical.labelers.chexbert import CheXbert
+from metrics.clinical.labels import unmentioned
+from metrics.clinical.recognition import not_reports
 from metrics.learned.base import load_weights
 from metrics.registry import find
 from tests.metrics.learned.models import PREDICTIONS, REFERENCES, write_chexbert
@@ -34,16 +37,33 @@ def test_both_metrics_follow_their_definitions_from_one_pass(tmp_path, encoded):
     (first, said), (second, true) = read(PREDICTIONS), read(REFERENCES)
     cosine = torch.cosine_similarity(first, second).mean().item()
     assert scores["sembscore"].value == pytest.approx(cosine, abs=1e-5)
+    said[list(not_reports(PREDICTIONS, True)), 13] = False
+    true[list(not_reports(REFERENCES, True)), 13] = False
     five = [1, 4, 5, 7, 9]
     for columns in (list(range(14)), five):
         for average in ("micro", "macro", "weighted"):
             expected = f1_score(
-                true[:, columns], said[:, columns], average=average, zero_division=0
+                true[:, columns], said[:, columns], average=average, zero_division=np.nan
             )
             assert 0 < expected < 1
             assert scores[f"f1chexbert_{average}_{len(columns)}"].value == pytest.approx(expected)
     exact = accuracy_score(true[:, five], said[:, five])
     assert scores["f1chexbert_accuracy_5"].value == pytest.approx(exact)
+
+
+def test_perfect_reports_get_one_and_gibberish_is_not_normal(tmp_path, monkeypatch):
+    def all_normal(self, texts):
+        labels = unmentioned(len(texts))
+        labels[:, 0] = 1
+        return labels, np.ones((len(texts), 2), np.float32)
+
+    write_chexbert(tmp_path)
+    monkeypatch.setattr(CheXbert, "read", all_normal)
+    references = ["The lungs are clear.", "No acute disease."]
+    scorer = Scorer(references, metrics=f"f1chexbert:{tmp_path / 'chexbert.pth'}")
+    assert scorer.score(references, 0)["f1chexbert_macro_14"].value == 1
+    found = scorer.score([references[0], "the the the ."], 0)
+    assert found["f1chexbert_micro_14"].value == pytest.approx(2 / 3)
 
 
 def test_a_checkpoint_that_is_more_than_tensors_is_not_unpickled(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from leaderboards.published import rexrank_rows
 from metrics import InputError, score
 from metrics.core import resampling
+from metrics.core.estimate import Estimate
 from metrics.learned import bertscore
 from metrics.learned.radcliq import radcliq
 from tests.metrics.learned.models import write_bert, write_chexbert
@@ -37,7 +38,9 @@ def test_the_reciprocal_has_no_interval_across_its_pole():
     def interval(*levels):
         statistic = radcliq(np.repeat(np.array(levels * 4)[:, None], 4, 1))
         replicates = resampling.bootstrap([statistic], np.arange(8), 200)
-        return resampling.interval(replicates["radcliq_v1_inverse"])
+        name = "radcliq_v1_inverse"
+        found = Estimate(statistic.values()[name], replicates[name], 8).score()
+        return found.low, found.high
 
     assert interval(0.3, 0.95) == (None, None)
     assert 0 < interval(0.2, 0.4)[0] < 1
