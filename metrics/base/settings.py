@@ -70,14 +70,18 @@ class Config:
             is_unused_addition = facts.get("added") and value == item.default
             if is_unused_addition or (training_only and not facts.get("trains", True)):
                 del values[item.name]
-            elif facts.get("file") and value and os.path.exists(value):  # noqa: PTH110 (any text)
-                values[item.name] = content_digest(Path(value))
+            elif facts.get("file") and value and _is_path(value):
+                values[item.name] = content_digest(Path(value).expanduser())
         return values
 
     def weights(self) -> dict[str, str]:
         """The settings that name pretrained weights, with their values."""
         named = (item.name for item in fields(self) if item.metadata.get("weights"))
         return {key: getattr(self, key) for key in named if getattr(self, key)}
+
+
+def _is_path(text: str) -> bool:
+    return os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111 (these take any text)
 
 
 def _convert(key: str, value: Any, kind: Any) -> Any:

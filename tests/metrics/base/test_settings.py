@@ -33,3 +33,13 @@ def test_a_hub_name_counts_as_it_is_written():
     assert Before("some/model").identity() == {"model": "some/model"}
     assert Before("some/model").weights() == {"model": "some/model"}
     assert Before().weights() == {}
+
+
+def test_a_file_under_the_home_folder_counts_by_its_content(tmp_path, monkeypatch):
+    @dataclass(frozen=True)
+    class WithFile(Config):
+        table: str = setting("", "A file.", file=True)
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "a.txt").write_text("one")
+    assert WithFile("~/a.txt").identity() == WithFile(str(tmp_path / "a.txt")).identity()
