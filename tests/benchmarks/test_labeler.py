@@ -13,7 +13,7 @@ CACHES = (
     rules._sentence_bits,
     rules._word,
     meaning._read,
-    meaning._token_bits,
+    meaning._read_tokens,
     meaning.lexer._words,
 )
 # Each is repeated up to the limit on a report's length, as a model that is stuck repeats itself.

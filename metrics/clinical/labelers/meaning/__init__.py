@@ -7,6 +7,7 @@ finding then takes its value from a field (`fields`) or from the cues around it 
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,13 @@ _BIT = {NEGATIVE: 1, UNCERTAIN: 2, POSITIVE: 4}
 _VERDICT = np.array([np.nan, NEGATIVE, *[UNCERTAIN] * 2, *[POSITIVE] * 4], np.float32)
 
 
+class _Reading(NamedTuple):
+    tokens: tuple[Token, ...] = ()
+    bits: int = 0
+    continues: bool = False
+    """Whether the sentence is to be read as a further clause of the one before it."""
+
+
 class MeaningLabeler:
     name = "builtin-3"
 
@@ -48,44 +56,44 @@ class MeaningLabeler:
         others = np.delete(seen, [_COLUMN[DEVICES], _COLUMN[_RATIO]], axis=1)
         labels[(others <= _BIT[NEGATIVE]).all(1), 0] = POSITIVE
         # A text that is no report asserts nothing, not even that all is well.
-        silent = np.flatnonzero(packed == 0)
-        labels[
-            silent[list(not_reports([reports[row] for row in silent.tolist()], english=True))], 0
-        ] = np.nan
+        silent = np.flatnonzero(packed == 0).tolist()
+        for place in not_reports([reports[row] for row in silent], english=True):
+            labels[silent[place], 0] = np.nan
         return labels
 
 
 def _report_bits(report: str) -> int:
     texts, ratios = sentences(report)
-    bits = sum(
-        {_BIT[POSITIVE if is_high else NEGATIVE] << 3 * _COLUMN[_RATIO] for is_high in ratios}
-    )
-    last: tuple[Token, ...] = ()
-    last_bits = 0
-    for tokens, own_bits, continues in map(_read, texts):
-        if continues and len(last) < REACH and PLAIN[Kind.COLON] not in last + tokens:
-            last = (*last, PLAIN[Kind.BREAK], *tokens)
-            last_bits = _token_bits(last)
-        elif tokens:
-            bits |= last_bits
-            last, last_bits = tokens, own_bits
-    return bits | last_bits
+    bits = 0
+    for is_high in ratios:
+        bits |= _BIT[POSITIVE if is_high else NEGATIVE] << 3 * _COLUMN[_RATIO]
+    last = _Reading()
+    for reading in map(_read, texts):
+        if (
+            reading.continues
+            and len(last.tokens) < REACH
+            and PLAIN[Kind.COLON] not in last.tokens + reading.tokens
+        ):
+            last = _read_tokens((*last.tokens, PLAIN[Kind.BREAK], *reading.tokens))
+        elif reading.tokens:
+            bits |= last.bits
+            last = reading
+    return bits | last.bits
 
 
 @lru_cache(maxsize=1 << 16)
-def _read(sentence: str) -> tuple[tuple[Token, ...], int, bool]:
-    tokens = tokenize(sentence)
-    return tokens, _token_bits(tokens), course.continues(tokens)
+def _read(sentence: str) -> _Reading:
+    return _read_tokens(tokenize(sentence))
 
 
 @lru_cache(maxsize=1 << 16)
-def _token_bits(tokens: tuple[Token, ...]) -> int:
+def _read_tokens(tokens: tuple[Token, ...]) -> _Reading:
     """Cached as well, because sentences in different words often have the same tokens."""
     bits = 0
     if any(token.labels for token in tokens):
         for label, value in _mentions(tokens):
             bits |= _BIT[value] << 3 * _COLUMN[label]
-    return bits
+    return _Reading(tokens, bits, course.continues(tokens))
 
 
 def _mentions(sentence: Sequence[Token]) -> Iterator[tuple[str, float]]:

@@ -25,8 +25,9 @@ _STATEMENT_END = re.compile(r"\.(?!\d)|\n|$")
 _ANSWERED = re.compile(
     r"\?\s*(?:(?:answer|a) ?: ?)?(?=(?:yes|no|none|absent|present)\b ?(?:[.,\n]|$))"
 )
+_SHORTENED = ("vs", "poss", "prob", "approx", "e.g", "i.e", "dr")
 _SHORTHAND = re.compile(
-    r"\b(?:[rhe]/o|w/o|c/w|s/p|d/c|w/)|\b(?:vs|poss|prob|approx|e\.g|i\.e|dr) ?\."
+    rf"\b(?:[rhe]/o|w/o|c/w|s/p|d/c|w/)|\b(?:{'|'.join(map(re.escape, _SHORTENED))}) ?\."
 )
 _NEXT_FIELD = re.compile(r"(:[^:,.\n]{1,40}),(?=[ a-z/]{2,30}:)")
 _ASKED = re.compile(r"(?:^|(?<=[.\n:])) ?(?:is|are|does|do|can|any|what|has|did)\b[^.?\n]{0,200}\?")
@@ -58,8 +59,11 @@ def sentences(report: str) -> tuple[list[str], list[bool]]:
     if ":" in text:
         text = _NEXT_FIELD.sub(r"\1.", re.sub(r"(?<=\d):(?=\d)", "", text))
     text = text.replace("(-)", " no ").replace("(+)", " positive for ")
-    text = _SHORTHAND.sub(lambda found: re.sub("[/. ]", "", found[0]) + " ", text)
-    text = _SIGN.sub(lambda found: _SIGNS[found[0]], _DASH.sub(",", text))
+    if "/" in text or any(map(text.__contains__, _SHORTENED)):
+        text = _SHORTHAND.sub(lambda found: re.sub("[/. ]", "", found[0]) + " ", text)
+    if " -" in text or not text.isascii():
+        text = _DASH.sub(",", text)
+    text = _SIGN.sub(lambda found: _SIGNS[found[0]], text)
     return _SENTENCE_END.split(text), ratios
 
 
