@@ -61,7 +61,8 @@ def test_a_column_never_mixes_two_versions_of_a_metric():
 
 
 def test_lower_is_better_in_the_ranking_and_its_marks():
-    (board,) = make_boards([record("constant", 0), record("good", 50)], "length_error")
+    seeds = [record("good", 50, seed=seed) for seed in range(2)]  # one alone gets no verdict
+    (board,) = make_boards([record("constant", 0), *seeds], "length_error")
     good, constant = board.rows
     assert good.mean("length_error") < constant.mean("length_error")
     assert board.beats_constant(good, "length_error")
