@@ -14,9 +14,8 @@ from bench.scoring import Reports, Request, Scoring, plain, run_folder
 from leaderboards.record import DatasetInfo, Record
 from leaderboards.rows import Row, dataset_title, label
 from leaderboards.tables import summary
-from leaderboards.tables.marks import one_seed_note
 from leaderboards.tables.slices import slice_difference_tables
-from leaderboards.tables.table import Table
+from leaderboards.tables.table import Table, one_seed_note
 from metrics.base.errors import InputError, repeated
 from metrics.base.settings import split_list
 from metrics.core.scores import Difference, SliceDifference

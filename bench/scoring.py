@@ -18,9 +18,8 @@ from leaderboards.record import DatasetInfo, Record
 from leaderboards.render import formats
 from leaderboards.rows import Row, dataset_title
 from leaderboards.tables import summary
-from leaderboards.tables.marks import advantage_notes
 from leaderboards.tables.slices import slice_tables
-from leaderboards.tables.table import Table
+from leaderboards.tables.table import Table, advantage_notes
 from methods.interface import INPUTS, Prediction
 from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.storage import digest, write_text

@@ -10,8 +10,8 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from leaderboards import pretraining
+from metrics.core.metric import Floats
 from metrics.core.scores import Column, Score, Slice
-from metrics.core.statistic import Floats
 from metrics.registry import default_columns
 
 FORMAT_VERSION = 2

@@ -10,9 +10,9 @@ from metrics.clinical.efficacy import FINDINGS_F1, clinical
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labels
 from metrics.core.estimate import Estimate
+from metrics.core.metric import Statistic
 from metrics.core.resampling import bootstrap
 from metrics.core.scores import Score, Scores
-from metrics.core.statistic import Statistic
 from metrics.scorer import Scorer
 from metrics.text.metrics import rouge_l
 from metrics.text.ngrams import bleu, cider, constant_overlaps

@@ -11,9 +11,8 @@ from metrics.base.files import MAX_CHARACTERS
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labeler
 from metrics.clinical.recognition import in_english, not_reports
-from metrics.core.pairs import Pairs, Side
+from metrics.core.metric import Floats, Pairs, Side
 from metrics.core.prose import Tokenised
-from metrics.core.statistic import Floats
 from metrics.text.protocols import Protocol
 
 

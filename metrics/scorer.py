@@ -12,8 +12,8 @@ import numpy as np
 from metrics import registry
 from metrics.base.errors import first_few
 from metrics.clinical import efficacy
+from metrics.clinical.efficacy import FileLabels
 from metrics.clinical.labels import LABELS, Labeler
-from metrics.clinical.metric import FileLabels
 from metrics.core import resampling
 from metrics.core.estimate import Estimate, verdicts
 from metrics.core.metric import Floats, Side, Statistic, Unavailable

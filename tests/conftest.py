@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bench.cli import main
-from bench.datasets.phantom.studies import Phantom, phantom
+from bench.datasets.phantom import Phantom, phantom
 from bench.runs.data import TrainingData
 from bench.runs.folder import RunFolder
 from methods.interface import PIXELS, Runtime

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from bench.datasets.phantom.studies import phantom
+from bench.datasets.phantom import phantom
 from bench.runs.experiment import configure
 from methods import Runtime
 from methods.registry import find

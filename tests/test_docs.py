@@ -5,7 +5,7 @@ from importlib import import_module
 import pytest
 from PIL import Image
 
-from bench.ablations.spec import load_ablation
+from bench.ablations.ablation import load_ablation
 from scripts import api_reference
 from tests.support import ROOT, made_up_reports, results
 

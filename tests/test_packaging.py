@@ -6,7 +6,7 @@ import tomllib
 from packaging.markers import default_environment
 from packaging.requirements import Requirement
 
-from bench.doctor.system import EXTRAS
+from bench.doctor import EXTRAS
 from tests.support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]

@@ -14,15 +14,13 @@ from bench.runs.experiment import Experiment, assign_settings, configure
 from bench.runs.job import make_job
 from leaderboards.record import Record
 from leaderboards.rows import Row
-from leaderboards.tables.ablation import Ablation, Variant
-from leaderboards.tables.plan import make_plan
+from leaderboards.tables.ablation import Ablation, Variant, make_plan
 from methods.interface import PIXELS
 from methods.registry import Entry, find
 from metrics.base import plugins
 from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import read_text
-from metrics.base.storage import digest
-from metrics.base.typed import convert
+from metrics.base.storage import convert, digest
 from metrics.registry import default_columns
 
 _FOLDER = Path(__file__).parent / "studies"

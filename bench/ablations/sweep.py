@@ -18,7 +18,7 @@ from leaderboards.record import Record
 from leaderboards.render import formats
 from leaderboards.rows import Board, Row, make_boards
 from leaderboards.tables import ranking
-from leaderboards.tables.sweep import sweep_table
+from leaderboards.tables.ranking import sweep_table
 from leaderboards.tables.table import Table
 from methods.registry import Entry
 from metrics.base.errors import InputError, unknown

@@ -7,7 +7,7 @@ from typing import Any
 from bench.ablations.ablation import load_ablation, run_ablation
 from bench.ablations.sweep import combinations, run_sweep
 from bench.datasets import Dataset, DatasetReader
-from bench.evaluation.evaluate import evaluate_runs
+from bench.evaluation import evaluate_runs
 from bench.launch.schedule import launched, run_jobs
 from bench.launch.setup import last_split, plan_run, refuse_folds, set_up
 from bench.report.results import Paths, Results, as_paths, ranked

@@ -11,18 +11,16 @@ from typing import Annotated, Any
 import typer
 
 from bench.cli.commands.check import check
-from bench.cli.commands.compare import compare
 from bench.cli.commands.data import data
 from bench.cli.commands.doctor import doctor
 from bench.cli.commands.evaluate import evaluate
 from bench.cli.commands.export import export
 from bench.cli.commands.generate import generate
-from bench.cli.commands.label import label
 from bench.cli.commands.leaderboard import leaderboard
 from bench.cli.commands.listing import listing
 from bench.cli.commands.probe import probe
 from bench.cli.commands.run import ablate, run, sweep
-from bench.cli.commands.score import score
+from bench.cli.commands.score import compare, label, score
 from bench.cli.commands.table import table
 from metrics.base import console
 from metrics.base.errors import InputError

@@ -128,7 +128,7 @@ def _write_boards(
 ) -> None:
     # Here, so that a run does not wait for matplotlib.
     from bench.report.cases import make_cases
-    from leaderboards.render.page.document import Section, page
+    from leaderboards.render.page import Section, page
     from leaderboards.render.plots import figures
     from methods.registry import available
 

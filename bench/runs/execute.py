@@ -22,8 +22,8 @@ from bench.runs.predict import predict
 from bench.runs.results import rescore, score_predictions, write_result
 from leaderboards.record import DatasetInfo, Record, TrainedOn, Validation
 from methods.interface import Method, Task
-from methods.weights import revisions
 from metrics.base.errors import InputError
+from metrics.base.hub import revisions
 from metrics.base.storage import write_json
 from metrics.clinical.labelers import load_labeler
 

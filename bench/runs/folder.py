@@ -23,11 +23,10 @@ from leaderboards.record import FILE_NAME, FORMAT_VERSION, Record, TrainedOn, Va
 from methods.interface import Prediction
 from metrics.base.errors import InputError
 from metrics.base.files import parse_json, read_text
-from metrics.base.storage import digest, write_json, write_text
-from metrics.base.typed import convert
+from metrics.base.storage import convert, digest, write_json, write_text
 from metrics.clinical.labels import LABELS
+from metrics.core.metric import Floats
 from metrics.core.prose import Tokenised
-from metrics.core.statistic import Floats
 from metrics.readers.reports import read_reports
 
 CARD = "card.json"

@@ -13,7 +13,7 @@ from bench.datasets.dataset import Dataset, Split, join
 from methods.interface import Runtime, Studies
 from metrics.base.errors import InputError
 from metrics.base.storage import digest
-from metrics.core.folds import Folds
+from metrics.references import Folds
 from metrics.scorer import Scorer
 
 MOST_FOLDS = 20

@@ -12,12 +12,18 @@ from bench import migrate
 from bench.datasets.inputs import image_checksums
 from bench.runs.folder import CARD, Card, RunFolder, shareable
 from methods.interface import Method, Runtime, Studies, Task
-from methods.models.external.config import ExternalConfig, named_command
+from methods.models.external import ExternalConfig, named_command
 from methods.registry import available, find
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_json
-from metrics.base.storage import file_digest, load_arrays, save_arrays, write_json, write_text
-from metrics.base.typed import convert
+from metrics.base.storage import (
+    convert,
+    file_digest,
+    load_arrays,
+    save_arrays,
+    write_json,
+    write_text,
+)
 
 _log = logging.getLogger(__name__)
 

@@ -11,8 +11,7 @@ from bench.datasets.inputs import inputs_digest
 from methods.interface import Method, Prediction, Studies
 from metrics.base.errors import InputError
 from metrics.base.files import read_json
-from metrics.base.storage import digest, write_text
-from metrics.base.typed import convert
+from metrics.base.storage import convert, digest, write_text
 from metrics.clinical.labels import LABELS
 
 _log = logging.getLogger(__name__)

@@ -21,16 +21,14 @@ from metrics.base.files import read_text
 from metrics.base.storage import digest, write_json, write_text
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labeler
-from metrics.core.folds import BY_FOLD
+from metrics.core.metric import Floats
 from metrics.core.prose import as_prose
 from metrics.core.scores import Score, Scores, Slice
 from metrics.core.signature import fingerprint, parts
-from metrics.core.statistic import Floats
 from metrics.groupings import BUILT_IN
-from metrics.per_study import Columns, per_study
-from metrics.references import FIRST_LABELER
+from metrics.references import BY_FOLD, FIRST_LABELER
 from metrics.registry import DEFAULT, MetricSpec, split_specs
-from metrics.scorer import Scorer
+from metrics.scorer import Columns, Scorer, per_study
 
 _log = logging.getLogger(__name__)
 

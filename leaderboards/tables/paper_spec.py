@@ -14,7 +14,7 @@ from leaderboards.record import Record
 from leaderboards.rows import Row, dataset_title, label, make_boards, make_rows
 from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.files import read_text
-from metrics.base.typed import convert
+from metrics.base.storage import convert
 
 _QUOTED = "quoted:"
 _OUTSIDE_BRACKETS = r"(?![^()]*\))"

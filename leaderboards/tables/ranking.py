@@ -17,7 +17,7 @@ from leaderboards.tables.table import (
     score_cell,
     verdict_notes,
 )
-from metrics.clinical.metric import minor_scores
+from metrics.clinical.efficacy import minor_scores
 from metrics.core.estimate import Interval
 from metrics.registry import default_columns
 

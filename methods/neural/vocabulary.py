@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metrics.text.cleaning import UNKNOWN
-from metrics.text.protocols import frequent_words
+from metrics.text.protocols import UNKNOWN, frequent_words
 
 BOUNDARY = 0
 """Start, end and padding at once, as in R2Gen."""

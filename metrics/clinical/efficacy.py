@@ -21,9 +21,7 @@ from metrics.clinical.labels import (
 )
 from metrics.clinical.recognition import check_readable
 from metrics.clinical.reference_labels import Truth, read_label_file
-from metrics.core.metric import Metric, Output
-from metrics.core.pairs import Pairs
-from metrics.core.statistic import Floats, Statistic, ratio
+from metrics.core.metric import Floats, Metric, Output, Pairs, Statistic, ratio
 
 FINDINGS_F1 = "ce13_f1_micro"
 _SUBSETS = {"ce": LABELS, "ce5": FIVE_LABELS}

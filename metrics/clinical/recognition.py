@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from metrics.clinical.labels import Labeler, Labels
-from metrics.core.metric import Unavailable
-from metrics.core.pairs import Pairs
+from metrics.core.metric import Pairs, Unavailable
 from metrics.readers.missing import find_missing
 
 # Words that other languages lack, unlike "no", "normal", "pleural" and "edema".

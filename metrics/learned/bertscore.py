@@ -22,10 +22,8 @@ from metrics.base.files import read_json, read_text
 from metrics.base.settings import Config, setting
 from metrics.base.storage import content_digest, digest
 from metrics.base.store import cached
-from metrics.core.metric import Output
-from metrics.core.pairs import Pairs
+from metrics.core.metric import Floats, Output, Pairs, Statistic, means_of
 from metrics.core.prose import single_spaced
-from metrics.core.statistic import Floats, Statistic, means_of
 from metrics.learned.base import ModelMetric, obtaining
 
 DEFAULT_MODEL = "distilbert/distilroberta-base"

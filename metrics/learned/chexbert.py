@@ -12,9 +12,7 @@ from metrics.clinical.efficacy import macro
 from metrics.clinical.labelers.chexbert import ON_HUB, CheXbert
 from metrics.clinical.labels import FIVE_LABELS, LABELS, Labels, present, unmentioned
 from metrics.clinical.recognition import not_reports
-from metrics.core.metric import Output
-from metrics.core.pairs import Pairs
-from metrics.core.statistic import Floats, Statistic, mean_of, ratio
+from metrics.core.metric import Floats, Output, Pairs, Statistic, mean_of, ratio
 from metrics.learned.base import ModelMetric, obtaining
 
 _REMEDY = "name a checkpoint with the option chexbert=FILE"

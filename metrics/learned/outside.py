@@ -18,9 +18,7 @@ from metrics.base.files import parse_json, read_text
 from metrics.base.settings import Config, setting
 from metrics.base.storage import digest
 from metrics.base.store import cached
-from metrics.core.metric import Metric, Output
-from metrics.core.pairs import Pairs
-from metrics.core.statistic import Statistic, means_of
+from metrics.core.metric import Metric, Output, Pairs, Statistic, means_of
 from metrics.readers.delimited import column_key
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)

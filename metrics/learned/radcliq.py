@@ -8,9 +8,7 @@ import numpy as np
 from metrics.base.errors import InputError
 from metrics.base.settings import Config, setting
 from metrics.base.storage import digest
-from metrics.core.metric import Output, Unavailable
-from metrics.core.pairs import Pairs
-from metrics.core.statistic import Floats, Statistic, ratio
+from metrics.core.metric import Floats, Output, Pairs, Statistic, Unavailable, ratio
 from metrics.learned.base import CombinedMetric
 from metrics.learned.bertscore import DEFAULT_MODEL, BertScore, BertScoreConfig
 from metrics.learned.chexbert import CheXbertConfig, SembScore

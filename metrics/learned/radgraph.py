@@ -25,9 +25,7 @@ from metrics.base.files import matching_files, parse_json, read_json, read_text
 from metrics.base.settings import Config, setting
 from metrics.base.storage import content_digest, digest
 from metrics.base.store import cached
-from metrics.core.metric import Output, Unavailable
-from metrics.core.pairs import Pairs
-from metrics.core.statistic import Floats, Statistic, means_of
+from metrics.core.metric import Floats, Output, Pairs, Statistic, Unavailable, means_of
 from metrics.learned.base import ModelMetric, obtaining
 
 _REMEDY = "name its archive or folder with the option radgraph=PATH"

@@ -10,9 +10,7 @@ from metrics.base.errors import InputError, first_few, unknown
 from metrics.base.files import matching_files
 from metrics.base.settings import Config, setting
 from metrics.base.storage import digest
-from metrics.core.metric import Metric, Unavailable
-from metrics.core.pairs import Pairs
-from metrics.core.statistic import Statistic, means_of
+from metrics.core.metric import Metric, Pairs, Statistic, Unavailable, means_of
 from metrics.learned.outside import (
     as_number,
     check_one_decimal_mark,

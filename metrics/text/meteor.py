@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from metrics.base.cache import cache_folder
 from metrics.base.errors import one_line
 from metrics.base.store import Store
-from metrics.core.statistic import Floats, Statistic, ratio
+from metrics.core.metric import Floats, Statistic, ratio
 from metrics.text import java
 from metrics.text.java import LineProgram
 

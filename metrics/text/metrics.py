@@ -9,10 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from metrics.core.metric import Metric, Output, Unavailable
-from metrics.core.pairs import Pairs
+from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable, mean_of
 from metrics.core.prose import single_spaced
-from metrics.core.statistic import Statistic, mean_of
 from metrics.text import java
 from metrics.text.meteor import MeteorError, meteor
 from metrics.text.ngrams import ORDERS, Overlap, bleu, cider

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from metrics.core.statistic import Floats, Statistic, mean_of, ratio
+from metrics.core.metric import Floats, Statistic, mean_of, ratio
 
 ORDERS = 4
 

@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from metrics.core.metric import Metric, Output
-from metrics.core.pairs import Pairs
-from metrics.core.statistic import Statistic, mean_of
+from metrics.core.metric import Metric, Output, Pairs, Statistic, mean_of
 
 _ORDERS = 4
 _MIX = np.uint64(0x9E3779B97F4A7C15)

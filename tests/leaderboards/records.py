@@ -3,9 +3,9 @@
 from dataclasses import replace
 from functools import cache
 
-from bench.datasets.phantom.studies import phantom
+from bench.datasets.phantom import phantom
+from bench.runs.results import scored_fields
 from leaderboards.record import DatasetInfo, Record
-from leaderboards.scored import scored_fields
 from metrics.base.storage import write_json
 from tests.support import ROOT
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from bench.ablations.spec import load_ablation
+from bench.ablations.ablation import load_ablation
 from bench.migrate import read_record
+from bench.runs.results import scored_fields
 from bench.runs.search import find_records
 from leaderboards.render import formats
 from leaderboards.render.page.data import board_data
 from leaderboards.rows import Row, against, make_boards
-from leaderboards.scored import scored_fields
 from leaderboards.tables import ranking
 from leaderboards.tables.ablation import ablation_table
 from leaderboards.tables.ranking import sweep_table

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from bench.datasets.phantom.studies import phantom
-from bench.doctor.trial import with_context
+from bench.datasets.phantom import phantom
+from bench.doctor import with_context
 from bench.runs.data import TrainingData
 from bench.runs.folder import RunFolder
 from methods import Runtime

@@ -24,7 +24,7 @@ def listing(
     """List the methods, datasets, presets, metrics and ablations, or one method's settings."""
     from tabulate import tabulate
 
-    from bench.ablations.spec import built_in_ablations, load_ablation
+    from bench.ablations.ablation import built_in_ablations, load_ablation
     from bench.datasets import registry as datasets
     from bench.runs.experiment import NoSuchPreset, configure
     from methods.registry import available, find

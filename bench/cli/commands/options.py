@@ -26,7 +26,8 @@ Data = Annotated[Path | None, option("The dataset's folder, or your own manifest
 Preset = Annotated[
     str | None,
     option(
-        f"{', '.join(PRESETS)}. Default: tiny on phantom, else paper on a GPU, else compact.", "NAME"
+        f"{', '.join(PRESETS)}. Default: tiny on phantom, else paper on a GPU, else compact.",
+        "NAME",
     ),
 ]
 Seeds = Annotated[str, option("One run per seed.", "0,1,2")]

@@ -20,8 +20,7 @@ from metrics.base.errors import InputError
 from metrics.base.files import read_json
 from metrics.base.hub import quiet_transformers
 from metrics.base.settings import split_list
-from metrics.base.storage import write_json
-from metrics.base.typed import convert
+from metrics.base.storage import convert, write_json
 from metrics.readers.markup import have_headers
 
 _KNOWN_PRETRAINING = {"medgemma": "mimic_cxr"}

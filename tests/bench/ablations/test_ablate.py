@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from bench.ablations.spec import built_in_ablations, load_ablation, plan_ablation
+from bench.ablations.ablation import built_in_ablations, load_ablation, plan_ablation
 from leaderboards.published import published
 from methods.registry import find
 from tests.support import results

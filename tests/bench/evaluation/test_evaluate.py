@@ -52,7 +52,7 @@ def test_a_model_is_tested_on_another_dataset(bench, run, monkeypatch):
     (folder,) = (run / "evaluations").iterdir()
     assert json.loads(bench("score", folder, *FAST, "--json").out)["metrics"] == record["metrics"]
 
-    monkeypatch.setattr("bench.evaluation.evaluate.predict", lambda *_: pytest.fail("done twice"))
+    monkeypatch.setattr("bench.evaluation.predict", lambda *_: pytest.fail("done twice"))
     bench("evaluate", run, "--data", "other.csv", *FAST)
     bench("evaluate", run, "--data", "other.csv", *FAST, "--protocol", "dcl")
     assert len(results(run)) == 3
@@ -86,7 +86,7 @@ def test_images_that_were_trained_on_are_counted(bench, run, trained, tmp_path):
 
 def test_its_own_data_is_scored_again_wherever_it_lies(bench, run, trained, tmp_path, monkeypatch):
     moved = shutil.copytree(trained / "home", tmp_path / "moved")
-    monkeypatch.setattr("bench.evaluation.evaluate.predict", lambda *_: pytest.fail("generated"))
+    monkeypatch.setattr("bench.evaluation.predict", lambda *_: pytest.fail("generated"))
     bench("evaluate", run, "--data", moved, "--protocol", "r2gen-full", *FAST)
     bench("evaluate", run, "--metrics", "rouge")
     again, first = results(run)

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import bench as api
-from bench.datasets.phantom.studies import phantom
+from bench.datasets.phantom import phantom
 from bench.runs.folder import RunFolder
 from bench.runs.folds import divide
 from methods import Config, Method, Prediction, Runtime

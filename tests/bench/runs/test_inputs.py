@@ -13,9 +13,9 @@ import bench
 from bench.datasets import Dataset, Sample
 from bench.datasets.dataset import join
 from bench.datasets.inputs import given, image_checksums
-from bench.datasets.phantom.studies import phantom
+from bench.datasets.phantom import phantom
 from bench.datasets.samples import make_splits
-from bench.evaluation.probe import probe
+from bench.probe import probe
 from bench.runs.data import TrainingData
 from methods import Method, Prediction, Prior, Runtime, setting
 from methods.interface import INPUTS

@@ -11,7 +11,7 @@ from methods.models.dcl.entities import read_entities
 from methods.models.dcl.knowledge import find_triplets, joined_to_graph, share_entering
 from methods.models.dcl.triplets import read_triplets
 from metrics import InputError
-from metrics.text.cleaning import tokenise_r2gen
+from metrics.text.protocols import tokenise_r2gen
 from tests.support import IU, SHARED, make_method, needs_shared
 
 REPORT = "small opacities in the left lungs may represent pneumonia . no pleural effusion ."

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import bench as api
-from bench.datasets.originals import original_of_file
+from bench.datasets.image_cache import original_of_file
 from methods import Context, Studies
 from methods.models.external import write_input
 from methods.vision.frontal import view_kind

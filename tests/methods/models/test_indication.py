@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import bench
-from bench.datasets.phantom.studies import phantom
+from bench.datasets.phantom import phantom
 from metrics import InputError
 from metrics.clinical.labelers.rules import RuleLabeler
 from metrics.clinical.labels import LABELS, present

@@ -10,8 +10,8 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from bench.datasets.phantom.studies import phantom
-from bench.doctor.trial import with_context
+from bench.datasets.phantom import phantom
+from bench.doctor import with_context
 from bench.runs.data import TrainingData
 from bench.runs.folder import RunFolder
 from methods import Context, Prior, Runtime

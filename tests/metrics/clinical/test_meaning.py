@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.datasets.phantom import studies
+from bench.datasets import phantom
 from methods.wording import STATEMENTS
 from metrics import LABELS, load_labeler
 from metrics.clinical.labelers.meaning import words as vocabulary
@@ -124,7 +124,7 @@ def test_a_wrapped_report_with_sections(line_end):
 
 def test_the_phantoms_sentences():
     names = {"nodule": "Lung Lesion", "effusion": "Pleural Effusion", "device": "Support Devices"}
-    for finding, sides in studies._SENTENCES.items():
+    for finding, sides in phantom._SENTENCES.items():
         for value, sentences in zip((1, 0), sides, strict=True):
             for sentence in filter(None, sentences):
                 for text in (sentence.format("left"), clean_r2gen(sentence.format("left"), False)):

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from bench.datasets.phantom.studies import phantom
+from bench.datasets.phantom import phantom
 from metrics import Scorer
 from metrics.clinical.efficacy import clinical
 from metrics.clinical.labelers.rules import RuleLabeler
 from metrics.core import resampling
 from metrics.core.estimate import Estimate, holm, verdicts
+from metrics.text.metrics import rouge_l
 from metrics.text.ngrams import Overlap, bleu, cider
-from metrics.text.rouge import rouge_l
 from tests.support import made_up_reports
 
 NAMES = ("bleu_4", "rouge_l", "cider", "ce_f1_micro")

@@ -16,8 +16,7 @@ from metrics.base.commands import command_digest, run_command, split_command
 from metrics.base.errors import InputError, first_few
 from metrics.base.files import read_json
 from metrics.base.settings import Config, setting, split_list
-from metrics.base.storage import digest, write_json
-from metrics.base.typed import convert
+from metrics.base.storage import convert, digest, write_json
 from metrics.readers.markup import have_headers, strip_markup
 
 ANSWER = "model_prediction"

@@ -21,7 +21,7 @@ from bench.runs.results import ScoringOptions, current, rescore, score_predictio
 from bench.runs.search import EVALUATIONS
 from leaderboards.record import DatasetInfo, Record
 from methods.interface import Method, Runtime, Studies
-from methods.models.external.config import named_command
+from methods.models.external import named_command
 from metrics.base.errors import InputError
 from metrics.base.hub import scoring_on
 from metrics.base.storage import digest, write_json

@@ -1,2 +1,0 @@
-# FORWARD
-from bench.cli.commands.score import compare  # noqa: F401

@@ -1,2 +1,0 @@
-# FORWARD
-from bench.datasets.reader import FILE_NAME  # noqa: F401

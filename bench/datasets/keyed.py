@@ -1,2 +1,0 @@
-# FORWARD
-from bench.datasets.files import read_studies  # noqa: F401

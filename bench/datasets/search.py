@@ -1,2 +1,0 @@
-# FORWARD
-from bench.datasets.files import locate  # noqa: F401

@@ -1,2 +1,0 @@
-# FORWARD
-from bench.doctor import EXTRAS  # noqa: F401

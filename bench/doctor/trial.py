@@ -1,2 +1,0 @@
-# FORWARD
-from bench.doctor import with_context  # noqa: F401

@@ -1,2 +1,0 @@
-# FORWARD
-from bench.probe import probe  # noqa: F401

@@ -1,2 +1,0 @@
-# FORWARD
-from bench.runs.machine import talking_runtime  # noqa: F401

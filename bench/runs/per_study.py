@@ -1,2 +1,0 @@
-# FORWARD
-from bench.runs.results import write_per_study  # noqa: F401

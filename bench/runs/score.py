@@ -1,2 +1,0 @@
-# FORWARD
-from bench.runs.results import ScoringOptions, check_predictions  # noqa: F401

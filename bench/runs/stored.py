@@ -1,2 +1,0 @@
-# FORWARD
-from bench.runs.folder import DataSource, RunConfig, source_of  # noqa: F401

@@ -1,3 +1,0 @@
-# FORWARD
-from leaderboards.render.page import Section  # noqa: F401
-from leaderboards.render.page import page  # noqa: F401

@@ -1,2 +1,0 @@
-# FORWARD
-from bench.runs.search import EVALUATIONS, find_records  # noqa: F401

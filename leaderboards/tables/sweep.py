@@ -1,2 +1,0 @@
-# FORWARD
-from leaderboards.tables.ranking import sweep_table  # noqa: F401

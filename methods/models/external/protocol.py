@@ -1,2 +1,0 @@
-# FORWARD
-from methods.models.external import ANSWER  # noqa: F401

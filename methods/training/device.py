@@ -1,2 +1,0 @@
-# FORWARD
-from methods.device import has_bf16  # noqa: F401

@@ -1,2 +1,0 @@
-# FORWARD
-from metrics.base.hub import hub_names, is_downloaded, revisions  # noqa: F401

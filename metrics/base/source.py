@@ -1,2 +1,0 @@
-# FORWARD
-from metrics.base.plugins import class_digest, imported_files, source_digest  # noqa: F401

@@ -1,2 +1,0 @@
-# FORWARD
-from metrics.base.storage import convert  # noqa: F401

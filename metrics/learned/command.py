@@ -1,2 +1,0 @@
-# FORWARD
-from metrics.learned.outside import Command  # noqa: F401

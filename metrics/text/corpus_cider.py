@@ -1,2 +1,0 @@
-# FORWARD
-from metrics.text.similarity import CorpusCider  # noqa: F401

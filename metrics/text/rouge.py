@@ -1,2 +1,0 @@
-# FORWARD
-from metrics.text.metrics import rouge_l  # noqa: F401

@@ -1,2 +1,0 @@
-# FORWARD
-from metrics.text.metrics import SentenceBleu  # noqa: F401

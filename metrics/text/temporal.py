@@ -1,2 +1,0 @@
-# FORWARD
-from metrics.text.metrics import Temporal  # noqa: F401
