@@ -105,9 +105,9 @@ class Scoring:
             self.dataset = self.data.describe(split)
         else:
             self.references = own = _references(request.references, first, reading)
-            facts = {"ids": own.ids, "studies": own.studies, "patients": own.patients}
+            options |= {"ids": own.ids, "studies": own.studies, "patients": own.patients}
             try:
-                self.scorer = Scorer(own.texts, attributes=own.columns, **facts, **options)
+                self.scorer = Scorer(own.texts, attributes=own.columns, **options)
             except EmptyReferences as error:
                 raise InputError(f"{own.source.name}: {error}") from error
             self.dataset = {"name": Path(own.source.name).name}
@@ -128,8 +128,8 @@ class Scoring:
             if not self.references.ids and not record.preset:
                 is_ordered = readers.read_reports(run.predictions).ids == self.scorer.ids
                 reading = replace(reading, by_order=reading.by_order or is_ordered)
-            facts = {"corpus": pretraining.corpus_of(self.scorer.ids)}
-            as_scored_here = replace(record, dataset=DatasetInfo(**self.dataset), **facts)
+            corpus = pretraining.corpus_of(self.scorer.ids)
+            as_scored_here = replace(record, dataset=DatasetInfo(**self.dataset), corpus=corpus)
             self._notes += advantage_notes([Row(str(source), (as_scored_here,))])
         found = readers.read_predictions(place, self.references, reading)
         missing = self.scorer.missing(found.texts) | found.missing

@@ -23,11 +23,11 @@ _INTERNAL = {
     "Dataset": {"places", "tokenised", "studies", "scorer"},
     "DatasetReader": {"__init__", "refuse_options"},
     "NeuralMethod": {"similarity", "conventions", "frozen", "findings", "set_up"},
-    "Record": {"origin", "columns", "row_key", "distinct_by_model", "outputs", "first_labeler"},
+    "Record": {"origin", "columns", "row_key", "distinct_by_model", "outputs"},
     "Results": {"__init__"},
     "Run": {"__init__"},
     "RunsFailed": {"__init__"},
-    "Scorer": {"with_first_labeler", "statistics", "slices"},
+    "Scorer": {"statistics", "slices"},
     "Source": {"annotation_file", "annotation"},
 }
 """Members that only the harness uses. To list one would be to promise that it stays."""

@@ -10,18 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bench.cli.commands.check import check
-from bench.cli.commands.data import data
-from bench.cli.commands.doctor import doctor
-from bench.cli.commands.evaluate import evaluate
-from bench.cli.commands.export import export
-from bench.cli.commands.generate import generate
-from bench.cli.commands.leaderboard import leaderboard
-from bench.cli.commands.listing import listing
-from bench.cli.commands.probe import probe
-from bench.cli.commands.run import ablate, run, sweep
-from bench.cli.commands.score import compare, label, score
-from bench.cli.commands.table import table
+from bench.cli import machine, models, running, scoring, tables
 from metrics.base import console
 from metrics.base.errors import InputError
 
@@ -36,24 +25,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    run,
-    sweep,
-    ablate,
-    evaluate,
-    generate,
-    probe,
-    score,
-    compare,
-    label,
-    leaderboard,
-    table,
-    check,
-    doctor,
+    *(running.run, running.sweep, running.ablate),
+    *(models.evaluate, models.generate, models.probe, models.export),
+    *(scoring.score, scoring.compare, scoring.label),
+    *(tables.leaderboard, tables.table, tables.check),
+    machine.doctor,
 ):
     app.command()(command)
-app.command()(export)
-app.command("list")(listing)
-app.add_typer(data, name="data")
+app.command("list")(machine.listing)
+app.add_typer(machine.data, name="data")
 
 
 def _print_version(asked: bool) -> None:

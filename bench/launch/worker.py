@@ -195,7 +195,8 @@ def main(file: str, device: str | None = None) -> int:
 
 def _work(given: JobFile, device: str | None) -> int:
     entry = find(given.method)
-    setup = set_up(**given.options | ({"device": device} if device else {}))
+    given.options["device"] = device or given.options.get("device")
+    setup = set_up(**given.options)
     experiment = setup.experiment(entry, given.settings)
     job = Job(setup.workspace, experiment, given.seed, given.version, given.split, given.labeler)
     job = job.folds[given.fold - 1] if given.fold else job

@@ -1,13 +1,21 @@
 """What to run: methods with their settings resolved, before any work starts."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from methods.interface import PRESETS, Method
 from methods.registry import Entry, find
 from metrics.base.errors import InputError, repeated, unknown
 from metrics.base.settings import Config, split_list
+
+PRESET_SUMMARIES = {
+    "tiny": "downloads nothing; a small CNN trained from scratch",
+    "lite": "narrow, on a frozen pretrained encoder; a quick look on a CPU",
+    "compact": "a small pretrained encoder that is fine-tuned; the default on a CPU",
+    "paper": "the published settings; needs a GPU",
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,20 @@ def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any
         raise InputError(f"{entry.name}: {error}") from error
     overrides = {key: value for key, value in asdict(config).items() if value != plain[key]}
     return Experiment(entry, preset, config, overrides)
+
+
+def settings_table(entry: Entry, dataset: str) -> list[dict[str, str]]:
+    """A row for each setting, with its value at each of the method's presets."""
+    values = {}
+    for preset in PRESETS:
+        with suppress(NoSuchPreset):
+            values[preset] = asdict(configure(entry, preset, dataset, {}).config)
+    return [
+        {"Setting": item.name}
+        | {preset: str(each[item.name]) for preset, each in values.items()}
+        | {"Meaning": item.metadata.get("about", "")}
+        for item in fields(entry.cls.Config)
+    ]
 
 
 def find_methods(methods: str | type[Method] | Sequence[str | type[Method]]) -> list[Entry]:

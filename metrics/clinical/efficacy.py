@@ -59,7 +59,9 @@ def clinical(
         for rate in _rates(cells[:, subset].sum(1, dtype=np.float64)).values()
         for column in (np.nan_to_num(rate), np.isfinite(rate))
     ]
-    rows = np.column_stack([cells.reshape(len(cells), _CELLS), *examples])
+    rows = np.column_stack([cells.reshape(len(cells), _CELLS), *examples]).astype(
+        np.float64, copy=False
+    )
     return Statistic(rows, partial(_finish, subsets))
 
 

@@ -86,7 +86,7 @@ def label_reports(labeler: Labeler, texts: Sequence[str], english: bool) -> Labe
     """The labeler's labels, but only a report can have No Finding."""
     labels = np.array(labeler.label(texts))
     normal = np.flatnonzero(~np.isnan(labels[:, 0]))
-    labels[normal[list(not_reports([texts[row] for row in normal], english))], 0] = np.nan
+    labels[normal[list(not_reports([texts[row] for row in normal.tolist()], english))], 0] = np.nan
     return labels
 
 

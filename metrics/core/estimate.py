@@ -182,7 +182,8 @@ def verdicts(differences: Mapping[K, Estimate]) -> dict[K, Verdict]:
     for key, p, p_holm in zip(spreads, p_values, holm(p_values), strict=True):
         gap, (error, freedom) = differences[key], spreads[key]
         needed = t_quantile(1 - LEVEL / 2 / len(spreads), freedom) + t_quantile(POWER, freedom)
-        found[key] = Verdict(gap.value, *gap.interval(), p, p_holm, needed * error)
+        low, high = gap.interval()
+        found[key] = Verdict(gap.value, low, high, p, p_holm, needed * error)
     return {key: found[key] for key in differences}
 
 

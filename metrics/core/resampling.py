@@ -74,14 +74,6 @@ def _finished(statistics: Sequence[Statistic], sums: Sequence[Floats]) -> dict[s
     }
 
 
-def interval(replicates: Floats | None) -> tuple[float, float] | tuple[None, None]:
-    """The 95% percentile interval of the resamples on which the metric is defined."""
-    if replicates is None or not np.isfinite(replicates).any():
-        return None, None
-    low, high = np.percentile(replicates[np.isfinite(replicates)], [2.5, 97.5])
-    return float(low), float(high)
-
-
 def wrong_studies(studies: NDArray[np.int64], shuffle: int) -> NDArray[np.int64]:
     """A permutation of the rows that gives each one a row of another study.
 

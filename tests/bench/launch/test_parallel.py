@@ -10,7 +10,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from bench.cli.commands.run import parse_parameters
+from bench.cli.running import parse_parameters
 from bench.launch import slurm
 from bench.launch.worker import JobFile, Worker
 from bench.runs.machine import usable_cores

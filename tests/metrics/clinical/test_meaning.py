@@ -131,7 +131,7 @@ def test_the_phantoms_sentences():
                     found = mentioned(text)
                     found.pop("No Finding", None)
                     assert found == {names.get(finding, finding.title()): value}, text
-    assert mentioned(" ".join(studies._CLOSINGS)) == NORMAL
+    assert mentioned(" ".join(phantom._CLOSINGS)) == NORMAL
 
 
 def test_guideds_sentences():

@@ -12,6 +12,12 @@ def option(text: str, metavar: str | None = None, *names: str, **more: Any) -> A
     return typer.Option(*names, help=text, metavar=metavar, **more)
 
 
+def given(context: typer.Context, *others: str) -> dict[str, Any]:
+    """The command's options, which have the names of its function's arguments, but for `others`."""
+    named = context.params.items()
+    return {key: value for key, value in named if value not in (None, ()) and key not in others}
+
+
 OUT = Path("runs")
 
 DatasetName = Annotated[

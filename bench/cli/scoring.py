@@ -1,4 +1,4 @@
-"""`bench score`, `bench compare` and `bench label`."""
+"""`score`, `compare` and `label`: the commands that read files of reports."""
 
 import json
 from pathlib import Path
@@ -6,22 +6,24 @@ from typing import Annotated, Any
 
 import typer
 
-from bench.cli.commands import options
+import bench
+from bench.cli import options
+from bench.cli.options import option
 from methods.interface import INPUTS
 
 Split = Annotated[
     str,
-    options.option("train, val or test; or all, for every row of a file of references.", "NAME"),
+    option("train, val or test; or all, for every row of a file of references.", "NAME"),
 ]
 ReferenceIdColumn = Annotated[
-    str | None, options.option("The references' column of ids, if it is not --id-column.", "NAME")
+    str | None, option("The references' column of ids, if it is not --id-column.", "NAME")
 ]
 MatchByOrder = Annotated[
-    bool, options.option("Match row for row, whatever ids there are.", None, "--match-by-order")
+    bool, option("Match row for row, whatever ids there are.", None, "--match-by-order")
 ]
 StripMarkup = Annotated[
     bool,
-    options.option(
+    option(
         "Also strip references and runs, and score what cannot be stripped as text.",
         None,
         "--strip-markup",
@@ -29,13 +31,11 @@ StripMarkup = Annotated[
 ]
 KeepMarkup = Annotated[
     bool,
-    options.option(
-        "Keep the predictions' chat tokens, reasoning and Markdown.", None, "--keep-markup"
-    ),
+    option("Keep the predictions' chat tokens, reasoning and Markdown.", None, "--keep-markup"),
 ]
 RestoreProse = Annotated[
     bool,
-    options.option(
+    option(
         "Give lower-case reports capitals for BERTScore and the like, as is done for runs.",
         None,
         "--restore-prose",
@@ -44,6 +44,7 @@ RestoreProse = Annotated[
 
 
 def score(
+    context: typer.Context,
     predictions: Annotated[Path, typer.Argument(help="A file of reports, or a run folder.")],
     references: options.References = None,
     dataset: options.DatasetName = None,
@@ -63,34 +64,28 @@ def score(
     keep_markup: KeepMarkup = False,
     restore_prose: RestoreProse = False,
     by: options.By = None,
-    constant: Annotated[
-        bool, options.option("Show the gain over the best constant report.")
-    ] = True,
+    constant: Annotated[bool, option("Show the gain over the best constant report.")] = True,
     per_study: Annotated[
-        Path | None, options.option("Write each study's scores and labels.", "FILE.csv")
+        Path | None, option("Write each study's scores and labels.", "FILE.csv")
     ] = None,
     as_json: options.Json = False,
-    name: Annotated[str | None, options.option("Save as a leaderboard row.", "NAME")] = None,
-    seed: Annotated[
-        int | None, options.option("With --name: pool files as seeds.", "N", min=0)
-    ] = None,
-    out: Annotated[Path | None, options.option("With --name: where. Default: runs.", "DIR")] = None,
+    name: Annotated[str | None, option("Save as a leaderboard row.", "NAME")] = None,
+    seed: Annotated[int | None, option("With --name: pool files as seeds.", "N", min=0)] = None,
+    out: Annotated[Path | None, option("With --name: where. Default: runs.", "DIR")] = None,
     inputs: Annotated[
         str | None,
-        options.option(f"With --name: what it saw, of {', '.join(INPUTS)}.", "A,B"),
+        option(f"With --name: what it saw, of {', '.join(INPUTS)}.", "A,B"),
     ] = None,
     pretrained_on: Annotated[
-        str | None, options.option("With --name: the datasets that it was pretrained on.", "A,B")
+        str | None, option("With --name: the datasets that it was pretrained on.", "A,B")
     ] = None,
 ) -> None:
     """Score anyone's predictions, with 95% intervals."""
-    arguments = _arguments(locals())
-    from bench.api import score as api
-
-    _print(api.score(**arguments), as_json)
+    _print(bench.score(**options.given(context, "as_json")), as_json)
 
 
 def compare(
+    context: typer.Context,
     systems: Annotated[
         list[str],
         typer.Argument(
@@ -120,15 +115,13 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Test the differences between systems, over the studies and the seeds."""
-    arguments = _arguments(locals())
-    from bench.api import score as api
-
-    _print(api.compare(**arguments), as_json)
+    _print(bench.compare(**options.given(context, "as_json")), as_json)
 
 
 def label(
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(help="A file of reports, or a run folder.")],
-    out: Annotated[Path, options.option("The file to write.", "CSV")],
+    out: Annotated[Path, option("The file to write.", "CSV")],
     labeler: options.Labeler = "builtin",
     column: options.Column = None,
     id_column: options.IdColumn = None,
@@ -136,22 +129,7 @@ def label(
     keep_markup: KeepMarkup = False,
 ) -> None:
     """Write the 14 CheXpert labels of each report, in the official labeler's columns."""
-    from bench.api import score as api
-
-    api.label(
-        file,
-        out,
-        labeler=labeler,
-        column=column,
-        id_column=id_column,
-        strip_markup=strip_markup,
-        keep_markup=keep_markup,
-    )
-
-
-def _arguments(given: dict[str, Any]) -> dict[str, Any]:
-    """The options have the names of the function's arguments."""
-    return {key: value for key, value in given.items() if value is not None and key != "as_json"}
+    bench.label(file, **options.given(context, "file"))
 
 
 def _print(result: Any, as_json: bool) -> None:

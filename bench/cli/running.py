@@ -1,4 +1,4 @@
-"""`bench run`, `ablate` and `sweep`, which share their options."""
+"""`run`, `ablate` and `sweep`, which share their options."""
 
 import json
 import logging
@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import typer
 
 import bench
-from bench.cli.commands import options
+from bench.cli import options
+from bench.cli.options import option
 from metrics.base.settings import parse_pairs, split_list
 
 
 def run(
     context: typer.Context,
-    methods: Annotated[str, options.option("Names from `list`, or file.py:ClassName.", "A,B")],
+    methods: Annotated[str, option("Names from `list`, or file.py:ClassName.", "A,B")],
     dataset: options.DatasetName = None,
     data: options.Data = None,
     preset: options.Preset = None,
@@ -29,7 +30,7 @@ def run(
     reference_labels: options.ReferenceLabels = None,
     slurm: options.Slurm = None,
     tensorboard: options.TensorBoard = False,
-    constant: Annotated[bool, options.option("Add the constant-report baselines.")] = True,
+    constant: Annotated[bool, option("Add the constant-report baselines.")] = True,
     stop_at: options.StopAt = "test",
     folds: options.Folds = None,
 ) -> None:
@@ -68,12 +69,10 @@ def ablate(
 
 def sweep(
     context: typer.Context,
-    methods: Annotated[
-        str, options.option("Each has its own winner.", "A,B", "--methods", "--method")
-    ],
-    grid: Annotated[list[str], options.option("A setting's values. Repeatable.", "KEY=A,B")],
+    methods: Annotated[str, option("Each has its own winner.", "A,B", "--methods", "--method")],
+    grid: Annotated[list[str], option("A setting's values. Repeatable.", "KEY=A,B")],
     rank_by: Annotated[
-        str | None, options.option("The validation score that decides. Default: cider.", "METRIC")
+        str | None, option("The validation score that decides. Default: cider.", "METRIC")
     ] = None,
     dataset: options.DatasetName = None,
     data: options.Data = None,
