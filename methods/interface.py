@@ -208,6 +208,12 @@ class Method(ABC, Generic[ConfigT]):
         return frozenset(asked)
 
     @classmethod
+    def trains(cls, config: ConfigT) -> bool:
+        """Whether it learns or selects anything from the training and validation splits. If not,
+        it runs on data with a test split alone, and the task that `train` gets may be empty."""
+        return True
+
+    @classmethod
     def reads_labels(cls, config: ConfigT, training_only: bool = False) -> bool:
         """Whether the model or its reports depend on the task's `labels`, `labeler` or clinical
         scores, so that another labeler makes another run. With `training_only`, what `calibrate`
@@ -274,3 +280,24 @@ class Method(ABC, Generic[ConfigT]):
     def holds_reports(self) -> bool:
         """Whether what `save` writes contains training reports."""
         return False
+
+
+class FixedMethod(Method[ConfigT]):
+    """A method that learns nothing here, such as a finished model. It needs only `generate`."""
+
+    @classmethod
+    def trains(cls, config: ConfigT) -> bool:
+        return False
+
+    @classmethod
+    def reads_labels(cls, config: ConfigT, training_only: bool = False) -> bool:
+        return False
+
+    def train(self, task: Task) -> None:
+        """There is nothing to learn."""
+
+    def save(self, folder: Path) -> None:
+        """There is nothing to keep."""
+
+    def load(self, folder: Path) -> None:
+        """Nothing was kept. Override it to read weights of your own before `generate`."""
