@@ -22,6 +22,7 @@ from bench.runs.search import EVALUATIONS
 from leaderboards.record import DatasetInfo, Record
 from methods.interface import Method, Runtime, Studies
 from methods.models.external import named_command
+from methods.registry import available, find
 from metrics.base.errors import InputError
 from metrics.base.hub import scoring_on
 from metrics.base.storage import digest, write_json
@@ -62,10 +63,12 @@ def evaluate_runs(
             folder = model.run if model and model.run else folder
             own = folder.read_source()
             own = own if (dataset is None and data is None) or (data and own.is_at(data)) else None
+            if own and data and split == "test" and model and not _was_trained(model):
+                own = replace(own, unsplit_is_test=not own.folds)
         scoring = asked.for_run(folder) if own else asked
         is_divided = model is None or model.card.trained_on.folds
         key: tuple[object, ...] = (
-            own and (own.dataset, own.data, str(own.dataset_options)),
+            own and (own.dataset, own.data, str(own.dataset_options), own.unsplit_is_test),
             scoring is asked,
         )
         key += (is_divided and folder.path,)
@@ -88,6 +91,15 @@ def _record(folder: RunFolder) -> Record:
     if record := folder.record():
         return record
     raise InputError(f"{folder.path} has not finished; repeat its command to resume")
+
+
+def _was_trained(model: Model) -> bool:
+    """The card of a built-in method may not say, and its settings then do."""
+    card = model.card
+    if card.code or card.method not in available():
+        return card.details.get("trains", True)
+    cls = find(card.method).cls
+    return cls.trains(cls.Config.parse(card.config))
 
 
 def _plug_ins(
@@ -126,9 +138,8 @@ def _load(
     elif isinstance(dataset, Dataset):
         found = dataset
     else:
-        found = load_dataset(dataset, path, unsplit_is_test=own is None)
-    is_whole = own is None and not found.drawn_split
-    return found, replace(source_of(found, path), unsplit_is_test=is_whole)
+        found = load_dataset(dataset, path, unsplit_is_test=own is None or own.unsplit_is_test)
+    return found, source_of(found, path)
 
 
 def _as_divided(
@@ -186,10 +197,11 @@ def _evaluate(
             return record
         make_record = partial(replace, run) if run else partial(Record, **model.facts())
         changes: dict[str, object] = {"dataset": DatasetInfo(**dataset.describe(source.split))}
+        was_trained = _was_trained(model)
         if not is_own:
-            changes["trained_on"] = card.trained_on
+            changes["trained_on"] = card.trained_on if was_trained else None
             changes["experiment"] = digest((run or card).experiment, inputs)[:10]
-        if seen := model.seen_in_training(studies):
+        if seen := was_trained and model.seen_in_training(studies):
             _log.warning(
                 f"{seen:,} of these {len(studies):,} studies have an image that was trained on"
             )

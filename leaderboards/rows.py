@@ -23,6 +23,7 @@ NO_FINDING = "no constant states a finding"
 NO_CONSTANT = "a constant row lacks the score"
 _FINDINGS_F1 = "13_f1_micro"
 """How the name of findings F1 ends, whichever labels it is scored against."""
+_LONGEST = 24
 MARK = " #"
 """Stands between a column's name and the digest of a second signature for it."""
 
@@ -151,8 +152,11 @@ class Row:
 
     @property
     def is_file(self) -> bool:
-        """One file of outside predictions. A verdict is about those reports, not their method."""
-        return self._trained_as is None and len(self.records) == 1
+        """One set of reports, from outside or by a method that neither trains nor samples. A
+        verdict is about those reports, not their method."""
+        details = self.first.details
+        is_fixed = details.get("trains") is False and not details.get("samples")
+        return (is_fixed or self._trained_as is None) and len(self.records) == 1
 
     @property
     def is_trained(self) -> bool:
@@ -303,12 +307,17 @@ def folds_notes(dataset: DatasetInfo) -> list[str]:
 def label(record: Record, with_preset: bool = False, among: Sequence[Record] = ()) -> str:
     """With its version and training labeler, where those tell it from others `among`."""
     named = []
-    if with_preset and record.preset and record.method != "constant":
+    name = record.details.get("row_name")
+    if with_preset and record.preset and record.method != "constant" and not name:
         named.append(record.preset)
     own = [other for other in among if other.method == record.method]
     if len({other.method_version for other in own}) > 1:
         named.append(f"version {record.method_version}")
-    named += [f"{key}={value}" for key, value in sorted(record.overrides.items())]
+    if name:
+        namesakes = [other for other in own if other.details.get("row_name") == name]
+        named += [str(name), *_differences(record, namesakes)]
+    else:
+        named += [f"{key}={value}" for key, value in sorted(record.overrides.items())]
     alike = [r for r in own if (r.preset, r.overrides) == (record.preset, record.overrides)]
     labelers = {str(other.details.get("training_labeler")) for other in alike}
     if len(labelers) > 1 and (labeler := record.details.get("training_labeler")):
@@ -317,6 +326,8 @@ def label(record: Record, with_preset: bool = False, among: Sequence[Record] = (
         named.append("markup stripped")
     if record.details.get("prose") == "restored":
         named.append("prose restored")
+    if record.details.get("chosen_on") == "references" and not record.trained_on:
+        named.append("chosen on these references")
     if source := record.trained_on:
         is_own = source.name == "custom" and source.source
         named.append(f"trained on {source.source if is_own else source.name}")
@@ -325,6 +336,15 @@ def label(record: Record, with_preset: bool = False, among: Sequence[Record] = (
     if record.origin:
         named.append(f"in {record.origin}")
     return f"{record.method} ({', '.join(named)})" if named else record.method
+
+
+def _differences(record: Record, others: Sequence[Record]) -> list[str]:
+    """Its changed settings that one of `others` has otherwise. Long ones keep their ends."""
+    return [
+        f"{key}={text if len(text := str(value)) <= _LONGEST else '…' + text[-_LONGEST:]}"
+        for key, value in sorted(record.overrides.items())
+        if any(other.overrides.get(key) != value for other in others)
+    ]
 
 
 def make_rows(records: Iterable[Record]) -> list[Row]:

@@ -99,6 +99,11 @@ class Dataset:
     places: tuple[str, ...] = ()
     """The options that say where a file lies, and no more."""
 
+    @property
+    def is_test_alone(self) -> bool:
+        """Whether it has a test split and no other."""
+        return list(self.splits) == ["test"]
+
     def split(self, name: str) -> Split:
         """The split called `name`, or an `InputError` that says why there is none."""
         if name not in SPLITS:
@@ -106,7 +111,7 @@ class Dataset:
         if name not in self.splits:
             raise InputError(
                 f"this {self.name} data has a test split alone, and no {name} split: "
-                "a trained model can be evaluated on it, but none can be trained"
+                "models can be tested on it, but none can be trained or chosen"
             )
         return self.splits[name]
 

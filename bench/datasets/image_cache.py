@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-import joblib
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
@@ -140,12 +139,18 @@ def _stamp(path: str) -> tuple[int, int, int] | None:
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
+def _pool() -> ThreadPoolExecutor:
+    import joblib  # which scoring alone does not need
+
+    return ThreadPoolExecutor(joblib.cpu_count())
+
+
 def read_each(
     read: Callable[[str], T], paths: Sequence[str], runtime: Runtime, start: int, stop: int
 ) -> list[T]:
     """`read` of the files from `start` to `stop`. An error names every bad one from there on."""
     try:
-        with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+        with _pool() as pool:
             return list(pool.map(read, paths[start:stop]))
     except InputError:
         if faults := _faults(paths[start:], runtime):
@@ -162,7 +167,7 @@ def _faults(paths: Sequence[str], runtime: Runtime) -> dict[str, str]:
         return None
 
     faults: dict[str, str] = {}
-    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+    with _pool() as pool:
         for start in range(0, len(paths), _CHUNK):
             chunk = paths[start : start + _CHUNK]
             faults |= {

@@ -125,7 +125,9 @@ def _seconds(job: Job) -> float:
     """What one core needs to train it, or 0 if that is not known."""
     experiment = job.experiment
     each = experiment.entry.cls.cpu_seconds(experiment.config, experiment.preset)
-    return each * job.workspace.data.given(experiment.inputs)["train"].views.size if each else 0.0
+    if not each or job.lean:
+        return 0.0
+    return each * job.data.given(experiment.inputs)["train"].views.size
 
 
 def _estimate(jobs: Sequence[Job], at_once: int) -> None:

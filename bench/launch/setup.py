@@ -3,6 +3,7 @@ before any run starts: the data, the device, and what would spoil a score."""
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -59,9 +60,10 @@ def set_up(
     slurm: Mapping[str, Any] | None = None,
     tensorboard: bool = False,
     folds: int | None = None,
+    unsplit_is_test: bool = False,
     **scoring: Any,
 ) -> Setup:
-    """The arguments are `bench.run`'s."""
+    """The arguments are `bench.run`'s, and `unsplit_is_test` is as for `load_dataset`."""
     options = ScoringOptions(**scoring)
     if preset is not None and preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
@@ -79,7 +81,10 @@ def set_up(
     own = torchrun.own_device(devices[0])
     if len(devices) == 1:
         machine.open_device(own)
-    loaded = dataset if isinstance(dataset, Dataset) else load_dataset(dataset, data)
+    if isinstance(dataset, Dataset):
+        loaded = dataset
+    else:
+        loaded = load_dataset(dataset, data, unsplit_is_test=unsplit_is_test and folds is None)
     if preset is not None:
         reason = "as asked"
     elif loaded.synthetic:
@@ -88,13 +93,28 @@ def set_up(
         preset, reason = "paper", "the default with a GPU"
     else:
         preset, reason = "compact", "the default without a GPU"
-    loaded.split("train")  # which says why, if there is none
+    if folds is not None:
+        loaded.split("train")  # which says why, if there is none
     runtime = (
         Runtime(own, cache_folder()) if torchrun.is_follower() else machine.talking_runtime(own)
     )
     training = TrainingData(divided(loaded, folds), None if data is None else Path(data), runtime)
     workspace = Workspace(training, Path(out).expanduser(), options, tensorboard)
     return Setup(workspace, dataset, preset, reason, device, devices, slurm)
+
+
+def none_trains(
+    entries: Sequence[Entry], changes: Mapping[str, Mapping[str, Any]], preset: str | None
+) -> bool:
+    """Before the data is read. Only then is data without a split tested whole: beside a method that
+    trains, all are tested on the same held-out studies."""
+    for entry in entries:
+        for name in [preset] if preset in PRESETS else ["compact", "paper"]:
+            with suppress(InputError):  # which is raised when the run is planned
+                if not configure(entry, name, "custom", changes[entry.name]).trains:
+                    continue
+            return False
+    return True
 
 
 def plan_run(
@@ -107,15 +127,18 @@ def plan_run(
 ) -> list[Job]:
     """Each method with each seed, and then the constant reports, which need one seed."""
     experiments = [setup.experiment(entry, changes[entry.name]) for entry in entries]
-    runs = [(experiment, seed) for seed in seeds for experiment in experiments]
+    workspace, lean = setup.workspace, not any(each.trains for each in experiments)
+    workspace.dataset.split(split)  # which says why, if there is none
+    jobs = [make_job(workspace, each, seed, split) for seed in seeds for each in experiments]
     if constant and set(changes) != {"constant"}:
         for own in _CONSTANTS:
             if not any(
                 each.entry.name == "constant" and each.overrides.get("select") == own.get("select")
                 for each in experiments
             ):
-                runs.append((setup.experiment(find("constant"), own), 0))
-    return [make_job(setup.workspace, experiment, seed, split) for experiment, seed in runs]
+                baseline = setup.experiment(find("constant"), own)
+                jobs.append(make_job(workspace, baseline, 0, split, lean))
+    return jobs
 
 
 def last_split(stop_at: str, folds: object = None) -> str:
@@ -153,8 +176,14 @@ def announce(setup: Setup, jobs: Sequence[Job]) -> None:
             _log.warning(
                 f"{column.title} will be missing, since {reason}; run again later to fill it in"
             )
-    for line in _leaks(workspace, any("pixels" in job.experiment.inputs for job in jobs)):
+    reads_pixels = any("pixels" in job.experiment.inputs and not job.lean for job in jobs)
+    for line in _leaks(workspace, reads_pixels):
         _log.warning(line)
+    if dataset.drawn_split and (fixed := [job for job in jobs if not job.experiment.trains]):
+        _log.info(
+            f"note: {fixed[0].experiment.entry.name} does not train, but is given the same split; "
+            "a plain `run` of such methods alone tests them on every study"
+        )
     for name in {job.experiment.label: job for job in jobs if job.labeler != "builtin"}:
         _log.info(
             f"note: {name} was begun in {workspace.out} on the labels of builtin:chexpert, and "

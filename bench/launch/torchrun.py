@@ -48,11 +48,10 @@ def follow(jobs: Iterable[Job]) -> None:
     by_name = {job.folder.path.name: job for job in jobs}
     while call := distributed.from_first(lambda: ()):
         stage, job = call[0], by_name[call[1]]
-        experiment, data = job.experiment, job.workspace.data
+        experiment, data = job.experiment, job.data
         method = experiment.entry.cls(experiment.config, data.runtime)
         if stage == "train":
-            task = data.task(job.seed, job.folder, experiment.inputs, job.labeler)
-            method.train(replace(task, log=lambda history: None))
+            method.train(replace(job.task(), log=lambda history: None))
         else:
             method.load(open_model(job.folder.path).path)
             predict(method, data.given(experiment.inputs)[stage])

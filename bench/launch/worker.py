@@ -10,7 +10,7 @@ import time
 import traceback
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +63,7 @@ class JobFile:
     version: int
     split: str
     labeler: str
+    lean: bool = False
     fold: int | None
     options: dict[str, Any]
     """The arguments of `set_up`."""
@@ -122,6 +123,7 @@ def make_worker(setup: Setup, job: Job, title: str) -> Worker:
         "out": str(workspace.out),
         "tensorboard": workspace.tensorboard,
         "folds": len(workspace.folds) or None,
+        "unsplit_is_test": workspace.dataset.is_test_alone,
         "metrics": [metric for metric in metrics if isinstance(metric, str)] or DEFAULT,
         "labeler": scoring.labeler if isinstance(scoring.labeler, str) else "builtin",
         "protocol": scoring.protocol,
@@ -135,6 +137,7 @@ def make_worker(setup: Setup, job: Job, title: str) -> Worker:
         version=job.version,
         split=job.split,
         labeler=job.labeler,
+        lean=job.lean,
         fold=dataset.number if isinstance(dataset, Fold) else None,
         options=options,
     )
@@ -199,6 +202,7 @@ def _work(given: JobFile, device: str | None) -> int:
     setup = set_up(**given.options)
     experiment = setup.experiment(entry, given.settings)
     job = Job(setup.workspace, experiment, given.seed, given.version, given.split, given.labeler)
+    job = replace(job, lean=given.lean)
     job = job.folds[given.fold - 1] if given.fold else job
     try:
         with scoring_on(setup.devices[0]):

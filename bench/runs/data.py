@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,38 +10,55 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets.dataset import Dataset
-from bench.datasets.inputs import given, inputs_digest, require_inputs
+from bench.datasets.inputs import given, inputs_digest, require_inputs, without_pixels
 from bench.datasets.registry import BUILT_IN
 from bench.runs.folder import RunFolder
 from methods.interface import PIXELS, Runtime, Studies, Task
 from metrics.base.cache import cached_array
+from metrics.base.errors import InputError
 from metrics.base.storage import digest
+from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, present
 from metrics.scorer import Scorer
 
 
 class TrainingData:
-    def __init__(self, dataset: Dataset, path: Path | None, runtime: Runtime) -> None:
-        self.dataset, self.path, self.runtime = dataset, path, runtime
+    def __init__(
+        self, dataset: Dataset, path: Path | None, runtime: Runtime, is_lean: bool = False
+    ) -> None:
+        self.dataset, self.path, self.runtime, self.is_lean = dataset, path, runtime, is_lean
         self._given: dict[frozenset[str], dict[str, Studies]] = {}
         self._digests: dict[frozenset[str], str] = {}
         self._validation: dict[str, Scorer] = {}
 
     @cached_property
+    def lean(self) -> "TrainingData":
+        """The same for a method that needs no training image, and so no pass over them."""
+        return TrainingData(self.dataset, self.path, self.runtime, is_lean=True)
+
+    @cached_property
+    def _read(self) -> Dataset:
+        """With the splits whose inputs are read."""
+        if not self.is_lean:
+            return self.dataset
+        splits = {name: rows for name, rows in self.dataset.splits.items() if name != "train"}
+        return replace(self.dataset, splits=splits)
+
+    @cached_property
     def studies(self) -> dict[str, Studies]:
-        return self.dataset.studies(self.runtime)
+        return self._read.studies(self.runtime)
 
     def given(self, inputs: frozenset[str]) -> dict[str, Studies]:
         """Each split as a method with these `inputs` gets it."""
         if inputs == PIXELS:
             return self.studies
         if inputs not in self._given:
-            for name in self.dataset.splits:  # before any image is read
+            for name in self._read.splits:  # before any image is read
                 require_inputs(self.dataset, name, inputs)
             pixels = self.studies if "pixels" in inputs else {}
             self._given[inputs] = {
                 name: given(self.dataset, name, inputs, self.runtime, pixels=pixels.get(name))
-                for name in self.dataset.splits
+                for name in self._read.splits
             }
         return self._given[inputs]
 
@@ -63,10 +80,12 @@ class TrainingData:
 
     def validation(self, labeler: str = "builtin") -> Scorer:
         """The scorer that training sees. Nothing that scores the test split may reach it, or adding
-        a metric or choosing another `--labeler` would change the model."""
+        a metric or choosing another `--labeler` would change the model. With a test split alone it
+        is of that split, for the constant reports, which are then chosen on it."""
         if labeler not in self._validation:
             cheap = ("bleu", "rouge", "cider", "ce")
-            self._validation[labeler] = self.dataset.scorer("val", metrics=cheap, labeler=labeler)
+            split = "test" if self.dataset.is_test_alone else "val"
+            self._validation[labeler] = self.dataset.scorer(split, metrics=cheap, labeler=labeler)
         return self._validation[labeler]
 
     def labels(self, labeler: Labeler) -> NDArray[np.bool_]:
@@ -87,33 +106,49 @@ class TrainingData:
         return np.array(stored[:])
 
     def task(
-        self, seed: int, folder: RunFolder, inputs: frozenset[str], labeler: str = "builtin"
+        self,
+        seed: int,
+        folder: RunFolder,
+        inputs: frozenset[str],
+        labeler: str = "builtin",
+        trains: bool = True,
     ) -> Task:
-        rows, validation = self.dataset.split("train"), self.validation(labeler)
+        """A method that never `trains` gets the training reports alone, for the sake of their form.
+        Lean data gives no method training images or labels."""
+        dataset, given = self.dataset, self.given(inputs)
         spent, start = folder.state().train_seconds, time.monotonic()
+        if dataset.is_test_alone:
+            rows = judges = dataset.split("test") if trains else dataset.split("test").take([])
+            reports, validation = dataset.text.tokenise(rows.reports), given["test"]
+        else:
+            rows, judges = dataset.split("train"), dataset.split("val")
+            reports, validation = dataset.tokenised, given["val"]
+        reader, has_images = load_labeler(labeler), trains and "train" in given
 
         def log(history: Sequence[Mapping[str, float]]) -> None:
             folder.write_log(history)
             folder.update_state(train_seconds=spent + time.monotonic() - start)
 
         def score(reports: Sequence[str]) -> dict[str, float]:
-            metrics = validation.score(reports, resamples=0).metrics
+            if not trains:
+                raise InputError("a method that says that it does not train cannot use task.score")
+            metrics = self.validation(labeler).score(reports, resamples=0).metrics
             return {name: s.value for name, s in metrics.items() if s.value is not None}
 
         folder.scratch.mkdir(parents=True, exist_ok=True)
         return Task(
-            studies=self.given(inputs)["train"],
+            studies=given["train"] if has_images else without_pixels(0, 1),
             ids=rows.ids,
             study_ids=rows.study_ids,
-            reports=self.dataset.tokenised,
+            reports=reports,
             raw_reports=rows.reports,
-            labels=self.labels(validation.labeler),
-            labeler=validation.labeler,
-            validation=self.given(inputs)["val"],
+            labels=self.labels(reader) if has_images else np.empty((0, len(LABELS)), np.bool_),
+            labeler=reader,
+            validation=validation if trains else without_pixels(0, 1),
             score=score,
             seed=seed,
             scratch=folder.scratch,
             log=log,
-            validation_reports=self.dataset.text.tokenise(self.dataset.split("val").reports),
+            validation_reports=dataset.text.tokenise(judges.reports) if trains else [],
             patients=rows.patients,
         )

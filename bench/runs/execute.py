@@ -43,9 +43,8 @@ def execute(job: Job) -> Record:
         elif job.needs_model():
             if not (scored or _has_model(folder)):
                 train(job)
-            if job.split == "val" or not (
-                folder.predictions.exists() and folder.state().validation
-            ):
+            is_validated = folder.state().validation or not _validates(job)
+            if job.split == "val" or not (folder.predictions.exists() and is_validated):
                 generate(job)
         if job.split == "val":
             reports = folder.read_predictions(scorer.ids, folder.validation_predictions)
@@ -54,6 +53,11 @@ def execute(job: Job) -> Record:
             return rescore(folder, scored, data.dataset, source_of(data.dataset, data.path), scorer)
         data.runtime.say("scoring")
         return score_predictions(folder, scorer, pooled or _record(job))
+
+
+def _validates(job: Job) -> bool:
+    """Validation reports may cost hours or money, so without training they must be asked for."""
+    return job.split == "val" or (job.experiment.trains and not job.lean)
 
 
 def _has_model(folder: RunFolder) -> bool:
@@ -71,7 +75,7 @@ def _has_model(folder: RunFolder) -> bool:
 
 def train(job: Job) -> None:
     """Train, or resume, and save the model in the job's folder."""
-    experiment, data, folder = job.experiment, job.workspace.data, job.folder
+    experiment, data, folder = job.experiment, job.data, job.folder
     folder.forget_model()
     config = _config(job)
     write_json(folder.config, asdict(config))
@@ -85,7 +89,7 @@ def train(job: Job) -> None:
     for studies in data.given(experiment.inputs).values():
         method.warm_cache(replace(studies, context=None))  # a prior may be a test reference
     folder.update_state(cache_seconds=folder.state().cache_seconds + time.monotonic() - start)
-    task = data.task(job.seed, folder, experiment.inputs, job.labeler)
+    task = job.task()
     _call_other_ranks(method, "train", folder)
     with _charted(task, folder.tensorboard if job.workspace.tensorboard else None) as given:
         method.train(given)
@@ -118,7 +122,7 @@ def _reuse(job: Job, config: RunConfig, other: Model, method: Method) -> None:
     folder, trainer = job.folder, other.run or job.folder
     folder.update_state(**vars(replace(trainer.state(), validation=None)))
     folder.write_log(trainer.read_log())
-    task = job.workspace.data.task(job.seed, folder, job.experiment.inputs, job.labeler)
+    task = job.task()
     is_changed = other.load_into(method).calibrate(task)
     folder.model.mkdir()
     if other.holds_reports and not method.holds_reports:  # its decoding's sentences stay behind
@@ -136,8 +140,9 @@ def _reuse(job: Job, config: RunConfig, other: Model, method: Method) -> None:
 
 
 def _config(job: Job) -> RunConfig:
-    experiment, data = job.experiment, job.workspace.data
+    experiment, data = job.experiment, job.data
     studies = data.given(experiment.inputs)
+    seen = studies["test" if job.lean else "train"]
     return RunConfig(
         **asdict(source_of(data.dataset, data.path)),
         method=experiment.entry.name,
@@ -147,10 +152,11 @@ def _config(job: Job) -> RunConfig:
         config=asdict(experiment.config),
         inputs=tuple(sorted(experiment.inputs)),
         labeler=load_labeler(job.labeler).name,
-        views=studies["train"].views.shape[1],
-        image_side=studies["train"].pixels.shape[-1],
+        views=seen.views.shape[1],
+        image_side=seen.pixels.shape[-1],
         image_version=IMAGE_VERSION,
         test_images=inputs_digest(studies["test"]),
+        lean=job.lean,
     )
 
 
@@ -163,15 +169,22 @@ def _card(
 ) -> Card:
     dataset, source = job.workspace.dataset, config.data and Path(config.data).name
     labeler = config.labeler if dataset.labels is None else "dataset"
+    if not job.experiment.trains:
+        details = details | {"trains": False}
+    elif dataset.is_test_alone:
+        details = details | {"chosen_on": "references"}
+    else:
+        details = details | {"training_labeler": labeler}
+    split = "test" if dataset.is_test_alone else "train"
     return Card(
         **{item.name: getattr(config, item.name) for item in fields(Recipe)},
         method_version=job.version,
         experiment=job.key,
         overrides=job.experiment.overrides,
-        trained_on=TrainedOn(**dataset.describe("train"), source=source),
+        trained_on=TrainedOn(**dataset.describe(split), source=source),
         training=job.training_key,
         files={},
-        details=details | {"training_labeler": labeler},
+        details=details,
         hardware=hardware,
         weights=weights,
     )
@@ -201,13 +214,15 @@ def _charted(task: Task, folder: Path | None) -> Iterator[Task]:
 
 def generate(job: Job) -> None:
     """Score the validation split and, unless the job stops there, write the test predictions."""
-    experiment, data, folder = job.experiment, job.workspace.data, job.folder
+    experiment, data, folder = job.experiment, job.data, job.folder
     # From the saved model, so that the scores are those of the files that are kept.
     method = open_model(folder.path).load_into(
         experiment.entry.cls(experiment.config, data.runtime)
     )
-    given, scorer = data.given(experiment.inputs), data.validation(job.labeler)
-    if folder.state().validation is None or not folder.validation_predictions.exists():
+    given = data.given(experiment.inputs)
+    is_validated = folder.state().validation and folder.validation_predictions.exists()
+    if _validates(job) and not is_validated:
+        scorer = data.validation(job.labeler)
         _call_other_ranks(method, "val", folder)
         reports = [each.report for each in predict(method, given["val"], folder.unfinished)]
         scores = scorer.score(reports, resamples=0)

@@ -37,6 +37,10 @@ class Experiment:
     def inputs(self) -> frozenset[str]:
         return frozenset(self.entry.cls.inputs_for(self.config))
 
+    @property
+    def trains(self) -> bool:
+        return self.entry.cls.trains(self.config)
+
     def reads_labels(self, training_only: bool = False) -> bool:
         """A plug-in is taken to, since it may inherit a built-in method's answer."""
         return bool(self.entry.code) or self.entry.cls.reads_labels(self.config, training_only)

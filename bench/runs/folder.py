@@ -65,6 +65,7 @@ def source_of(dataset: Dataset, data: Path | None) -> DataSource:
         dataset_options=dataset.options,
         synthetic=dataset.synthetic,
         data=_absolute(data),
+        unsplit_is_test=dataset.is_test_alone,
         folds=facts.get("folds"),
         fold=facts.get("fold"),
     )
@@ -95,6 +96,8 @@ class Recipe:
     """How image files were decoded, which new images must be too."""
     test_images: str | None
     """A digest of the test split's inputs, by which the run knows it wherever it lies."""
+    lean: bool = False
+    """Whether the training images were neither read nor counted in the run's identity."""
 
 
 @dataclass(frozen=True, kw_only=True)

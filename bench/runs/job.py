@@ -1,5 +1,6 @@
 """A run that is to be made: its identity, its folder, and how far it has come."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,6 +13,8 @@ from bench.runs.folder import RunFolder, folder_name
 from bench.runs.folds import Fold, Pooled
 from bench.runs.results import ScoringOptions, current
 from leaderboards.record import Record
+from methods.interface import Task
+from metrics.base.errors import InputError
 from metrics.base.storage import digest
 from metrics.clinical.labelers import load_labeler
 from metrics.references import FIRST_LABELER
@@ -72,6 +75,16 @@ class Job:
     """With "val", the run stops at validation, and nothing is generated for the test split."""
     labeler: str = "builtin"
     """That of the training labels."""
+    lean: bool = False
+    """Whether the training images are neither read nor counted in its identity."""
+
+    @property
+    def data(self) -> TrainingData:
+        return self.workspace.data.lean if self.lean else self.workspace.data
+
+    def task(self) -> Task:
+        own = self.experiment
+        return self.data.task(self.seed, self.folder, own.inputs, self.labeler, own.trains)
 
     @cached_property
     def folds(self) -> list["Job"]:
@@ -92,7 +105,7 @@ class Job:
 
     def _identity(self, training_only: bool) -> str:
         experiment, entry = self.experiment, self.experiment.entry
-        data = self.workspace.data.digest_for(experiment.inputs)
+        data = self.data.digest_for(experiment.inputs)
         parts: list[object] = [
             entry.name,
             entry.code,
@@ -152,15 +165,50 @@ class Job:
         return [*self.folds, self] if self.folds and self.needs_model() else [self]
 
 
-def make_job(workspace: Workspace, experiment: Experiment, seed: int, split: str = "test") -> Job:
+def make_job(
+    workspace: Workspace, experiment: Experiment, seed: int, split: str = "test", lean: bool = False
+) -> Job:
+    """A method that does not train is lean, and so is a constant report that is asked to be. But an
+    experiment that was begun in the output folder in the other way carries on so."""
+    if workspace.dataset.is_test_alone and experiment.trains and not lean:
+        raise InputError(
+            f"{experiment.entry.name} needs training data, and this {workspace.dataset.name} data "
+            "has a test split alone; train it on other data, and test it here with `evaluate`"
+        )
+    job = Job(workspace, experiment, seed, experiment.version, split)
+    if workspace.folds or (experiment.trains and experiment.entry.name != "constant"):
+        return _with_labeler(job)
+    light = replace(job, lean=True)
+    if workspace.dataset.is_test_alone or _is_begun(light):
+        return light
+    if experiment.trains and not lean:
+        return _with_labeler(job)
+    # Only where there may be such a run, since its key takes a pass over the training images.
+    if _has_full_runs(job) and _is_begun(full := _with_labeler(job)):
+        return full
+    return light
+
+
+def _is_begun(job: Job) -> bool:
+    return any(job.workspace.out.glob(f"{job.stem}-{job.key}-seed*"))
+
+
+def _has_full_runs(job: Job) -> bool:
+    for path in job.workspace.out.glob(f"{job.stem}-*-seed*"):
+        with suppress(InputError):  # it has only just begun, or pools folds
+            if not RunFolder(path).read_config().lean:
+                return True
+    return False
+
+
+def _with_labeler(job: Job) -> Job:
     """Training takes its labels from the default labeler. But an experiment that was begun in the
     output folder with CheXpert's rules carries on with them, so that its seeds agree."""
-    job = Job(workspace, experiment, seed, experiment.version, split)
     earlier = replace(job, labeler=FIRST_LABELER)
     for own in (earlier, *earlier.folds):
         out, key = own.workspace.out, partial(_key_at, own)
         if version := migrate.begun_version(out, own.stem, job.version, key):
-            return replace(earlier if experiment.reads_labels() else job, version=version)
+            return replace(earlier if job.experiment.reads_labels() else job, version=version)
     return job
 
 
