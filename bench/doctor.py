@@ -53,6 +53,7 @@ ENOUGH_GB = 2
 """For IU-Xray's decoded images and the frozen features of the core methods."""
 
 EXTRAS = {
+    "chat": ("openai", "--methods chat and --metrics judge"),
     "dicom": ("pydicom", "reading DICOM images"),
     "pandas": ("pandas", "results as a DataFrame"),
     "radgraph": ("radgraph", "--metrics radgraph and radcliq"),

@@ -1,5 +1,6 @@
 """Methods by name. Nothing is imported until it is asked for."""
 
+import re
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
@@ -22,6 +23,7 @@ _BUILT_IN = {
     "guided": ("retrieval.consensus:Guided", "consensus, edited to state predicted findings"),
     "indication": ("retrieval.indication:Indication", "guided, from the indication's text alone"),
     "vlm": ("vlm.method:VLM", "a vision-language model, zero-shot or tuned with LoRA"),
+    "chat": ("chat:Chat", "a model behind an OpenAI-compatible server"),
     "external": ("external:External", "your own program, under ReXrank's protocol"),
 }
 
@@ -54,6 +56,14 @@ def find(method: str | type[Method]) -> Entry:
     if not plugins.is_file_spec(method) and method not in available():
         raise unknown("method", method, available())
     return _checked(plugins.load_class(method, "method", ENTRY_POINTS), method)
+
+
+def split_private(method: object) -> tuple[str, str] | None:
+    """The parts of `METHOD:VALUE`, which gives a stored run its private settings again, as in
+    `external:COMMAND`. None for any other way of naming a method."""
+    pattern = r"([\w-]{2,}|[^,]*?\.py:\w+):(.*)"  # one letter would be a Windows drive
+    found = re.fullmatch(pattern, method, re.DOTALL) if isinstance(method, str) else None
+    return (found[1], found[2]) if found else None
 
 
 def _checked(plug_in: plugins.PlugIn, spec: str | None) -> Entry:

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bench import migrate
 from bench.datasets.inputs import image_checksums
 from bench.runs.folder import CARD, Card, RunFolder, shareable
 from methods.interface import Method, Runtime, Studies, Task
-from methods.models.external import ExternalConfig, named_command
-from methods.registry import available, find
+from methods.registry import available, find, split_private
 from metrics.base.errors import InputError, one_line
 from metrics.base.files import read_json
+from metrics.base.settings import Config, split_argument
 from metrics.base.storage import (
     convert,
     file_digest,
@@ -44,26 +45,22 @@ class Model:
     """None for a model that was copied out of its run."""
 
     def load(self, plug_in: str | type[Method] | None, runtime: Runtime) -> Method:
-        """The trained method. Only the user can name a file of code or a command to run: a stored
-        folder never can."""
-        name, command = self.card.method, named_command(plug_in)
-        if command is not None and name != "external":
-            raise InputError(f"{self.path} is a model of {name}, which takes no command")
+        """The trained method. Only the user can name a file of code, a command to run or an
+        address to send to: a stored folder never can."""
+        name, given = self.card.method, ""
+        if parts := split_private(plug_in):
+            plug_in, given = parts
         if plug_in is None and name not in available():
             raise InputError(f"{name} is a plug-in; name its code with --method FILE.py:{name}")
-        entry = find(name if command is not None else plug_in or name)
+        entry = find(plug_in or name)
+        if parts and entry.name != name:
+            raise InputError(f"{self.path} is a model of {name}, not of {entry.name}")
         if self.card.code not in (None, entry.code):
             _log.warning(f"the code of {entry.name} is not what {self.path} was trained with")
         # The run knows where a setting's file lies, and the card only what it is called.
-        settings = entry.cls.Config.parse(
-            (self.run.read_config() if self.run else self.card).config
-        )
-        if isinstance(settings, ExternalConfig):
-            if not command or command.isspace():
-                raise InputError(
-                    "a run folder never starts a program; name it with --method 'external:COMMAND'"
-                )
-            settings = replace(settings, command=command)
+        stored, kind = (self.run.read_config() if self.run else self.card).config, entry.cls.Config
+        again = _given_again(kind, entry.spec or name, given)
+        settings = kind.parse(kind.without("private", stored) | again)
         return self.load_into(entry.cls(settings, runtime))
 
     def load_into(self, method: Method) -> Method:
@@ -88,9 +85,12 @@ class Model:
 
     def seen_in_training(self, studies: Studies) -> int:
         """How many of the studies have an image that the model was trained on."""
-        if not (file := self.path / _TRAINING_IMAGES).exists():
-            return 0
-        return int(np.isin(image_checksums(studies), load_arrays(file)["checksums"]).any(1).sum())
+        return int(np.isin(image_checksums(studies), self.training_images()).any(1).sum())
+
+    def training_images(self) -> NDArray[np.uint64]:
+        """Their checksums."""
+        file = self.path / _TRAINING_IMAGES
+        return load_arrays(file)["checksums"] if file.exists() else np.empty(0, np.uint64)
 
     @property
     def holds_reports(self) -> bool:
@@ -107,6 +107,21 @@ class Model:
         same = ("method", "method_version", "seed", "experiment", "preset", "overrides", "config")
         facts = {name: getattr(card, name) for name in (*same, "details", "hardware")}
         return facts | {"inputs": list(card.inputs), "versions": card.weights}
+
+
+def _given_again(kind: type[Config], method: str, text: str) -> dict[str, str]:
+    """The settings in `VALUE,KEY=VALUE,…`, which starts with the first private one."""
+    if not (private := kind.marked("private")):
+        if text:
+            raise InputError(f"{method} takes nothing after its name in --method")
+        return {}
+    if not text.strip():
+        raise InputError(
+            "a run folder never starts a program or chooses where data goes; "
+            f"name it with --method '{method}:{private[0].upper()}'"
+        )
+    first, options = split_argument(text, [*private, *kind.marked("incidental")])
+    return {private[0]: first} | options
 
 
 def trained_model(run: RunFolder) -> Model | None:
@@ -133,17 +148,26 @@ def open_model(path: Path) -> Model:
     raise InputError(f"{path} has not finished training; repeat its command to resume")
 
 
-def finish_model(run: RunFolder, method: Method, task: Task, card: Card) -> None:
-    """Add to what the method has saved. The card comes last, and lists the files."""
+def finish_model(
+    run: RunFolder, method: Method, task: Task, card: Card, start: Model | None = None
+) -> None:
+    """Add to what the method has saved. The card comes last, and lists the files.
+
+    start: the model that training started from, whose training images this one has seen too.
+    """
     folder = run.model
     if quoted := set(method.quoted_ids()):  # only to explain a report, so not part of the model
         reports = zip(task.ids, task.reports, strict=True)
         write_json(run.quotes, {name: text for name, text in reports if name in quoted})
     if method.holds_reports:
         write_text(folder / _MARK, _WARNING)
-    save_arrays(folder / _TRAINING_IMAGES, {"checksums": np.unique(image_checksums(task.studies))})
+    earlier = start.training_images() if start else np.empty(0, np.uint64)
+    seen = np.union1d(image_checksums(task.studies), earlier)
+    save_arrays(folder / _TRAINING_IMAGES, {"checksums": seen})
     files = [file for file in sorted(folder.rglob("*")) if file.is_file() and file.name != _MARK]
     for file in files:  # safetensors, which a plug-in may call, ignores the umask
         shutil.copymode(folder / _TRAINING_IMAGES, file)
     digests = {file.relative_to(folder).as_posix(): file_digest(file) for file in files}
-    write_json(folder / CARD, shareable(asdict(replace(card, files=digests))))
+    config, overrides = (method.Config.without("private", v) for v in (card.config, card.overrides))
+    card = replace(card, files=digests, config=config, overrides=overrides)
+    write_json(folder / CARD, shareable(asdict(card)))

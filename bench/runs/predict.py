@@ -2,26 +2,79 @@
 
 import json
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from bench.datasets.inputs import inputs_digest
 from methods.interface import Method, Prediction, Studies
-from metrics.base.errors import InputError
-from metrics.base.files import read_json
-from metrics.base.storage import convert, digest, write_text
+from metrics.base.errors import InputError, first_few
+from metrics.base.files import parse_json, read_json, read_text
+from metrics.base.served import CUT_OFF, RequestsFailed
+from metrics.base.storage import convert, digest, write_json, write_text
 from metrics.clinical.labels import LABELS
 
 _log = logging.getLogger(__name__)
 
 
-def predict(method: Method, studies: Studies, unfinished: Path | None = None) -> list[Prediction]:
+def predict(
+    method: Method, studies: Studies, unfinished: Path | None = None, ids: Sequence[str] = ()
+) -> list[Prediction]:
     """`method.generate`, in as many calls as it needs, and with what it returns checked.
 
     unfinished: a folder in which each call's predictions are kept, and are found again.
+    ids: name the studies for which a served model gives no report; by default, their places do.
     """
+    names = ids or [str(row + 1) for row in range(len(studies))]
+    method.unfinished = unfinished
+    try:
+        predictions = _in_calls(method, studies, unfinished)
+    except RequestsFailed as error:
+        if unfinished:
+            reasons = {names[row]: reason for row, reason in error.reasons.items()}
+            write_json(unfinished / "failed-requests.json", reasons)
+        raise RequestsFailed(error.reasons, error.total, names) from None
+    finally:
+        method.unfinished = None
+    missing = defaultdict(list)
+    for name, prediction in zip(names, predictions, strict=True):
+        if kind := request_of(prediction).get("missing"):
+            missing[kind].append(name)
+    for kind, own in missing.items():
+        remedy = "; raise max_tokens" if kind == CUT_OFF else ""
+        _log.warning(
+            f"{len(own):,} of {len(names):,} studies have no report ({kind}), and get an empty "
+            f"one: {first_few(own)}{remedy}"
+        )
+    return predictions
+
+
+def request_of(prediction: Prediction) -> dict[str, Any]:
+    """What a served model's request gave beside its text; nothing for another method."""
+    request = (prediction.evidence or {}).get("request")
+    return request if isinstance(request, dict) else {}
+
+
+def request_totals(answers: Path) -> dict[str, Any]:
+    """For a record's `details`, from a folder's file of raw answers. A count of tokens is None
+    unless the server gave one for every report."""
+    lines = read_text(answers).splitlines() if answers.exists() else []
+    rows = [parse_json(line, answers, number) for number, line in enumerate(lines, 1)]
+    if not (rows := [row for row in rows if isinstance(row, dict) and "missing" in row]):
+        return {}
+    totals: dict[str, Any] = {
+        "missing_reports": dict(Counter(row["missing"] for row in rows if row["missing"])),
+        "served_as": sorted({row["model"] for row in rows if row.get("model")}),
+    }
+    for name in ("input_tokens", "output_tokens"):
+        counts = [row.get(name) for row in rows if row.get(name) or not row["missing"]]
+        totals[name] = None if None in counts else sum(counts)
+    return totals
+
+
+def _in_calls(method: Method, studies: Studies, unfinished: Path | None) -> list[Prediction]:
     calls = chunks(studies, method.studies_per_call())
     if len(calls) == 1 and method.studies_per_call() is None:
         return _generate(method, studies)

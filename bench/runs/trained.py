@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
@@ -109,7 +110,7 @@ class Run:
             raise InputError(
                 f"this model takes {self.views} views of each study; {wrong[0]} were given"
             )
-        samples = [Sample("", "", study) for study in files]
+        samples = [Sample(Path(study[0]).name, "", study) for study in files]
         return self._predict(samples, indications, prior_reports)
 
     def _predict(
@@ -117,6 +118,7 @@ class Run:
         studies: Sequence[Sample],
         indications: Sequence[str] | None,
         prior_reports: Sequence[str] | None,
+        unfinished: Path | None = None,
     ) -> list[Prediction]:
         texts = zip(
             self._texts("indication", indications, [s.indication for s in studies]),
@@ -132,7 +134,7 @@ class Run:
                 for study, (indication, prior) in zip(studies, texts, strict=True)
             ]
             given = replace(given, context=context)
-        predictions = predict(self.model, given)
+        predictions = predict(self.model, given, unfinished, [study.id for study in studies])
         if self._stored.card.trained_on.synthetic:
             _log.info("note: this model was trained on synthetic pictures")
         return predictions
@@ -229,7 +231,9 @@ def generate_reports(
             f"from their first {run.views}: {first_few(long)}"
         )
     studies = [with_images(study, range(len(study.images))[: run.views]) for study in studies]
-    predictions = run._predict(studies, indications, prior_reports)
+    card = run._stored.card
+    unfinished = out and out.with_name(f"{out.name}.unfinished-{card.experiment}-seed{card.seed}")
+    predictions = run._predict(studies, indications, prior_reports, unfinished)
     reports = [
         Generated(study.id, list(map(str, study.images)), prediction)
         for study, prediction in zip(studies, predictions, strict=True)
@@ -239,6 +243,8 @@ def generate_reports(
         write_text(out, spreadsheet([("id", "images", "report"), *rows]))
     elif out:
         write_text(out, "".join(f"{each.as_json(explain)}\n" for each in reports))
+    if unfinished and unfinished.exists():
+        shutil.rmtree(unfinished)
     if picture:
         draw_graph(predictions[0], picture)
     return reports

@@ -1,6 +1,7 @@
 """A user's program, run under ReXrank's inference protocol: one JSON file in, and one out."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -11,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from methods.interface import Context, Method, Original, Prediction, Studies, Task
+from methods.models.prompting import as_prediction, asked_inputs
 from methods.vision.frontal import symmetry, view_kind
 from metrics.base.commands import command_digest, run_command, split_command
 from metrics.base.errors import InputError, first_few
 from metrics.base.files import read_json
 from metrics.base.settings import Config, setting, split_list
 from metrics.base.storage import convert, digest, write_json
-from metrics.readers.markup import have_headers, strip_markup
+from metrics.readers.markup import have_headers
 
 ANSWER = "model_prediction"
 """The key of a report."""
@@ -27,12 +29,16 @@ _START_SECONDS, _SECONDS_PER_STUDY = 1800, 60  # a download, then a 7B model wri
 
 @dataclass(frozen=True)
 class ExternalConfig(Config):
-    command: str = setting("", "the program, to which ReXrank's three options are added")
+    command: str = setting(
+        "", "the program, to which ReXrank's three options are added", private=True
+    )
     pretrained_on: str = setting("", "datasets that the model has seen, with commas", trains=False)
     indication: bool = setting(False, "give the program the study's indication")
     prior: bool = setting(False, "give the program the patient's previous study and its report")
-    chunk: int = setting(100, "studies for each start of the program", 1)
-    timeout: float = setting(0.0, "seconds for a chunk; 0 allows 30 minutes and 60 s a study", 0)
+    chunk: int = setting(100, "studies for each start of the program", 1, incidental=True)
+    timeout: float = setting(
+        0.0, "seconds for a chunk; 0 allows 30 minutes and 60 s a study", 0, incidental=True
+    )
 
     def arguments(self) -> list[str]:
         if not self.command:
@@ -40,11 +46,8 @@ class ExternalConfig(Config):
         return split_command(self.command, "external")
 
     def identity(self, training_only: bool = False) -> dict[str, Any]:
-        """An edited script is another run. One that is given more time, or smaller chunks, is the
-        same run."""
-        values = super().identity(training_only)
-        del values["chunk"], values["timeout"]
-        return values | {"command": command_digest(self.arguments())}
+        """An edited script is another run."""
+        return super().identity(training_only) | {"command": command_digest(self.arguments())}
 
 
 def named_command(method: object) -> str | None:
@@ -71,6 +74,10 @@ class External(Method[ExternalConfig]):
     @classmethod
     def inputs_for(cls, config: ExternalConfig) -> frozenset[str]:
         return asked_inputs(indication=config.indication, prior=config.prior)
+
+    @classmethod
+    def trains(cls, config: ExternalConfig) -> bool:
+        return False
 
     @classmethod
     def reads_labels(cls, config: ExternalConfig, training_only: bool = False) -> bool:
@@ -112,7 +119,10 @@ class External(Method[ExternalConfig]):
             raise InputError(f"this command or its files are not those that {folder} was made with")
 
     def describe(self) -> dict[str, Any]:
-        return {"pretrained_on": split_list(self.config.pretrained_on)}
+        words = self.config.arguments()
+        scripts = [word for word in words if re.fullmatch(r"[^=]*\.(py|sh)", word)]
+        name = Path((scripts or words)[0]).name
+        return {"pretrained_on": split_list(self.config.pretrained_on), "row_name": name}
 
     def _answers(self, studies: Studies, folder: Path) -> list[str]:
         source, target, images = folder / "input.json", folder / "output.json", folder / "images"
@@ -188,14 +198,3 @@ def _images(views: Sequence[Original], positions: Sequence[str], folder: Path) -
         ranks = [(kind != "Lateral", score) for kind, score in zip(kinds, likeness, strict=True)]
         key = names[ranks.index(max(ranks))] if names else ""
     return {"image_path": names, "frontal_lateral": kinds, "key_image_path": key}
-
-
-def asked_inputs(*, indication: bool, prior: bool) -> frozenset[str]:
-    """Of a pretrained model that is given a study and answers in prose, here or as `vlm`."""
-    texts = {"indication": indication, "prior": prior}
-    return frozenset({"originals", *(name for name, asked in texts.items() if asked)})
-
-
-def as_prediction(answer: str, keep_headers: bool) -> Prediction:
-    report = strip_markup(answer, keep_headers=keep_headers)
-    return Prediction(" ".join(report.split()), evidence={"raw_answer": answer})

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -23,6 +24,8 @@ def setting(
     trains: bool = True,
     added: bool = False,
     weights: bool = False,
+    private: bool = False,
+    incidental: bool = False,
 ) -> Any:
     """A field of a `Config`, with its help text `about` and its range from `low` to `high`.
 
@@ -32,9 +35,14 @@ def setting(
         run's identity, so those runs are not trained again.
     weights: the value names pretrained weights, on the hub or in a folder. `doctor` checks them,
         a folder counts by its content, and the record keeps a hub model's revision.
+    private: the value says what is run, or where data goes. A model's card leaves it out, and it
+        is never taken from a stored run: the user gives it again, as `--method METHOD:VALUE`.
+    incidental: it changes no result, as with a timeout, so it is in neither a run's identity nor
+        its record.
     """
     facts = {"about": about, "range": (low, high), "file": file or weights, "trains": trains}
-    return field(default=default, metadata=facts | {"added": added, "weights": weights})
+    marks = {"added": added, "weights": weights, "private": private, "incidental": incidental}
+    return field(default=default, metadata=facts | marks)
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,16 @@ class Config:
         return [item.name for item in fields(cls)]
 
     @classmethod
+    def marked(cls, mark: str) -> list[str]:
+        """The keys of the settings that are `private`, `incidental` or `weights`."""
+        return [item.name for item in fields(cls) if item.metadata.get(mark)]
+
+    @classmethod
+    def without(cls, mark: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The values of the settings that do not have the mark."""
+        return {key: value for key, value in values.items() if key not in cls.marked(mark)}
+
+    @classmethod
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """Build from typed values or their text; the rest keep their defaults."""
         kinds, known = get_type_hints(cls), cls.keys()
@@ -68,7 +86,8 @@ class Config:
         for item in fields(self):
             value, facts = values[item.name], item.metadata
             is_unused_addition = facts.get("added") and value == item.default
-            if is_unused_addition or (training_only and not facts.get("trains", True)):
+            is_decoding = training_only and not facts.get("trains", True)
+            if is_unused_addition or is_decoding or facts.get("incidental"):
                 del values[item.name]
             elif facts.get("file") and value and _is_path(value):
                 values[item.name] = content_digest(Path(value).expanduser())
@@ -76,8 +95,7 @@ class Config:
 
     def weights(self) -> dict[str, str]:
         """The settings that name pretrained weights, with their values."""
-        named = (item.name for item in fields(self) if item.metadata.get("weights"))
-        return {key: getattr(self, key) for key in named if getattr(self, key)}
+        return {key: getattr(self, key) for key in self.marked("weights") if getattr(self, key)}
 
 
 def _is_path(text: str) -> bool:
@@ -109,6 +127,14 @@ def parse_pairs(texts: Sequence[str], option: str) -> dict[str, str]:
             raise InputError(f"{option} takes KEY=VALUE, not {text!r}")
         pairs[key.strip()] = value
     return pairs
+
+
+def split_argument(text: str, keys: Sequence[str]) -> tuple[str, dict[str, str]]:
+    """`VALUE,KEY=VALUE,…`. The first may have commas of its own, so options come off the end."""
+    options: dict[str, str] = {}
+    while found := re.fullmatch(rf"""(.*),\s*({"|".join(keys)})=([^,"']*)""", text, re.DOTALL):
+        text, options = found[1], {found[2]: found[3]} | options
+    return text, options
 
 
 def split_list(text: str) -> list[str]:

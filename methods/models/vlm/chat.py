@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,35 +10,11 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from methods.interface import Context, Studies
+from methods.models.prompting import fill, shrunk
 from methods.models.vlm.config import VLMConfig
 from metrics.base.errors import InputError, one_line
-from metrics.base.files import MAX_CHARACTERS, read_text
 
 IGNORED = -100
-_LABELS = {"indication": "Indication", "prior": "Previous report"}
-_SLOT = re.compile(r"\{(indication|prior)\}")
-
-
-def template(config: VLMConfig) -> str:
-    """The prompt, with a slot for each text that the model is given."""
-    text = read_text(Path(config.prompt_file)) if config.prompt_file else config.prompt
-    text = "\n".join(text.strip().splitlines())
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"the prompt is over the {MAX_CHARACTERS:,} character limit")
-    if config.prompt_file and not text:
-        raise InputError(f"the prompt file {config.prompt_file} is empty")
-    slots, lines = _SLOT.findall(text), []
-    for name, label in _LABELS.items():
-        if name in slots and not getattr(config, name):
-            raise InputError(f"the prompt has {{{name}}}, which needs --set {name}=true")
-        if name not in slots and getattr(config, name):
-            lines.append(f"{label}: {{{name}}}")
-    return "\n".join([*lines, text])
-
-
-def fill(prompt: str, context: Context) -> str:
-    texts = {"indication": context.indication, "prior": context.prior and context.prior.report}
-    return _SLOT.sub(lambda slot: " ".join((texts[slot[1]] or "None.").split()), prompt)
 
 
 class Chat:
@@ -107,11 +82,8 @@ class Chat:
 
     def _images(self, studies: Studies, row: int) -> list[Image.Image]:
         assert studies.original_views is not None
-        images = [view.open() for view in studies.original_views[row][: self.config.views]]
-        if side := self.config.image_size:
-            for image in images:
-                image.thumbnail((side, side), Image.Resampling.LANCZOS)
-        return [image.convert("RGB") for image in images]
+        views = studies.original_views[row][: self.config.views]
+        return [shrunk(view, self.config.image_size).convert("RGB") for view in views]
 
     def _question(self, text: str, images: int) -> str:
         if not self.processor.chat_template:

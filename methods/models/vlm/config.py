@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from methods.models.prompting import PROMPT
 from methods.training.config import TrainingConfig
 from metrics.base.errors import InputError
 from metrics.base.settings import setting
 
 BUILT_IN = "builtin"
 
-_PROMPT = "Write the findings of a radiology report for this chest X-ray."
 _ANSWERS_VERSION = 2
 """Raise it when an answer is made into a report otherwise. The adapter is still reused."""
 
@@ -30,7 +30,7 @@ class VLMConfig(TrainingConfig):
         "HuggingFaceTB/SmolVLM-256M-Instruct", "a hub name, a folder, or builtin", weights=True
     )
     pretrained_on: str = setting("", "datasets that the model has seen, with commas", trains=False)
-    prompt: str = setting(_PROMPT, "what the model is asked")
+    prompt: str = setting(PROMPT, "what the model is asked")
     prompt_file: str = setting("", "a text file to use in place of prompt", file=True)
     indication: bool = setting(False, "give the model the study's indication")
     prior: bool = setting(False, "give the model the report of the patient's previous study")

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from methods.device import has_bf16, precision
 from methods.interface import Method, Prediction, Studies, Task
-from methods.models.external import as_prediction, asked_inputs
+from methods.models.prompting import as_prediction, asked_inputs, template
 from methods.models.vlm import base, tuning
-from methods.models.vlm.chat import Chat, on_device, template
+from methods.models.vlm.chat import Chat, on_device
 from methods.models.vlm.config import BUILT_IN, VLMConfig, vlm_preset
 from methods.training import distributed
 from methods.training.loop import Trainer, score_reports
@@ -63,6 +63,10 @@ class VLM(Method[VLMConfig]):
     @classmethod
     def inputs_for(cls, config: VLMConfig) -> frozenset[str]:
         return asked_inputs(indication=config.indication, prior=config.prior)
+
+    @classmethod
+    def trains(cls, config: VLMConfig) -> bool:
+        return config.epochs > 0 or config.model == BUILT_IN  # whose words are the training split's
 
     @classmethod
     def reads_labels(cls, config: VLMConfig, training_only: bool = False) -> bool:

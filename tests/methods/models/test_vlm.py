@@ -15,8 +15,9 @@ from bench.doctor import with_context
 from bench.runs.data import TrainingData
 from bench.runs.folder import RunFolder
 from methods import Context, Prior, Runtime
+from methods.models.prompting import fill, template
 from methods.models.vlm import base
-from methods.models.vlm.chat import IGNORED, fill, template
+from methods.models.vlm.chat import IGNORED
 from methods.models.vlm.method import VLM
 from methods.models.vlm.tuning import ReportLoss
 from metrics import InputError
