@@ -91,14 +91,16 @@ def _read_tokens(tokens: tuple[Token, ...]) -> _Reading:
     """Cached as well, because sentences in different words often have the same tokens."""
     bits = 0
     if any(token.labels for token in tokens):
-        for label, value in _mentions(tokens):
-            bits |= _BIT[value] << 3 * _COLUMN[label]
+        for token, value in mentions(tokens):
+            for label in token.labels:
+                bits |= _BIT[value] << 3 * _COLUMN[label]
     return _Reading(tokens, bits, course.continues(tokens))
 
 
-def _mentions(sentence: Sequence[Token]) -> Iterator[tuple[str, float]]:
+def mentions(sentence: Sequence[Token]) -> Iterator[tuple[Token, float]]:
+    """Each finding of which a sentence says whether it is in this image, and what it says."""
     tokens, settled = fields.settle(joined(sentence))
-    yield from ((label, answer) for token, answer in settled for label in token.labels)
+    yield from settled
     kinds = [token.kind for token in tokens]
     values, said = scope.forward_values(tokens, kinds)
     scope.apply_backward_cues(tokens, kinds, values)
@@ -106,8 +108,7 @@ def _mentions(sentence: Sequence[Token]) -> Iterator[tuple[str, float]]:
         scope.doubt_alternatives(tokens, kinds, values)
     course.revise(tokens, kinds, values, said)
     for index, value in values.items():
-        labels = tokens[index].labels
         if kinds[index] is Kind.STRUCTURE:
             value = structures.size(kinds, index, value)
         if value is not None:
-            yield from ((label, value) for label in labels)
+            yield tokens[index], value

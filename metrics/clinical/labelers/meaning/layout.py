@@ -1,6 +1,8 @@
 """A report becomes lower-case sentences, whatever its Markdown, lists, headers and line breaks."""
 
 import re
+from difflib import SequenceMatcher
+from itertools import accumulate
 
 from metrics.clinical.labelers.meaning.ratio import take_ratios
 
@@ -41,6 +43,8 @@ _SIGNS = {
 }
 _SIGN = re.compile(f"[{re.escape(''.join(_SIGNS))}]")
 _DASH = re.compile(r" -+ |[–—]")
+_WORD = re.compile(r"([,():=|/&–—]|(?:[^\W_]+|\.(?=\d)|['\u2019](?=\w))+)")
+_AS_WRITTEN = {sign: word.strip() for sign, word in _SIGNS.items()} | dict.fromkeys("–—", "#comma")
 
 
 def sentences(report: str) -> tuple[list[str], list[bool]]:
@@ -65,6 +69,28 @@ def sentences(report: str) -> tuple[list[str], list[bool]]:
         text = _DASH.sub(",", text)
     text = _SIGN.sub(lambda found: _SIGNS[found[0]], text)
     return _SENTENCE_END.split(text), ratios
+
+
+def offsets(report: str, words: list[str]) -> list[int]:
+    """Where in a report each of its `sentences`' words is: word `i` spans items `2i` to `2i + 1`.
+
+    A word that the layout has added or respelled takes the place of what stood there, if anything.
+    """
+    parts = _WORD.split(report.replace("İ", "I").lower())  # the one letter that `lower` lengthens
+    edges = list(accumulate(map(len, parts)))
+    written = [_AS_WRITTEN.get(word, word) for word in parts[1::2]]
+    if written == words:
+        return edges
+    found: list[int] = []
+    # From the end, since a finding that is also named in the history comes after it.
+    matcher = SequenceMatcher(None, written[::-1], words[::-1])
+    for how, first, last, start, end in reversed(matcher.get_opcodes()):
+        low, high = 2 * (len(written) - last), 2 * (len(written) - first)
+        if how == "equal":
+            found += edges[low:high]
+        else:
+            found += [edges[low], edges[max(high - 1, low)]] * (end - start)
+    return found
 
 
 def _unwrapped(report: str) -> str:

@@ -1,10 +1,11 @@
 """A sentence becomes tokens: the longest known phrase at each word, then cues made of two parts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, product
+from typing import Generic, TypeVar
 
 from metrics.clinical.labelers.meaning.tokens import DENIALS, GONE, PLAIN, Kind, Role, Token
 from metrics.clinical.labelers.meaning.words import (
@@ -16,6 +17,8 @@ from metrics.clinical.labelers.meaning.words import (
     STRUCTURES,
     THINGS,
 )
+
+Meaning = TypeVar("Meaning")
 
 _STEM = re.compile("|".join(sorted(STEMS.split(), key=len, reverse=True)))
 # The final s is no plural, or it tells a singular verb from a plural or a command.
@@ -42,54 +45,67 @@ def _base(word: str) -> str:
 
 
 @dataclass(slots=True)
-class _Node:
+class Node(Generic[Meaning]):
     """A tree of phrases, with one word on each branch."""
 
-    tokens: tuple[Token, ...] | None = None
-    after: dict[str, "_Node"] = field(default_factory=dict)
+    meaning: Meaning | None = None
+    after: dict[str, "Node[Meaning]"] = field(default_factory=dict)
 
 
-def _phrases(text: str) -> Iterator[list[str]]:
-    for phrase in text.split(","):
+def phrases(text: str) -> Iterator[tuple[str, ...]]:
+    """Each phrase that a text in the notation of `words` stands for."""
+    for phrase in filter(str.strip, text.split(",")):
         slots = [
             [[_base(word) for word in choice.split("_")] for choice in slot.rstrip("?").split("|")]
             + ([[]] if slot.endswith("?") else [])
             for slot in phrase.split()
         ]
         for choices in product(*slots):
-            yield [word for choice in choices for word in choice]
+            yield tuple(chain.from_iterable(choices))
 
 
-def _tree() -> _Node:
-    entries: list[tuple[str, tuple[Token, ...]]] = [
+def tree(entries: Iterable[tuple[Sequence[str], Meaning]]) -> Node[Meaning]:
+    """Of two entries for one phrase, the later one counts."""
+    root: Node[Meaning] = Node()
+    for phrase, meaning in entries:
+        node = root
+        for word in phrase:
+            node = node.after.get(word) or node.after.setdefault(word, Node())
+        node.meaning = meaning
+    return root
+
+
+def entries(
+    findings: Iterable[tuple[str, tuple[Token, ...]]] = (),
+) -> Iterator[tuple[tuple[str, ...], tuple[Token, ...]]]:
+    """The tokens of each cue's phrases, and of these findings' phrases."""
+    texts = [
         *((text, () if kind is Kind.SKIP else (PLAIN[kind],)) for kind, text in CUES.items()),
-        *((text, (Token(Kind.FINDING, labels),)) for labels, text in FINDINGS.items()),
-        *((text, (Token(Kind.STRUCTURE, labels),)) for labels, text in STRUCTURES.items()),
+        *findings,
         (THINGS, (PLAIN[Kind.THING],)),
         *((text, (token,)) for token, text in _MARKED.items()),
         *COMPOUNDS.items(),
     ]
-    root = _Node()
-    for text, tokens in entries:
-        for phrase in _phrases(text):
-            node = root
-            for word in phrase:
-                node = node.after.get(word) or node.after.setdefault(word, _Node())
-            node.tokens = tokens
-    return root
+    return ((phrase, tokens) for text, tokens in texts for phrase in phrases(text))
 
 
-_ROOT = _tree()
+_ROOT = tree(
+    entries(
+        (text, (Token(kind, labels),))
+        for kind, names in ((Kind.FINDING, FINDINGS), (Kind.STRUCTURE, STRUCTURES))
+        for labels, text in names.items()
+    )
+)
 _FINDINGS = tuple(
     word
     for word, node in _ROOT.after.items()
-    if node.tokens and node.tokens[0].kind is Kind.FINDING
+    if node.meaning and node.meaning[0].kind is Kind.FINDING
 )
 _UNKNOWN = (PLAIN[Kind.WORD],)
 
 
 @lru_cache(maxsize=1 << 16)
-def _words(word: str) -> tuple[str, ...]:
+def base_words(word: str) -> tuple[str, ...]:
     """R2Gen's cleaning fuses "effusion/atelectasis" into one word; this puts the "or" back."""
     if 9 <= len(word) <= _LONGEST_WORD and word.startswith(_FINDINGS) and word not in _ROOT.after:
         for cut in range(len(word) - 3, 2, -1):
@@ -105,7 +121,7 @@ def _words(word: str) -> tuple[str, ...]:
 
 def tokenize(sentence: str) -> tuple[Token, ...]:
     """The tokens of one of `layout.sentences(report)`. A run of unknown words is one token."""
-    words = [*chain.from_iterable(map(_words, sentence.split())), "#end"]
+    words = [*chain.from_iterable(map(base_words, sentence.split())), "#end"]
     tokens: list[Token] = []
     start, count, last = 0, len(words) - 1, None
     while start < count:
@@ -113,8 +129,8 @@ def tokenize(sentence: str) -> tuple[Token, ...]:
         start = end = start + 1
         found: tuple[Token, ...] = _UNKNOWN
         while node is not None:
-            if node.tokens is not None:
-                found, start = node.tokens, end
+            if node.meaning is not None:
+                found, start = node.meaning, end
             node = node.after.get(words[end]) if end <= count else None
             end += 1
         if found and not (found is last is _UNKNOWN):
