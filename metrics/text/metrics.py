@@ -4,18 +4,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
-
-import numpy as np
 
 from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable, mean_of
 from metrics.core.prose import single_spaced
 from metrics.text import java
 from metrics.text.meteor import MeteorError, meteor
-from metrics.text.ngrams import ORDERS, Overlap, bleu, cider
+from metrics.text.ngrams import ORDERS, Overlap, bleu, cider, rouge
 
-_BETA_SQUARED = 1.2**2
 _SMOOTHING = 0.1  # stands for the matched bigrams where there are none, as in fast-bleu
 _WORDS = """
     bigger change cleared constant decrease decreased decreasing elevated elevation enlarged
@@ -61,7 +57,7 @@ class Rouge(Metric):
     reads_raw_text = False
 
     def statistic(self, pairs: Pairs) -> Statistic:
-        return rouge_l(pairs.prediction_tokens, pairs.reference_tokens)
+        return rouge(pairs.shared(_overlap))
 
 
 class Cider(Metric):
@@ -75,35 +71,7 @@ class Cider(Metric):
 
 
 def rouge_l(predictions: Sequence[str], references: Sequence[str]) -> Statistic:
-    """As the COCO scorer defines it: an F-measure with β = 1.2, averaged over samples."""
-    scores = [_rouge_l(p, r.split()) for p, r in zip(predictions, references, strict=True)]
-    return mean_of("rouge_l", np.array(scores))
-
-
-def _rouge_l(prediction: str, reference: list[str]) -> float:
-    # Bit-parallel longest common subsequence (Hyyrö 2004): a row of the table is one integer,
-    # with a zero bit wherever the row steps up.
-    places, length = _places(prediction)
-    row = full = (1 << length) - 1
-    for place in filter(None, map(places.get, reference)):
-        matched = row & place
-        row = (row + matched) | (row - matched)
-    common = length - (row & full).bit_count()
-    if not common:
-        return 0.0
-    precision, recall = common / length, common / len(reference)
-    return (1 + _BETA_SQUARED) * precision * recall / (recall + _BETA_SQUARED * precision)
-
-
-@lru_cache(maxsize=1)  # a constant report is asked for again and again
-def _places(report: str) -> tuple[dict[str, int], int]:
-    """Each word's places, as the bits of an integer, and the number of words."""
-    places: dict[str, int] = {}
-    bit = 1
-    for word in report.split():
-        places[word] = places.get(word, 0) | bit
-        bit <<= 1
-    return places, bit.bit_length() - 1
+    return rouge(Overlap(predictions, references))
 
 
 def sentence_bleu_2(prediction: str, reference: str) -> float:

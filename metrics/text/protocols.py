@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from metrics.base.errors import InputError, unknown
@@ -16,8 +17,7 @@ UNKNOWN = "<unk>"
 
 _QUOTES = "\"/\\'"
 _PUNCTUATION = ".,?;*!%^&_+():<=>@[]{}"
-_DROP_QUOTES = str.maketrans("", "", _QUOTES)
-_DROP_PUNCTUATION = str.maketrans("", "", _PUNCTUATION)
+_DROPPED = re.compile(f"[{re.escape(_QUOTES + _PUNCTUATION)}]")
 _IU_PASSES = [("..", ".")] * 3
 _MIMIC_PASSES = [("\n", " ")] + [("__", "_")] * 7 + [("  ", " ")] * 6 + [("..", ".")] * 8
 _LIST_PASSES = [("1. ", "")] + [(f"{lead} {d}. ", ". ") for lead in (".", "") for d in "2345"]
@@ -30,7 +30,7 @@ def clean_r2gen(report: str, iu: bool) -> str:
         report = report.replace(old, new)
     # A NUL stands for each sentence break while the other full stops are deleted.
     text = report.replace("\0", " ").strip().lower().replace(". ", " \0 ")
-    text = text.translate(_DROP_QUOTES).translate(_DROP_PUNCTUATION).replace("\0", ".")
+    text = _DROPPED.sub("", text).replace("\0", ".")
     return " ".join([*text.split(), "."])
 
 
@@ -48,7 +48,7 @@ def tokenise_r2gen(reports: Sequence[str], iu: bool) -> list[str]:
     neither, such as a generation cut short, counts as tokenised if the whole list is.
     """
     distinct = dict.fromkeys(reports)
-    texts = [" ".join(report.split()) for report in distinct]
+    texts = list(map(_one_line, distinct))
     forms = [_form(text) for text in texts]
     whole = "raw" not in forms and "tokenised" in forms
     cleaned = {
@@ -56,6 +56,12 @@ def tokenise_r2gen(reports: Sequence[str], iu: bool) -> list[str]:
         for report, text, form in zip(distinct, texts, forms, strict=True)
     }
     return [cleaned[report] for report in reports]
+
+
+def _one_line(report: str) -> str:
+    if report.isprintable() and "  " not in report:  # most reports, and far quicker
+        return report.strip()
+    return " ".join(report.split())
 
 
 def _form(text: str) -> str:
@@ -102,7 +108,7 @@ _BY_NAME: dict[str | None, TextRules] = {"iu_xray": IU_XRAY}
 
 def frequent_words(reports: Iterable[str], threshold: int) -> list[str]:
     """R2Gen's vocabulary of tokenised reports: `<unk>` and the frequent words, sorted."""
-    counts = Counter(word for report in reports for word in report.split())
+    counts = Counter(chain.from_iterable(map(str.split, reports)))
     return sorted({UNKNOWN} | {word for word, count in counts.items() if count >= threshold})
 
 
@@ -129,7 +135,7 @@ class Protocol:
     def predictions(self, reports: Sequence[str]) -> list[str]:
         if self.name.startswith("r2gen"):
             return self.rules.tokenise(reports)
-        texts = [" ".join(report.split()) for report in reports]
+        texts = list(map(_one_line, reports))
         if self.name == "dcl":
             return [clean_dcl(text) for text in texts]
         return java.ptb_tokenise(texts) if self.name == "coco" else texts

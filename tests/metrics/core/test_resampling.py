@@ -9,8 +9,7 @@ from metrics.clinical.efficacy import clinical
 from metrics.clinical.labelers.rules import RuleLabeler
 from metrics.core import resampling
 from metrics.core.estimate import Estimate, holm, verdicts
-from metrics.text.metrics import rouge_l
-from metrics.text.ngrams import Overlap, bleu, cider
+from metrics.text.ngrams import Overlap, bleu, cider, rouge
 from tests.support import made_up_reports
 
 NAMES = ("bleu_4", "rouge_l", "cider", "ce_f1_micro")
@@ -20,7 +19,7 @@ TRIALS, STUDIES = 300, 120
 def statistics(predictions, references):
     overlap, label = Overlap(predictions, references), RuleLabeler().label
     labels = clinical(label(predictions), label(references), 0)
-    return [bleu(overlap), rouge_l(predictions, references), cider(overlap), labels]
+    return [bleu(overlap), rouge(overlap), cider(overlap), labels]
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,17 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pycocoevalcap.rouge.rouge import Rouge
 
 from metrics import InputError, Scorer, score
 from metrics.base.files import MAX_CHARACTERS
 from metrics.readers.missing import why_missing
 from metrics.readers.reports import read_reports
-from metrics.text.ngrams import Overlap, constant_overlaps
+from metrics.text.ngrams import Overlap, _sorted, constant_overlaps, rouge
 from tests.metrics.oracle import coco_scores
 from tests.support import SHARED, made_up_reports, needs_java, needs_shared
 
@@ -155,3 +157,16 @@ def test_a_constant_report_has_the_overlap_of_its_copies():
     for report, ours in zip(reports, constant_overlaps(reports, references), strict=True):
         for name, expected in vars(Overlap([report] * 22, references)).items():
             assert getattr(ours, name) == pytest.approx(expected, abs=1e-12)
+
+
+def test_many_pairs_of_unequal_lengths_have_pycocoevalcaps_rouge():
+    predictions, references = made_up_reports(600, 0), made_up_reports(600, 1)
+    predictions[:2], references[0] = (" ".join(references[5:15]), ""), " ".join(references[8:12])
+    expected = [Rouge().calc_score([p], [r]) for p, r in zip(predictions, references, strict=True)]
+    assert rouge(Overlap(predictions, references)).rows[:, 0] == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("large", [7, 2**62])
+def test_ngrams_are_sorted_whether_or_not_they_fit_one_number_with_their_places(large):
+    keys, places = _sorted(np.array([large, 3, large, 3]), np.array([9, 5, 2, 8]))
+    assert (keys.tolist(), places.tolist()) == ([3, 3, large, large], [5, 8, 2, 9])
