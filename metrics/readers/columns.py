@@ -125,7 +125,7 @@ def is_prompt(table: Table, name: str) -> bool:
     if role(name) is not None or name == NO_NAME:
         return role(name) == "prompt"
     cells = table.sample(name)
-    return bool(cells) and all(map(is_instruction, cells)) and len(set(cells)) <= len(cells) / 2
+    return 0 < len(set(cells)) <= len(cells) / 2 and all(map(is_instruction, cells))
 
 
 def repeats(cells: Sequence[str], references: Sequence[str]) -> bool:

@@ -17,7 +17,14 @@ from metrics.readers.columns import (
     plain,
 )
 from metrics.readers.delimited import NO_NAME
-from metrics.readers.markup import LAYOUT, find_markup, have_headers, left_over, without_markup
+from metrics.readers.markup import (
+    LAYOUT,
+    find_markup,
+    have_headers,
+    left_over,
+    may_be_marked,
+    without_markup,
+)
 from metrics.readers.matching import (
     Key,
     Match,
@@ -231,10 +238,10 @@ def read_predictions(path: Given, references: References, reading: Reading) -> P
     missing = {}
     for row, before in enumerate(() if reading.keep_markup else raw):
         # Stripping can lay a refusal bare, and can take away the mark of an error.
-        kind = "error" if why_missing(before) == "error" else why_missing(texts[row])
-        if kind:
+        at_first = why_missing(before)
+        if kind := "error" if at_first == "error" else why_missing(texts[row]):
             name = references.ids[row] if references.ids else str(row + 1)
-            missing[name], texts[row] = why_missing(before) or kind, ""
+            missing[name], texts[row] = at_first or kind, ""
     _warn_of_missing(source, missing, count)
     copies = _count_copies(source, texts, references.texts)
     return Predictions(texts, source, match, same_file, missing, copies)
@@ -328,20 +335,20 @@ def _cleaned(
 ) -> tuple[list[str], Source]:
     """The reports without markup, but for what `references` have too, or may have."""
     source = Source(str(table.path), "+".join(columns) or None)
-    if reading.keep_markup:
+    rows = [row for row, text in enumerate(raw) if prompts[row] or may_be_marked(text)]
+    if reading.keep_markup or not rows:
         return list(raw), source
     keep: list[str] = []
     if not reading.strip_markup:
         keep = [*LAYOUT] if are_references else ["section headers"] * have_headers(references)
-    texts, removed, kept = [], list[list[str]](), list[list[str]]()
-    for row, (before, prompt) in enumerate(zip(raw, prompts, strict=True)):
-        text, kinds = without_markup(before, prompt)
+    texts, removed, kept = list(raw), list[list[str]](), list[list[str]]()
+    for row in rows:
+        texts[row], kinds = without_markup(raw[row], prompts[row])
         if kinds and not reading.strip_markup:
             shared = find_markup(references[row]) if references else []
             if spared := [kind for kind in kinds if kind in (*keep, *shared)]:
-                text, kinds = without_markup(before, prompt, spared)
+                texts[row], kinds = without_markup(raw[row], prompts[row], spared)
                 kept.append(spared)
-        texts.append(text)
         removed += [kinds] if kinds else []
     if removed:
         _log.info(f"note: markup was stripped from {_tally(removed, source, len(raw))}")
@@ -366,7 +373,7 @@ def _settle_left_over(texts: list[str], source: Source, reasons: bool, lenient: 
     """What cannot be told from the report is an error, unless it is reasoning that was cut off."""
     unclear = []
     for row, text in enumerate(texts):
-        if not (kind := left_over(text)) or why_missing(text):
+        if not (kind := may_be_marked(text) and left_over(text)) or why_missing(text):
             continue
         if reasons and kind.startswith("reasoning"):  # the model marks its end, and never got there
             texts[row] = ""
