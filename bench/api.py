@@ -12,7 +12,7 @@ from bench.datasets.audit import DataCheck as DataCheck
 from bench.datasets.download import LICENCE as LICENCE
 from bench.evaluation import evaluate_runs
 from bench.launch.schedule import launched, run_jobs
-from bench.launch.setup import last_split, plan_run, refuse_folds, set_up
+from bench.launch.setup import last_split, none_trains, plan_run, refuse_folds, set_up
 from bench.report import exports, publish
 from bench.report.results import Paths, Results, as_paths, ranked
 from bench.report.results import RunsFailed as RunsFailed
@@ -74,6 +74,7 @@ def run(
 
     methods: names, `FILE.py:CLASS`, or `Method` classes. A class runs in this process.
     dataset, data: the dataset's name and its path; either may be enough. The default is phantom.
+        Data without a split is divided at random, or tested whole if none of the methods trains.
     preset: one that `python -m bench list` shows. The default depends on the data and the device.
     seeds: one run for each.
     settings: such as {"epochs": 5, "dcl.retrieved": 2}; a plain key goes to all that have it.
@@ -97,7 +98,8 @@ def run(
     )
     changes = assign_settings(entries, settings or {})
     scored = vars(ScoringOptions(metrics, labeler, protocol, uncertain, reference_labels))
-    setup = set_up(dataset, data, preset, device, out, slurm, tensorboard, folds, **scored)
+    whole = split == "test" and none_trains(entries, changes, preset)
+    setup = set_up(dataset, data, preset, device, out, slurm, tensorboard, folds, whole, **scored)
     jobs = plan_run(setup, entries, changes, seed_list, split, constant)
     with launched(setup, jobs) as leads:
         outcomes = run_jobs(setup, jobs) if leads else []
@@ -171,7 +173,7 @@ def evaluate(
         split is tested whole. By default each run's own data is used, to add or change scores.
     split: train, val or test.
     method: the code of any plug-ins among the runs, as `FILE.py:CLASS` or as classes; or
-        `external:COMMAND` for the runs of an outside program.
+        `external:COMMAND` for the runs of an outside program, and `chat:URL` for a served model's.
     device: where to generate; a GPU by default, if there is one.
     out: where the evaluations of a model go, if it was copied out of its run.
     metrics, labeler, protocol, uncertain, reference_labels: as for `metrics.Scorer`. On its own
@@ -194,8 +196,8 @@ def load_run(
 ) -> Run:
     """Open a run folder, or a model's folder that was copied out of one.
 
-    method: a plug-in's code, as `FILE.py:CLASS` or as the class, or an outside program as
-        `external:COMMAND`. A folder can never name either.
+    method: a plug-in's code, as `FILE.py:CLASS` or as the class, an outside program as
+        `external:COMMAND`, or a server as `chat:URL`. A folder can never name any of them.
     device: where to generate; a GPU by default, if there is one.
     """
     return Run(Path(path).expanduser(), method, device)
@@ -501,7 +503,7 @@ def probe_run(
 
     run: a run folder.
     dataset, data: the run's own dataset, if it is a plug-in or has moved.
-    method: a plug-in's code, as `FILE.py:CLASS` or as a class; or `external:COMMAND`.
+    method: a plug-in's code, as `FILE.py:CLASS` or as a class; `external:COMMAND`; or `chat:URL`.
     device: a GPU by default, if there is one.
     """
     from bench import probe
