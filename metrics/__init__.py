@@ -2,6 +2,7 @@
 
 from metrics.base.errors import InputError
 from metrics.base.settings import Config, setting
+from metrics.clinical.errors import FindingError, find_errors
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler
 from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable, mean_of
@@ -14,6 +15,7 @@ __all__ = [
     "LABELS",
     "Config",
     "Difference",
+    "FindingError",
     "InputError",
     "Labeler",
     "Metric",
@@ -26,6 +28,7 @@ __all__ = [
     "SliceDifference",
     "Statistic",
     "Unavailable",
+    "find_errors",
     "load_labeler",
     "make_reward",
     "mean_of",

@@ -1,12 +1,15 @@
 """What a score is worth: the best that one report, given to every study, achieves."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from metrics.clinical.efficacy import FINDINGS_F1, clinical
+from metrics.clinical.errors import FINDING_SCORE, finding_errors
+from metrics.clinical.errors.claims import read_claims
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labels
 from metrics.core.estimate import Estimate
@@ -20,6 +23,8 @@ from metrics.text.ngrams import bleu, cider, constant_overlaps
 CANDIDATES = 60
 """How many of the most frequent reports are tried."""
 _JUDGES = 300  # the most references on which they are tried
+_CLAIMS, _CLAIM_JUDGES = 10, 600  # the same for the findings that the finding score is given
+_NORMAL = "no acute abnormality ."
 _TEXT_SCORES = ("bleu_4", "rouge_l", "cider")
 # One sentence for each label but No Finding, in the tokenised form that every run writes.
 FINDING_SENTENCES = (
@@ -64,13 +69,16 @@ def best_constants(
     training: Sequence[str] | None = None,
     validation: Sequence[str] | None = None,
 ) -> dict[str, Constant]:
-    """For those of findings F1, BLEU-4, ROUGE-L and CIDEr that a system's `scores` have.
+    """For those of the finding score, findings F1, BLEU-4, ROUGE-L and CIDEr that `scores` have.
 
     The constants are `training` reports, chosen on `validation` reports. Without those they are
     drawn from the scorer's references and chosen on them, which can only flatter the constants.
     """
     known = {name for name, score in scores.metrics.items() if score.value is not None}
     chosen: dict[str, tuple[str, Statistic]] = {}
+    if FINDING_SCORE in known and "finding_errors" in scorer.families:
+        report = _best_claims(validation or scorer.raw)
+        chosen[FINDING_SCORE] = report, finding_errors([report] * len(scorer.raw), scorer.raw)
     if FINDINGS_F1 in known and "ce" in scorer.families:
         chosen[FINDINGS_F1] = _best_findings(scorer, validation)
     if names := [name for name in _TEXT_SCORES if name in known]:
@@ -84,6 +92,30 @@ def best_constants(
         gain = ours.minus(constant)
         constants[name] = Constant(report, constant.value, Score(gain.value, *gain.interval()))
     return constants
+
+
+def _best_claims(references: Sequence[str]) -> str:
+    """Starting from a normal report, each common finding is added if it raises the score, in the
+    wording of the references that raises it most."""
+    judges = references[:: -(-len(references) // _CLAIM_JUDGES)]
+    weights: dict[str, float] = defaultdict(float)
+    wordings: dict[str, Counter[str]] = defaultdict(Counter)
+    for claim in (claim for text in judges for claim in read_claims(text).findings):
+        weights[claim.name] += claim.weight
+        first = claim.mentions[0]
+        words = first.severity, first.side, *first.zones[:1], claim.name
+        wordings[claim.name][" ".join(filter(None, words))] += 1
+
+    @cache
+    def score(report: str) -> float:
+        return finding_errors([report] * len(judges), judges).values()[FINDING_SCORE]
+
+    best = _NORMAL
+    for name in sorted(weights, key=weights.__getitem__, reverse=True)[:_CLAIMS]:
+        tried = [name, *(words for words, _ in wordings[name].most_common(2))]
+        longer = (f"{best.removeprefix(_NORMAL)} there is {words} .".strip() for words in tried)
+        best = max(best, *longer, key=score)
+    return best
 
 
 def _best_findings(scorer: Scorer, validation: Sequence[str] | None) -> tuple[str, Statistic]:

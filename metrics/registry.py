@@ -11,7 +11,7 @@ import numpy as np
 from metrics.base import plugins
 from metrics.base.errors import InputError, one_line, repeated, unknown
 from metrics.base.plugins import class_digest
-from metrics.base.settings import parse_pairs, split_list
+from metrics.base.settings import parse_pairs, split_argument, split_list
 from metrics.base.storage import digest
 from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable
 from metrics.core.scores import Column
@@ -27,6 +27,10 @@ _BUILT_IN = {
     "ce": (
         "clinical.efficacy:ClinicalEfficacy",
         "precision, recall, F1, AUC of CheXpert labels",
+    ),
+    "finding_errors": (
+        "clinical.errors:FindingErrors",
+        "six kinds of error in findings, and a score that weighs them by urgency",
     ),
     "labels": ("clinical.efficacy:FileLabels", "the same against a file's labels, as labels:FILE"),
     "sentence_bleu": ("text.metrics:SentenceBleu", "the mean of each report's BLEU-2"),
@@ -117,7 +121,7 @@ def available() -> dict[str, str]:
 
 @cache
 def default_columns() -> dict[str, Column]:
-    """The outputs of the usual five metrics."""
+    """The outputs of the default metrics."""
     return {
         name: column
         for entry in find_all(DEFAULT)
@@ -152,14 +156,6 @@ def _split_commas(text: str) -> list[str]:
     return items
 
 
-def _split_argument(text: str, keys: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """`VALUE,KEY=VALUE,…`. The first may have commas of its own, so options come off the end."""
-    options: dict[str, str] = {}
-    while found := re.fullmatch(rf"""(.*),\s*({"|".join(keys)})=([^,"']*)""", text, re.DOTALL):
-        text, options = found[1], {found[2]: found[3]} | options
-    return text, options
-
-
 def _rexrank_specs(options: str) -> list[str]:
     """The metrics that `rexrank:OPTIONS` stands for."""
     given, specs = parse_pairs(split_list(options), "rexrank:"), []
@@ -179,7 +175,7 @@ def _expanded(spec: MetricSpec) -> Sequence[MetricSpec]:
 
 
 def find_all(specs: str | Iterable[MetricSpec]) -> list[Entry]:
-    """The metrics in the order of a table's columns. `default` stands for the usual five."""
+    """The metrics in the order of a table's columns. `default` stands for the usual set."""
     wanted: list[MetricSpec] = []
     for spec in split_specs(specs) if isinstance(specs, str) else specs:
         wanted += _expanded(spec)
@@ -233,7 +229,7 @@ def _config(cls: type[Metric], name: str, options: str) -> object:
     if options and not keys:
         raise InputError(f"the metric {name} has no options")
     if options and cls.argument and options.partition("=")[0].strip() not in keys:
-        argument, rest = _split_argument(options, keys)
+        argument, rest = split_argument(options, keys)
         return cls.Config.parse({cls.argument: argument} | rest)
     return cls.Config.parse(parse_pairs(split_list(options), f"{name}:"))
 

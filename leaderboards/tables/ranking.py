@@ -28,6 +28,8 @@ _FURTHER = (
     "ce_precision_macro",
     "ce_recall_macro",
     "roc_auc_macro",
+    "finding_score_abnormal",
+    "finding_errors",
 )
 _QUOTED_ROWS = (("DCL", "DCL"), ("M2KT", "M2KT"), ("DCL", "R2Gen"))
 _QUOTED_METRICS = ("bleu_4", "meteor", "rouge_l", "cider")

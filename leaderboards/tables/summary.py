@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from leaderboards.tables.table import Cell, Table, interval_text, number_cell
 from metrics.clinical.efficacy import FINDINGS_F1
+from metrics.clinical.errors import FINDING_SCORE, KINDS
 from metrics.core.estimate import FEW_STUDIES, FEWEST_STUDIES, LEVEL
 from metrics.core.prose import restore_prose
 from metrics.core.scores import Column, Difference, Scores
@@ -17,14 +18,14 @@ DIFFERENCE_COLUMNS = [
     *("System", "Metric", "Baseline", "Value", "Difference", "95%"),
     *("p", "Holm p", "Detectable"),
 ]
-_LEADING = (FINDINGS_F1, "bleu_4", "rouge_l", "cider")
+_LEADING = (FINDING_SCORE, FINDINGS_F1, "bleu_4", "rouge_l", "cider")
 _RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "roc_auc": "ROC-AUC"}
 
 
 def score_tables(
     title: str, scores: Scores, constants: Mapping[str, "Constant"], notes: Sequence[str]
 ) -> list[Table]:
-    """A few scores beside the best constant reports, then all scores, then each label's."""
+    """A few scores beside the best constant reports, the errors, all scores, and each label's."""
     asked = [
         k for k, each in scores.outputs.items() if each.headline and each.metric not in DEFAULT
     ]
@@ -44,6 +45,9 @@ def score_tables(
     columns = ["Score", "Value", "95%", *(["Constant", "Gain over it", "95%"] if constants else [])]
     count = f"{scores.samples:,} reports, {scores.distinct_reports:,} distinct."
     tables = [Table(f"Against {title}", columns, rows, [count, *notes])]
+    if any(each.metric == "finding_errors" for each in scores.outputs.values()):
+        rows = [_error_cells(name, scores) for name in (*KINDS, "finding_errors")]
+        tables.append(Table("Errors", ["Kind", "Count", "Per report", "95%"], rows))
 
     rows = [
         [Cell(name), number_cell(score.value, ".6f"), Cell(interval_text(score.low, score.high))]
@@ -55,6 +59,13 @@ def score_tables(
         rows = [_label_cells(label, values) for label, values in scores.per_label.items()]
         tables.append(Table("By label", ["Label", "Positives", *_RATES.values()], rows))
     return tables
+
+
+def _error_cells(name: str, scores: Scores) -> list[Cell]:
+    score = scores[name]
+    count = None if score.value is None else round(score.value * scores.samples)
+    rate = number_cell(score.value), Cell(interval_text(score.low, score.high))
+    return [Cell(KINDS.get(name, "All")), number_cell(count, "d"), *rate]
 
 
 def _label_cells(label: str, values: Mapping[str, float | None]) -> list[Cell]:

@@ -1,0 +1,80 @@
+"""The metric `finding_errors`: what a radiologist would correct, counted and weighed.
+
+A report is read as `claims`, which `matching` pairs with the other report's, and whose
+`attributes` are then compared. docs/finding-errors.md gives the rules and their reasons.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from metrics.clinical.errors.claims import read_claims
+from metrics.clinical.errors.matching import KINDS, FindingError, find_errors, judge
+from metrics.clinical.findings import vocabulary
+from metrics.clinical.recognition import NO_CONTENT, check_readable, not_reports
+from metrics.core.metric import Floats, Metric, Output, Pairs, Statistic, ratio
+
+__all__ = ["COLUMNS", "FINDING_SCORE", "KINDS", "FindingError", "FindingErrors", "find_errors"]
+
+FINDING_SCORE = "finding_score"
+_PARTS = ("studies", "reports", "found", "lost")
+COLUMNS = (*_PARTS, *(f"abnormal_{part}" for part in _PARTS), *KINDS)
+"""What the statistic's rows hold."""
+
+
+class FindingErrors(Metric):
+    outputs = (
+        Output(FINDING_SCORE, "Finding score"),
+        Output("finding_score_abnormal", "Finding score, abnormal", headline=False),
+        Output("finding_errors", "Errors per report", higher_is_better=False, headline=False),
+        *(Output(kind, title, False, False) for kind, title in KINDS.items()),
+    )
+    undefined = "undefined: no reference has an abnormal finding"
+
+    @property
+    def signature(self) -> str:
+        return f"findings:{vocabulary.VERSION}"
+
+    def statistic(self, pairs: Pairs) -> Statistic:
+        check_readable(pairs, truth_from_file=False)
+        return finding_errors(pairs.predictions, pairs.references)
+
+
+def finding_errors(predictions: Sequence[str], references: Sequence[str]) -> Statistic:
+    pairs = list(zip(predictions, references, strict=True))
+    doubted = {predictions[row]: why for row, why in not_reports(predictions, True).items()}
+    rows = {pair: _row(*pair, doubted.get(pair[0])) for pair in set(pairs)}
+    return Statistic(np.array([rows[pair] for pair in pairs], np.float64), _finish)
+
+
+def _row(prediction: str, reference: str, why_no_report: str | None) -> list[float]:
+    said, true = read_claims(prediction), read_claims(reference)
+    # The extractor knows rarer findings than the test for content does.
+    has_content = bool(said.findings) or prediction == reference
+    is_report = why_no_report is None or (why_no_report == NO_CONTENT and has_content)
+    found, errors = judge(said if is_report else read_claims(""), true)
+    parts = [1, is_report, found, sum(error.weight for error in errors)]
+    is_abnormal = any(claim.mentions[0].urgency for claim in true.findings)
+    kinds = [error.kind for error in errors]
+    return [*parts, *(part * is_abnormal for part in parts), *map(kinds.count, KINDS)]
+
+
+def _finish(total: Floats) -> dict[str, Floats]:
+    whole, abnormal, counts = np.split(np.moveaxis(total, -1, 0), [len(_PARTS), 2 * len(_PARTS)])
+    return {
+        FINDING_SCORE: _score(*whole),
+        "finding_score_abnormal": _score(*abnormal),
+        "finding_errors": ratio(counts.sum(0), whole[0], np.nan),
+        **{kind: ratio(count, whole[0], np.nan) for kind, count in zip(KINDS, counts, strict=True)},
+    }
+
+
+def _score(studies: Floats, reports: Floats, found: Floats, lost: Floats) -> Floats:
+    """Weights are pooled over the studies, so a normal report earns nothing for a normal study.
+
+    One study alone is smoothed, as sentence BLEU is: most pairs have nothing found, and the plain
+    ratio would give them all 0, however many errors they have.
+    """
+    pooled = ratio(found, found + lost, 1.0)
+    alone = (2 + found) / (2 + found + 6 * lost)
+    return np.where(studies == 1, alone, pooled) * ratio(reports, studies, np.nan)

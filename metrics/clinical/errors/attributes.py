@@ -1,0 +1,123 @@
+"""Where two claims of one finding differ: in place, in severity, or in the change since before."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from metrics.clinical.errors.claims import BOTH, Claim, Claims, sides
+from metrics.clinical.errors.kinship import are_grades, kin
+from metrics.clinical.findings import Finding, vocabulary
+
+_SEVERE = vocabulary.GRADES["severe"]
+_DIRECTIONS = {"new": 1, "worse": 1, "better": -1, "resolved": -1, "stable": 0, "moved": 2}
+
+
+class Fault(NamedTuple):
+    kind: str
+    share: float
+    """How much of the finding's weight it takes."""
+    reason: str
+
+
+def faults(said: Claim, true: Claim, prediction: Claims, reference: Claims) -> Iterator[Fault]:
+    """At most one of each kind. Detail that the reference lacks is no fault."""
+    found = _place(said, true), _severity(said, true), _change(said, true, prediction, reference)
+    return filter(None, found)
+
+
+def _fault(kind: str, share: float, said: str, true: str) -> Fault:
+    return Fault(kind, share, f"{said}, where the reference has {true}")
+
+
+def _place(said: Claim, true: Claim) -> Fault | None:
+    misplaced = [any(each.misplaced for each in claim.mentions) for claim in (said, true)]
+    if misplaced[0] != misplaced[1]:
+        words = ("a wrong position" if each else "no wrong position" for each in misplaced)
+        return _fault("wrong_place", 0.8, *words)
+    if said.sides and true.sides and said.sides != true.sides:
+        share = 0.35 if said.sides & true.sides else 0.6
+        return _fault("wrong_place", share, _side(said), _side(true))
+    if _is_mirrored(said, true):
+        return Fault("wrong_place", 0.6, "left and right are exchanged")
+    if not vocabulary.zones_agree(said.zones, true.zones):
+        return _fault("wrong_place", 0.35, " and ".join(said.zones), " and ".join(true.zones))
+    if vocabulary.is_device(true.name):
+        # The tip moves about 2 cm with the neck, and a device's side is seldom worth stating.
+        a, b = _largest(said), _largest(true)
+        if a and b and abs(a - b) > 20:
+            return _fault("wrong_place", 0.35, f"its tip at {a:g} mm", f"{b:g} mm")
+    elif not said.sides and len(true.sides) == 1:
+        return _fault("wrong_place", 0.15, "no side", _side(true))
+    return None
+
+
+def _side(claim: Claim) -> str:
+    return "both sides" if claim.sides == BOTH else f"the {min(claim.sides)}"
+
+
+def _is_mirrored(said: Claim, true: Claim) -> bool:
+    """Both name both sides, but what one says of the left, the other says of the right."""
+    if not said.sides == true.sides == BOTH:
+        return False
+    a, b = (
+        [{(m.zones, m.severity) for m in claim.mentions if m.side == side} for side in BOTH]
+        for claim in (said, true)
+    )
+    return a != b and a == b[::-1]
+
+
+def _severity(said: Claim, true: Claim) -> Fault | None:
+    if vocabulary.is_device(true.name) or _is_mirrored(said, true):
+        return None
+    a, b = _largest(said), _largest(true)
+    # Two readers' measurements differ by a few millimetres, or by a fifth of something large.
+    if a and b and abs(a - b) > max(2 if b < 6 else 4, b / 5):
+        share = 0.5 if max(a, b) >= 2 * min(a, b) else 0.3
+        return _fault("wrong_severity", share, f"{a:g} mm", f"{b:g} mm")
+    if are_grades(said.kin, true.kin) and not (a and b):
+        return _fault("wrong_severity", 0.3, said.name, true.name)
+    for side in sorted(said.sides & true.sides) or [None]:
+        ours, theirs = _grade(said, side), _grade(true, side)
+        if ours and theirs:
+            gap = abs(vocabulary.GRADES[ours] - vocabulary.GRADES[theirs])
+            if gap >= 1:
+                return _fault("wrong_severity", 0.5 if gap > 1.5 else 0.3, ours, theirs)
+        elif theirs and vocabulary.GRADES[theirs] >= _SEVERE and not a:
+            return _fault("wrong_severity", 0.15, "no severity", theirs)
+    return None
+
+
+def _largest(claim: Claim) -> float:
+    return max(mention.size_mm or 0 for mention in claim.mentions)
+
+
+def _grade(claim: Claim, side: str | None) -> str | None:
+    """The worst on that side. A sign's grade counts only where the finding has none of its own."""
+    graded = [m for m in claim.mentions if m.severity and (not side or side in (sides(m) or BOTH))]
+    own = [m for m in graded if kin(m.name) == claim.kin] or graded
+    return max((m.severity or "" for m in own), key=vocabulary.GRADES.__getitem__, default=None)
+
+
+def _change(said: Claim, true: Claim, prediction: Claims, reference: Claims) -> Fault | None:
+    ours, theirs = _changes(said), _changes(true)
+    if ours and theirs:
+        if {_DIRECTIONS[each] for each in ours} & {_DIRECTIONS[each] for each in theirs}:
+            return None
+        return _fault("invented_comparison", 0.5, f'"{ours[0]}"', f'"{theirs[0]}"')
+    if ours and not _is_implied(ours[0], reference.remarks):
+        share = 0.35 if ours[0] == "stable" else 0.5
+        return _fault("invented_comparison", share, f'"{ours[0]}"', "no such comparison")
+    if theirs and not _is_implied(theirs[0], prediction.remarks):
+        share = 0.2 if theirs[0] == "stable" else 0.4
+        return _fault("omitted_comparison", share, "no comparison", f'"{theirs[0]}"')
+    return None
+
+
+def _changes(claim: Claim) -> list[str]:
+    """Those with a direction come first."""
+    found = [mention.change for mention in claim.mentions if mention.change]
+    return sorted(found, key=lambda change: change == "stable")
+
+
+def _is_implied(change: str, remarks: tuple[Finding, ...]) -> bool:
+    """A remark such as "no interval change" says of each finding that it is stable."""
+    return any(each.change == change and each.name == vocabulary.COMPARISON for each in remarks)

@@ -1,0 +1,134 @@
+"""What a report claims: each finding once, however often and in however many ways it is said."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from metrics.clinical.errors.kinship import kin
+from metrics.clinical.findings import Finding, extract_findings, vocabulary
+
+Span = tuple[int, int]
+BOTH = frozenset({"left", "right"})
+_SIDES = {None: frozenset[str](), "bilateral": BOTH} | {side: frozenset({side}) for side in BOTH}
+# Even the wear of age weighs a little, since a reader who counts errors would count it.
+_WEIGHTS = {1.0: 1.0, 0.5: 0.6, 0.25: 0.3, 0.0: 0.1}
+DOUBTFUL = 0.5
+_SENTENCE_END = re.compile(r"[.;](?!\d)|\n\s*\n")
+_BESIDES = re.compile(r"\b(?:and|but|(?:al)?though|superimposed)\b", re.IGNORECASE)
+_EXPLAINS = re.compile(
+    r"\b(?:suggest|consistent|compatible|keeping|represent|reflect|concern|suspici|worrisome"
+    r"|indicat|due to|secondary|related|likely|probabl|favor)",
+    re.IGNORECASE,
+)
+
+
+class Claim(NamedTuple):
+    name: str
+    kin: tuple[str, ...]
+    mentions: tuple[Finding, ...]
+    """Its own, and then those of the signs that it explains."""
+    names: frozenset[str]
+    """The findings that those stand for."""
+    sides: frozenset[str]
+    zones: tuple[str, ...]
+    weight: float
+    """By its urgency, and halved if neither it nor any sign of it is certain."""
+    is_hedged: bool
+
+    @property
+    def span(self) -> Span:
+        return span(self.mentions[0])
+
+
+class Claims(NamedTuple):
+    findings: tuple[Claim, ...]
+    gone: tuple[Finding, ...]
+    """What has resolved or been removed."""
+    comparisons: tuple[Finding, ...]
+    """Every mention that implies a prior study."""
+    remarks: tuple[Finding, ...]
+    """Those of them that are about no finding, such as "no interval change"."""
+
+
+def span(mention: Finding) -> Span:
+    return mention.start, mention.end
+
+
+def sides(mention: Finding) -> frozenset[str]:
+    return _SIDES[mention.side]
+
+
+def may_coincide(one: Claim, other: Claim) -> bool:
+    """Whether nothing that is said of their places keeps them apart."""
+    is_opposite = one.sides and other.sides and not one.sides & other.sides
+    return not is_opposite and vocabulary.zones_agree(one.zones, other.zones)
+
+
+@lru_cache(maxsize=1 << 16)
+def read_claims(report: str) -> Claims:
+    named: dict[str, list[Finding]] = {}
+    gone, comparisons, remarks = {}, [], []
+    for mention in extract_findings(report):
+        is_remark = mention.name == vocabulary.COMPARISON
+        if is_remark or mention.change:
+            comparisons.append(mention)
+        if not is_remark and mention.presence != "absent":
+            named.setdefault(kin(mention.name)[0], []).append(mention)
+        elif not is_remark and mention.change == "resolved":
+            gone[kin(mention.name)[0]] = mention
+        elif is_remark or mention.change:
+            remarks.append(mention)
+    claims = _with_signs([_claim(mentions) for mentions in named.values()], report)
+    return Claims(tuple(claims), tuple(gone.values()), tuple(comparisons), tuple(remarks))
+
+
+def _claim(own: Sequence[Finding], signs: Sequence[Finding] = ()) -> Claim:
+    """A sign lends its place to a diagnosis that is given none."""
+    mentions = (*own, *signs)
+    placed = own if any(mention.side for mention in own) else mentions
+    zones = [zone for each in own for zone in each.zones] or [z for s in signs for z in s.zones]
+    weight = _WEIGHTS[max(mention.urgency for mention in own)]
+    return Claim(
+        own[0].name,
+        kin(own[0].name),
+        mentions,
+        frozenset(kin(mention.name)[0] for mention in mentions),
+        frozenset().union(*map(sides, placed)),
+        tuple(dict.fromkeys(zones)),
+        weight if any(each.presence == "present" for each in mentions) else weight * DOUBTFUL,
+        all(each.presence == "uncertain" for each in own),
+    )
+
+
+def _with_signs(claims: list[Claim], report: str) -> list[Claim]:
+    """An opacity that is "likely atelectasis" is one claim, not two."""
+    signs: dict[str, list[Finding]] = {claim.kin[0]: [] for claim in claims}
+    unexplained: dict[str, list[Finding]] = {}
+    for mention in (mention for claim in claims for mention in claim.mentions):
+        causes = [claim for claim in claims if _explains(claim, mention, report)]
+        for cause in causes:
+            signs[cause.kin[0]].append(mention)
+        if not causes:
+            unexplained.setdefault(kin(mention.name)[0], []).append(mention)
+    if not any(signs.values()):
+        return claims
+    return [_claim(own, signs[name]) for name, own in unexplained.items()]
+
+
+def _explains(cause: Claim, mention: Finding, report: str) -> bool:
+    above, own = cause.kin, kin(mention.name)
+    if above[0] in own or (above[-1] != own[-1] and own != ("opacity",)):
+        return False
+    if not may_coincide(cause, sign := _claim([mention])):
+        return False
+    is_vaguer = own[0] in above
+    for later in (each for each in cause.mentions if each.start >= mention.start):
+        link = report[mention.end : later.end]
+        if _SENTENCE_END.search(link):
+            continue
+        if _EXPLAINS.search(link) and (is_vaguer or not _BESIDES.search(link)):
+            return True
+        if is_vaguer and later.presence == "uncertain":
+            return True
+    return is_vaguer and (bool(cause.sides and sign.sides) or cause.weight >= sign.weight)

@@ -1,0 +1,177 @@
+"""One pair's errors: each claim is matched with at most one of the other report's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from metrics.clinical.errors.attributes import faults
+from metrics.clinical.errors.claims import (
+    DOUBTFUL,
+    Claim,
+    Claims,
+    Span,
+    may_coincide,
+    read_claims,
+    span,
+)
+from metrics.clinical.errors.kinship import are_grades, kin
+from metrics.clinical.findings import Finding, vocabulary
+
+KINDS = {
+    "false_finding": "False finding",
+    "omitted_finding": "Omitted finding",
+    "wrong_place": "Wrong place",
+    "wrong_severity": "Wrong severity",
+    "invented_comparison": "Invented comparison",
+    "omitted_comparison": "Omitted comparison",
+}
+"""The six kinds of error, each with its title."""
+_RESOLVED, _REMARK = 0.3, 0.15  # the weights of comparisons that no claim carries
+_VAGUER, _AKIN = 0.6, 0.4
+
+
+@dataclass(frozen=True)
+class FindingError:
+    """Something that a radiologist would correct in a prediction."""
+
+    kind: str
+    """A key of `KINDS`."""
+    prediction: Span | None
+    reference: Span | None
+    """The start and end of the characters that it concerns, in each text that has any."""
+    reason: str
+    weight: float
+    """What it costs, up to 1 for an urgent finding that is false or omitted."""
+
+
+class Verdict(NamedTuple):
+    found: float
+    """The weight of the reference's findings that the prediction got right."""
+    errors: list[FindingError]
+
+
+def find_errors(prediction: str, reference: str) -> list[FindingError]:
+    """The errors of a predicted report, in the order of `KINDS`.
+
+    >>> (error,) = find_errors("Small left effusion.", "Small right effusion. Normal heart.")
+    >>> error.kind, error.reason
+    ('wrong_place', 'pleural effusion: the left, where the reference has the right')
+    """
+    errors = judge(read_claims(prediction), read_claims(reference)).errors
+    return sorted(errors, key=lambda error: list(KINDS).index(error.kind))
+
+
+def judge(prediction: Claims, reference: Claims) -> Verdict:
+    found, errors = 0.0, []
+    matches = _matches(prediction.findings, reference.findings)
+    for said, true, closeness in matches:
+        credit, own = _compare(said, true, closeness, prediction, reference)
+        found += credit
+        errors += own
+    for claim in _unmatched(prediction.findings, [match[0] for match in matches]):
+        reason = f"{claim.name}: not in the reference"
+        errors.append(FindingError("false_finding", claim.span, None, reason, claim.weight))
+    for claim in _unmatched(reference.findings, [match[1] for match in matches]):
+        reason = f"{claim.name}: not in the prediction"
+        errors.append(FindingError("omitted_finding", None, claim.span, reason, claim.weight))
+    if prediction.comparisons or reference.comparisons:
+        errors += _resolutions(prediction, reference)
+        if not any(error.kind.endswith("comparison") for error in errors):
+            errors += _remarks(prediction, reference)
+    return Verdict(found, errors)
+
+
+def _matches(ours: Sequence[Claim], theirs: Sequence[Claim]) -> list[tuple[Claim, Claim, float]]:
+    """The closest pairs are taken first: those of one name, and then the weightiest."""
+    pairs = [(a, b, closeness) for a in ours for b in theirs if (closeness := _closeness(a, b))]
+    pairs.sort(key=lambda p: (-p[2], p[0].kin != p[1].kin, -p[1].weight, p[0].name, p[1].name))
+    matches: list[tuple[Claim, Claim, float]] = []
+    for said, true, closeness in pairs:
+        if not any(said is a or true is b for a, b, _ in matches):
+            matches.append((said, true, closeness))
+    return matches
+
+
+def _closeness(said: Claim, true: Claim) -> float:
+    """1 for the same finding, less for a vaguer or a kindred one, and 0 for another."""
+    ours, theirs = said.kin, true.kin
+    if ours == theirs or are_grades(ours, theirs):
+        return 1.0
+    if (ours[-1] != theirs[-1] and not said.names & true.names) or not may_coincide(said, true):
+        return 0.0
+    if theirs[0] in ours or theirs[0] in said.names:
+        is_as_urgent = 0.5 <= said.weight / true.weight <= 2 or said.is_hedged
+        return 1.0 if is_as_urgent or theirs[0] in said.names else _AKIN
+    if ours[0] in theirs or ours[0] in true.names:
+        return _VAGUER
+    if vocabulary.is_device(true.name):
+        return _AKIN if ours[1:] == theirs[1:] == kin("central line") else 0.0
+    is_placed = (said.sides or said.zones) and (true.sides or true.zones)
+    return _AKIN if is_placed else 0.0
+
+
+def _compare(
+    said: Claim, true: Claim, closeness: float, prediction: Claims, reference: Claims
+) -> Verdict:
+    """Each fault takes its share of what is left, so a flawed finding beats a missed one."""
+    errors, right = [], closeness
+
+    def add(kind: str, reason: str, weight: float) -> None:
+        errors.append(FindingError(kind, said.span, true.span, reason, weight))
+
+    if closeness < 1:
+        reason = f"{said.name}, where the reference has {true.name}"
+        add("omitted_finding", reason, (1 - closeness) * true.weight)
+        if closeness == _AKIN:
+            add("false_finding", reason, (1 - closeness) * said.weight)
+    for fault in faults(said, true, prediction, reference):
+        # To call a small effusion large matters as much as the reverse.
+        weight = max(said.weight, true.weight)
+        add(fault.kind, f"{true.name}: {fault.reason}", weight * right * fault.share)
+        right *= 1 - fault.share
+    # Doubt halves what a false finding costs, so it must halve what a true one earns.
+    is_weaker = said.is_hedged and not true.is_hedged
+    return Verdict(true.weight * right * (DOUBTFUL if is_weaker else 1), errors)
+
+
+def _unmatched(claims: Sequence[Claim], matched: list[Claim]) -> Iterator[Claim]:
+    """Of several guesses at one sign, as in "atelectasis or pneumonia", only one counts."""
+    counted = list(matched)
+    for claim in sorted(claims, key=lambda each: -each.weight):
+        if not any(claim is each or _are_alternatives(claim, each) for each in counted):
+            counted.append(claim)
+            yield claim
+
+
+def _are_alternatives(claim: Claim, other: Claim) -> bool:
+    return claim.is_hedged and not set(claim.mentions).isdisjoint(other.mentions)
+
+
+def _resolutions(prediction: Claims, reference: Claims) -> Iterator[FindingError]:
+    for gone in _unanswered(prediction.gone, reference):
+        reason = f"{gone.name}: said to have gone, which the reference does not say"
+        yield FindingError("invented_comparison", span(gone), None, reason, _RESOLVED)
+    for gone in _unanswered(reference.gone, prediction):
+        reason = f"{gone.name}: the reference says that it has gone"
+        yield FindingError("omitted_comparison", None, span(gone), reason, _RESOLVED)
+
+
+def _unanswered(gone: Sequence[Finding], other: Claims) -> list[Finding]:
+    """If the other report still has the finding, that is counted as false or omitted already."""
+    known = [kin(each.name) for each in other.gone] + [each.kin for each in other.findings]
+    return [
+        each
+        for each in gone
+        if not any(line[0] in kin(each.name) or kin(each.name)[0] in line for line in known)
+    ]
+
+
+def _remarks(prediction: Claims, reference: Claims) -> Iterator[FindingError]:
+    """One error for a prior study that only one of the reports knows of."""
+    if not reference.comparisons:
+        first = (prediction.remarks or prediction.comparisons)[0]
+        reason = "a comparison with a prior study, where the reference makes none"
+        yield FindingError("invented_comparison", span(first), None, reason, _REMARK)
+    elif reference.remarks and not prediction.comparisons:
+        reason = "no comparison with a prior study, where the reference makes one"
+        yield FindingError("omitted_comparison", None, span(reference.remarks[0]), reason, _REMARK)

@@ -1,0 +1,182 @@
+import json
+import re
+
+import numpy as np
+import pytest
+
+import metrics
+from metrics import Scorer, find_errors, make_reward
+from metrics.clinical.errors import KINDS, finding_errors
+from metrics.constant import best_constants
+from metrics.scorer import per_study
+from tests.support import SHARED, needs_shared
+
+FALSE, OMITTED, PLACE, SEVERITY, INVENTED, UNCOMPARED = KINDS
+NORMAL = "The lungs are clear. Normal heart size. No effusion or pneumothorax."
+
+
+def score(prediction, reference):
+    return finding_errors([prediction], [reference]).values()["finding_score"]
+
+
+def kinds(prediction, reference):
+    return [error.kind for error in find_errors(prediction, reference)]
+
+
+@pytest.mark.parametrize(
+    ("reference", "prediction"),
+    [
+        (NORMAL, "No acute disease."),
+        ("Mild cardiomegaly.", "The heart is slightly enlarged. No pneumothorax. Bones intact."),
+        ("Pleural effusion.", "Small left pleural effusion."),
+        ("Small left effusion.", "Small left effusion. Impression: left pleural effusion."),
+        ("Small left and small right pleural effusions.", "Small bilateral effusions."),
+        ("Left basilar opacity, likely atelectasis.", "Left lower lobe atelectasis."),
+        ("Right basilar opacity may be atelectasis or pneumonia.", "Right basilar atelectasis."),
+        ("Right upper lobe consolidation.", "Right upper lobe pneumonia."),
+        ("Nodule of 12 mm in the left apex.", "1.3 cm left upper lobe nodule."),
+        ("Endotracheal tube 4 cm above the carina.", "ET tube ends 5 cm above the carina."),
+        ("Unchanged cardiomegaly.", "Cardiomegaly is stable."),
+        ("No interval change. Cardiomegaly.", "Stable cardiomegaly."),
+        ("New right effusion.", "Increased right effusion."),
+        ("The chest tube has been removed.", "Interval removal of the chest tube."),
+        ("Cardiomegaly.", "No prior study is available for comparison. Cardiomegaly."),
+    ],
+)
+def test_a_paraphrase_or_added_detail_costs_nothing(reference, prediction):
+    assert find_errors(prediction, reference) == []
+    assert score(prediction, reference) == 1
+
+
+@pytest.mark.parametrize(
+    ("reference", "prediction", "expected"),
+    [
+        (NORMAL, "Right pneumothorax.", [FALSE]),
+        ("Cardiomegaly. Left effusion.", "Cardiomegaly. No effusion.", [OMITTED]),
+        ("Right lower lobe pneumonia.", "Right basilar opacity.", [OMITTED]),
+        ("Left basilar opacity, atelectasis versus pneumonia.", NORMAL, [OMITTED]),
+        ("Right upper lobe nodule.", "Left basilar atelectasis.", [FALSE, OMITTED]),
+        ("Endotracheal tube in place.", "Nasogastric tube in place.", [FALSE, OMITTED]),
+        ("The left effusion has resolved.", "Left effusion.", [FALSE]),
+        ("Left pneumothorax.", "Right pneumothorax.", [PLACE]),
+        ("Left pneumothorax.", "Pneumothorax.", [PLACE]),
+        ("Bilateral effusions.", "Left effusion.", [PLACE]),
+        ("Left upper lobe nodule.", "Left lower lobe nodule.", [PLACE]),
+        ("Small left and large right effusions.", "Small right and large left effusions.", [PLACE]),
+        ("ET tube in the right main bronchus.", "ET tube in good position.", [PLACE]),
+        ("ET tube 7 cm above the carina.", "ET tube 3 cm above the carina.", [PLACE]),
+        ("Severe pulmonary edema.", "Mild pulmonary edema.", [SEVERITY]),
+        ("Large effusion.", "Effusion.", [SEVERITY]),
+        ("5 mm nodule.", "9 mm nodule.", [SEVERITY]),
+        ("Small left and large right effusions.", "Small bilateral effusions.", [SEVERITY]),
+        ("Small left effusion.", "Large right effusion.", [PLACE, SEVERITY]),
+        ("Cardiomegaly.", "Stable cardiomegaly.", [INVENTED]),
+        (NORMAL, f"No change since the prior study. {NORMAL}", [INVENTED]),
+        ("Worsening edema.", "Improving edema.", [INVENTED]),
+        (NORMAL, f"The chest tube has been removed. {NORMAL}", [INVENTED]),
+        ("Worsening edema.", "Pulmonary edema.", [UNCOMPARED]),
+        (f"No interval change. {NORMAL}", NORMAL, [UNCOMPARED]),
+        ("The pneumothorax has resolved.", NORMAL, [UNCOMPARED]),
+    ],
+)
+def test_each_error_is_counted_under_its_kind(reference, prediction, expected):
+    assert kinds(prediction, reference) == expected
+    assert score(prediction, reference) < score(reference, reference) == 1
+
+
+def test_an_error_points_into_both_texts():
+    prediction, reference = "Heart normal.\n  Left effusion. A nodule.", "Right pleural effusion."
+    false, place = find_errors(prediction, reference)
+    assert "nodule" in prediction[slice(*false.prediction)]
+    assert false.reference is None
+    assert "effusion" in prediction[slice(*place.prediction)]
+    assert "effusion" in reference[slice(*place.reference)]
+    assert place.reason == "pleural effusion: the left, where the reference has the right"
+
+
+def test_the_score_follows_urgency_and_the_number_of_errors():
+    reference = "Large left pneumothorax. Cardiomegaly. Degenerative changes of the spine."
+    falling = [
+        reference,
+        "Large left pneumothorax. Cardiomegaly.",
+        "Large left pneumothorax.",
+        "Cardiomegaly.",
+        NORMAL,
+        "Right basilar atelectasis.",
+        "Right basilar atelectasis. Rib fracture.",
+    ]
+    assert (np.diff([score(text, reference) for text in falling]) < 0).all()
+
+
+def test_studies_are_pooled_so_that_normal_ones_pay_nothing():
+    references = ["Cardiomegaly.", "Pneumothorax.", NORMAL, NORMAL]
+    assert finding_errors([NORMAL] * 4, references).values()["finding_score"] == 0
+    found = finding_errors(["Cardiomegaly.", NORMAL, "Cardiomegaly.", NORMAL], references).values()
+    assert found["finding_score"] == pytest.approx(0.6 / (0.6 + 1 + 0.6))
+    assert found["finding_score_abnormal"] == pytest.approx(0.6 / (0.6 + 1))
+    assert (found[FALSE], found[OMITTED], found["finding_errors"]) == (0.25, 0.25, 0.5)
+
+
+def test_hedging_everything_gains_nothing():
+    references = ["Pneumonia.", NORMAL, NORMAL, "Cardiomegaly."]
+    plain, hedged = (
+        finding_errors([text] * 4, references).values()["finding_score"]
+        for text in ("Pneumonia.", "Possible pneumonia.")
+    )
+    assert 0 < hedged < plain
+
+
+@pytest.mark.parametrize("text", ["", "nan", "the the the .", "I'm sorry, I can't help with that."])
+def test_what_is_no_report_earns_nothing(text):
+    assert score(text, NORMAL) == score(text, "Cardiomegaly.") == 0
+    assert finding_errors([text, NORMAL], [NORMAL] * 2).values()["finding_score"] == 0.5
+
+
+def test_another_language_has_no_score():
+    texts = [
+        "Derrame pleural izquierdo sin otros hallazgos.",
+        "Pulmones sin alteraciones visibles.",
+    ]
+    assert metrics.score(texts, texts, metrics="finding_errors")["finding_score"].value is None
+
+
+def test_the_reward_is_the_score_of_each_study():
+    references = ["Left effusion.", NORMAL, "Cardiomegaly."]
+    predictions = ["Right effusion.", NORMAL, "the the"]
+    alone = list(map(score, predictions, references))
+    assert make_reward("finding_errors")(predictions, references).tolist() == alone
+    columns = per_study(Scorer(references, metrics="finding_errors"), predictions)
+    assert columns["finding_score"] == alone
+    assert columns["finding_score_abnormal"] == [alone[0], None, 0]
+    assert columns[PLACE] == [1, 0, 0]
+
+
+def test_the_best_constant_names_the_common_finding_as_it_is_usually_said():
+    references = ["Small left effusion."] * 6 + ["Rib fracture."] + [NORMAL] * 5
+    scorer = Scorer(references, metrics="finding_errors")
+    constant = best_constants(scorer, scorer.score(references))["finding_score"]
+    assert find_errors(constant.report, references[0]) == []
+    assert constant.gain.value == pytest.approx(1 - constant.value)
+
+
+def test_the_command_prints_each_count(bench, tmp_path):
+    (tmp_path / "said.txt").write_text("Left effusion.\nLeft pneumothorax.\nCardiomegaly.\n")
+    (tmp_path / "true.txt").write_text(f"Right effusion.\nRight pneumothorax.\n{NORMAL}\n")
+    out = bench("score", "said.txt", "--references=true.txt", "--metrics=finding_errors").out
+    counts = [int(re.search(rf"{title} +(\d+) ", out)[1]) for title in (*KINDS.values(), "All")]
+    assert counts == [1, 0, 2, 0, 0, 0, 3]
+
+
+@needs_shared
+def test_radjudge_cases_that_need_no_patient_context():
+    groups = json.loads((SHARED / "radjudge" / "cases.json").read_text())
+    cases = [case for group in groups for case in group["tests"] if case["id"][0] != "2"]
+    failed = set()
+    for case in cases:
+        scores = {k: score(c["text"], case["ground_truth"]) for k, c in case["candidates"].items()}
+        for a, relation, b in re.findall(r"(C\d) ([>=]) (C\d)", str(case["expected_ranking"])):
+            gap = scores[a] - scores[b]
+            if not (gap > 0.01 if relation == ">" else abs(gap) <= 0.01):
+                failed.add(case["id"])
+    assert len(cases) == 27
+    assert len(failed) <= 3, failed
