@@ -306,6 +306,8 @@ def check_step(experiment: Experiment, device: str, has_weights: bool) -> Check:
         detail = f"{place}: {type(error).__name__}: {one_line(error, 400)}"
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return Check(name, "note", f"not tried {detail}", "set TMPDIR to a larger disk")
+        if "url" in experiment.config.marked("private"):
+            return Check(name, "failed", detail, "check the server, and the settings that name it")
         if "out of memory" in str(error):
             return Check(name, "failed", detail, "try a smaller --set batch_size=…")
         return Check(name, "failed", detail, "try --device cpu, to learn if the device is at fault")

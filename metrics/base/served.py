@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from ipaddress import ip_address
 from multiprocessing.pool import ThreadPool
-from threading import Event
+from threading import Lock
 from typing import Any
 
 import msgspec
@@ -175,36 +175,33 @@ class Server:
         store: Store,
         progress: Callable[[int, int], None],
     ) -> dict[str, Answer]:
-        stopped, causes, answers, in_a_row = Event(), list[str](), dict[str, Answer](), 0
+        answers: dict[str, Answer] = {}
+        causes: list[str] = []  # for which the other questions are not asked
 
-        def ask(key: str) -> tuple[str, Answer | None]:
-            if stopped.is_set():
-                return key, None
+        def ask(key: str) -> None:
+            if causes:
+                return
             try:
                 answer = self._request(client, questions[key].content(), options)
             except _Hopeless as error:
                 causes.append(str(error))
-                stopped.set()
-                return key, None
-            if answer.fault != FAILED:
-                store.put(key, msgspec.json.encode(answer))
-            return key, answer
+                return
+            with lock:
+                answers[key] = answer
+                if answer.fault != FAILED:
+                    store.put(key, msgspec.json.encode(answer))
+                elif _ends_in_failures(answers, most := _FAILURES_IN_A_ROW + self.config.failures):
+                    causes.append(
+                        f"{most} requests in a row failed ({answer.text}); "
+                        "if only those studies are at fault, accept the gaps with failures=N"
+                    )
 
+        lock = Lock()
         progress(0, len(questions))
         # Unlike an executor's, this pool's threads do not hold up Ctrl-C.
         with self._client() as client, ThreadPool(self.config.concurrency) as pool:
-            for key, answer in pool.imap_unordered(ask, questions):
-                if answer is None:  # the requests in flight are still waited for, and kept
-                    continue
-                answers[key] = answer
+            for _ in pool.imap_unordered(ask, questions):
                 progress(len(answers), len(questions))
-                in_a_row = in_a_row + 1 if answer.fault == FAILED else 0
-                if in_a_row >= _FAILURES_IN_A_ROW + self.config.failures:
-                    causes.append(
-                        f"{in_a_row} requests in a row failed ({answer.text}); "
-                        "if only those are at fault, accept the gaps with failures=N"
-                    )
-                    stopped.set()
         if len(answers) < len(questions):
             raise InputError(causes[0])
         return answers
@@ -283,6 +280,10 @@ class Server:
         """A server's or a library's words, without the key and without control characters."""
         text = str(said).replace(self._key, "[key]") if self._key else str(said)
         return one_line(Exception("".join(c if c.isprintable() else " " for c in text)))
+
+
+def _ends_in_failures(answers: dict[str, Answer], count: int) -> bool:
+    return [each.fault for each in answers.values()][-count:] == [FAILED] * count
 
 
 def _is_this_machine(host: str) -> bool:
