@@ -182,6 +182,9 @@ class Method(ABC, Generic[ConfigT]):
     """What it is given of each study: a set of `pixels`, `originals`, `indication` and `prior`."""
     quotes: Mapping[str, str] = {}
     """The training reports of `quoted_ids`, by id, while a loaded model is still in its run."""
+    unfinished: Path | None = None
+    """While `generate` runs, a folder that survives an interruption, for work that is costly to
+    repeat. It may not exist yet, and is None where nothing is kept."""
 
     def __init__(self, config: ConfigT, runtime: Runtime | None = None) -> None:
         self.config = config

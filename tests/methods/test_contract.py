@@ -21,7 +21,11 @@ def data():
     return TrainingData(with_context(phantom(SMALL)), None, Runtime())
 
 
-@pytest.fixture(scope="module", params=[*available(), *EXAMPLES], ids=lambda s: s.split(":")[-1])
+# chat needs a server, and has these tests in its own file.
+METHODS = [*(name for name in available() if name != "chat"), *EXAMPLES]
+
+
+@pytest.fixture(scope="module", params=METHODS, ids=lambda s: s.split(":")[-1])
 def trained(request, data, tmp_path_factory):
     # Long enough that reports differ between studies, or the tests below would prove little.
     wanted = {
