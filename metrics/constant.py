@@ -1,7 +1,7 @@
 """What a score is worth: the best that one report, given to every study, achieves."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,7 +9,6 @@ import numpy as np
 
 from metrics.clinical.efficacy import FINDINGS_F1, clinical
 from metrics.clinical.errors import FINDING_SCORE, finding_errors
-from metrics.clinical.errors.claims import read_claims
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labels
 from metrics.core.estimate import Estimate
@@ -17,15 +16,14 @@ from metrics.core.metric import Statistic
 from metrics.core.resampling import bootstrap
 from metrics.core.scores import Score, Scores
 from metrics.scorer import Scorer
-from metrics.text.metrics import rouge_l
-from metrics.text.ngrams import bleu, cider, constant_overlaps
+from metrics.text.ngrams import bleu, cider, constant_overlaps, rouge
 
 CANDIDATES = 60
 """How many of the most frequent reports are tried."""
 _JUDGES = 300  # the most references on which they are tried
 _CLAIMS, _CLAIM_JUDGES = 10, 600  # the same for the findings that the finding score is given
 _NORMAL = "no acute abnormality ."
-_TEXT_SCORES = ("bleu_4", "rouge_l", "cider")
+_TEXT_SCORES = {"bleu_4": bleu, "rouge_l": rouge, "cider": cider}
 # One sentence for each label but No Finding, in the tokenised form that every run writes.
 FINDING_SENTENCES = (
     "the mediastinum is widened .",
@@ -97,6 +95,8 @@ def best_constants(
 def _best_claims(references: Sequence[str]) -> str:
     """Starting from a normal report, each common finding is added if it raises the score, in the
     wording of the references that raises it most."""
+    from metrics.clinical.errors.claims import read_claims  # it loads the extractor
+
     judges = references[:: -(-len(references) // _CLAIM_JUDGES)]
     weights: dict[str, float] = defaultdict(float)
     wordings: dict[str, Counter[str]] = defaultdict(Counter)
@@ -143,23 +143,9 @@ def _best_texts(
     frequent = [training[cleaned.index(t)] for t, _ in Counter(cleaned).most_common(CANDIDATES)]
     tokens = protocol.predictions(frequent)
     judges = protocol.references(validation[:: -(-len(validation) // _JUDGES)])
-    best = {}
-    for name, tried in _text_statistics(dict.fromkeys(names, tokens), judges).items():
-        best[name] = int(np.argmax([statistic.values()[name] for statistic in tried]))
-    found = _text_statistics({name: [tokens[best[name]]] for name in names}, scorer.references)
-    return {name: (frequent[best[name]], found[name][0]) for name in names}
-
-
-def _text_statistics(
-    reports: Mapping[str, Sequence[str]], references: Sequence[str]
-) -> dict[str, list[Statistic]]:
-    """For each score, the statistic of each of its reports as the prediction for every study."""
-    counted = sorted({text for name in reports.keys() - {"rouge_l"} for text in reports[name]})
-    overlaps = dict(zip(counted, constant_overlaps(counted, references), strict=True))
-
-    def statistic(name: str, text: str) -> Statistic:
-        if name == "rouge_l":
-            return rouge_l([text] * len(references), references)
-        return cider(overlaps[text]) if name == "cider" else bleu(overlaps[text])
-
-    return {name: [statistic(name, text) for text in texts] for name, texts in reports.items()}
+    tried = constant_overlaps(tokens, judges)
+    best = {n: int(np.argmax([_TEXT_SCORES[n](each).values()[n] for each in tried])) for n in names}
+    rows = sorted(set(best.values()))
+    overlaps = constant_overlaps([tokens[row] for row in rows], scorer.references)
+    found = dict(zip(rows, overlaps, strict=True))
+    return {n: (frequent[best[n]], _TEXT_SCORES[n](found[best[n]])) for n in names}

@@ -2,15 +2,14 @@
 
 A report is read as `claims`, which `matching` pairs with the other report's, and whose
 `attributes` are then compared. docs/finding-errors.md gives the rules and their reasons.
+Those modules are imported on first use, since the extractor takes a while to load.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from metrics.clinical.errors.claims import read_claims
-from metrics.clinical.errors.matching import KINDS, FindingError, find_errors, judge
-from metrics.clinical.findings import vocabulary
+from metrics.clinical.errors.kinds import KINDS, FindingError
 from metrics.clinical.recognition import NO_CONTENT, check_readable, not_reports
 from metrics.core.metric import Floats, Metric, Output, Pairs, Statistic, ratio
 
@@ -33,11 +32,27 @@ class FindingErrors(Metric):
 
     @property
     def signature(self) -> str:
-        return f"findings:{vocabulary.VERSION}"
+        from metrics.clinical.findings import vocabulary
+
+        return vocabulary.VERSION
 
     def statistic(self, pairs: Pairs) -> Statistic:
         check_readable(pairs, truth_from_file=False)
         return finding_errors(pairs.predictions, pairs.references)
+
+
+def find_errors(prediction: str, reference: str) -> list[FindingError]:
+    """The errors of a predicted report, in the order of `KINDS`.
+
+    >>> (error,) = find_errors("Small left effusion.", "Small right effusion. Normal heart.")
+    >>> error.kind, error.reason
+    ('wrong_place', 'pleural effusion: the left, where the reference has the right')
+    """
+    from metrics.clinical.errors.claims import read_claims
+    from metrics.clinical.errors.matching import judge
+
+    errors = judge(read_claims(prediction), read_claims(reference)).errors
+    return sorted(errors, key=lambda error: list(KINDS).index(error.kind))
 
 
 def finding_errors(predictions: Sequence[str], references: Sequence[str]) -> Statistic:
@@ -48,6 +63,9 @@ def finding_errors(predictions: Sequence[str], references: Sequence[str]) -> Sta
 
 
 def _row(prediction: str, reference: str, why_no_report: str | None) -> list[float]:
+    from metrics.clinical.errors.claims import read_claims
+    from metrics.clinical.errors.matching import judge
+
     said, true = read_claims(prediction), read_claims(reference)
     # The extractor knows rarer findings than the test for content does.
     has_content = bool(said.findings) or prediction == reference

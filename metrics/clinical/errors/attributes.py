@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from metrics.clinical.errors.claims import BOTH, Claim, Claims, sides
+from metrics.clinical.errors.claims import BOTH, Claim, Claims, claim_of, may_coincide, sides
 from metrics.clinical.errors.kinship import are_grades, kin
 from metrics.clinical.findings import Finding, vocabulary
 
@@ -33,6 +33,8 @@ def _place(said: Claim, true: Claim) -> Fault | None:
     if misplaced[0] != misplaced[1]:
         words = ("a wrong position" if each else "no wrong position" for each in misplaced)
         return _fault("wrong_place", 0.8, *words)
+    if further := _further_site(said, true):
+        return further
     if said.sides and true.sides and said.sides != true.sides:
         share = 0.35 if said.sides & true.sides else 0.6
         return _fault("wrong_place", share, _side(said), _side(true))
@@ -48,6 +50,24 @@ def _place(said: Claim, true: Claim) -> Fault | None:
     elif not said.sides and len(true.sides) == 1:
         return _fault("wrong_place", 0.15, "no side", _side(true))
     return None
+
+
+def _further_site(said: Claim, true: Claim) -> Fault | None:
+    """One report describes the finding in two places, and the other in only one of them."""
+    if len(said.mentions) == len(true.mentions) == 1 or vocabulary.is_device(true.name):
+        return None
+    ours, theirs = _sites(said), _sites(true)
+    false = [a for a in ours if not any(may_coincide(a, b) for b in theirs)]
+    omitted = [b for b in theirs if not any(may_coincide(a, b) for a in ours)]
+    if false and not omitted and theirs:
+        return Fault("false_finding", 0.5, "also in a place where the reference has none")
+    if omitted and not false and ours:
+        return Fault("omitted_finding", 0.5, "the reference has it in another place too")
+    return None
+
+
+def _sites(claim: Claim) -> list[Claim]:
+    return [claim_of([each]) for each in claim.mentions if each.side]
 
 
 def _side(claim: Claim) -> str:
@@ -119,5 +139,7 @@ def _changes(claim: Claim) -> list[str]:
 
 
 def _is_implied(change: str, remarks: tuple[Finding, ...]) -> bool:
-    """A remark such as "no interval change" says of each finding that it is stable."""
-    return any(each.change == change and each.name == vocabulary.COMPARISON for each in remarks)
+    """A remark such as "no interval change" says of each finding that it is stable, and so does
+    a report that compares with a prior study and tells of no change in the finding."""
+    general = (each.change or "stable" for each in remarks if each.name == vocabulary.COMPARISON)
+    return change in general

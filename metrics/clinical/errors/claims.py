@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from metrics.clinical.errors.kinds import Span
 from metrics.clinical.errors.kinship import kin
 from metrics.clinical.findings import Finding, extract_findings, vocabulary
 
-Span = tuple[int, int]
 BOTH = frozenset({"left", "right"})
 _SIDES = {None: frozenset[str](), "bilateral": BOTH} | {side: frozenset({side}) for side in BOTH}
 # Even the wear of age weighs a little, since a reader who counts errors would count it.
@@ -79,11 +79,11 @@ def read_claims(report: str) -> Claims:
             gone[kin(mention.name)[0]] = mention
         elif is_remark or mention.change:
             remarks.append(mention)
-    claims = _with_signs([_claim(mentions) for mentions in named.values()], report)
+    claims = _with_signs([claim_of(mentions) for mentions in named.values()], report)
     return Claims(tuple(claims), tuple(gone.values()), tuple(comparisons), tuple(remarks))
 
 
-def _claim(own: Sequence[Finding], signs: Sequence[Finding] = ()) -> Claim:
+def claim_of(own: Sequence[Finding], signs: Sequence[Finding] = ()) -> Claim:
     """A sign lends its place to a diagnosis that is given none."""
     mentions = (*own, *signs)
     placed = own if any(mention.side for mention in own) else mentions
@@ -113,14 +113,14 @@ def _with_signs(claims: list[Claim], report: str) -> list[Claim]:
             unexplained.setdefault(kin(mention.name)[0], []).append(mention)
     if not any(signs.values()):
         return claims
-    return [_claim(own, signs[name]) for name, own in unexplained.items()]
+    return [claim_of(own, signs[name]) for name, own in unexplained.items()]
 
 
 def _explains(cause: Claim, mention: Finding, report: str) -> bool:
     above, own = cause.kin, kin(mention.name)
     if above[0] in own or (above[-1] != own[-1] and own != ("opacity",)):
         return False
-    if not may_coincide(cause, sign := _claim([mention])):
+    if not may_coincide(cause, sign := claim_of([mention])):
         return False
     is_vaguer = own[0] in above
     for later in (each for each in cause.mentions if each.start >= mention.start):

@@ -1,7 +1,6 @@
 """One pair's errors: each claim is matched with at most one of the other report's."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from metrics.clinical.errors.attributes import faults
@@ -9,56 +8,21 @@ from metrics.clinical.errors.claims import (
     DOUBTFUL,
     Claim,
     Claims,
-    Span,
     may_coincide,
-    read_claims,
     span,
 )
+from metrics.clinical.errors.kinds import FindingError
 from metrics.clinical.errors.kinship import are_grades, kin
 from metrics.clinical.findings import Finding, vocabulary
 
-KINDS = {
-    "false_finding": "False finding",
-    "omitted_finding": "Omitted finding",
-    "wrong_place": "Wrong place",
-    "wrong_severity": "Wrong severity",
-    "invented_comparison": "Invented comparison",
-    "omitted_comparison": "Omitted comparison",
-}
-"""The six kinds of error, each with its title."""
 _RESOLVED, _REMARK = 0.3, 0.15  # the weights of comparisons that no claim carries
 _VAGUER, _AKIN = 0.6, 0.4
-
-
-@dataclass(frozen=True)
-class FindingError:
-    """Something that a radiologist would correct in a prediction."""
-
-    kind: str
-    """A key of `KINDS`."""
-    prediction: Span | None
-    reference: Span | None
-    """The start and end of the characters that it concerns, in each text that has any."""
-    reason: str
-    weight: float
-    """What it costs, up to 1 for an urgent finding that is false or omitted."""
 
 
 class Verdict(NamedTuple):
     found: float
     """The weight of the reference's findings that the prediction got right."""
     errors: list[FindingError]
-
-
-def find_errors(prediction: str, reference: str) -> list[FindingError]:
-    """The errors of a predicted report, in the order of `KINDS`.
-
-    >>> (error,) = find_errors("Small left effusion.", "Small right effusion. Normal heart.")
-    >>> error.kind, error.reason
-    ('wrong_place', 'pleural effusion: the left, where the reference has the right')
-    """
-    errors = judge(read_claims(prediction), read_claims(reference)).errors
-    return sorted(errors, key=lambda error: list(KINDS).index(error.kind))
 
 
 def judge(prediction: Claims, reference: Claims) -> Verdict:
@@ -69,6 +33,8 @@ def judge(prediction: Claims, reference: Claims) -> Verdict:
         found += credit
         errors += own
     for claim in _unmatched(prediction.findings, [match[0] for match in matches]):
+        if any(each.kin == claim.kin[-1:] == ("device",) for each in reference.findings):
+            continue  # "the tubes and lines are unchanged" leaves open which there are
         reason = f"{claim.name}: not in the reference"
         errors.append(FindingError("false_finding", claim.span, None, reason, claim.weight))
     for claim in _unmatched(reference.findings, [match[1] for match in matches]):
@@ -144,7 +110,8 @@ def _unmatched(claims: Sequence[Claim], matched: list[Claim]) -> Iterator[Claim]
 
 
 def _are_alternatives(claim: Claim, other: Claim) -> bool:
-    return claim.is_hedged and not set(claim.mentions).isdisjoint(other.mentions)
+    is_akin = claim.is_hedged and claim.kin[-1] == other.kin[-1]
+    return is_akin and not set(claim.mentions).isdisjoint(other.mentions)
 
 
 def _resolutions(prediction: Claims, reference: Claims) -> Iterator[FindingError]:
