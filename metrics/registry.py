@@ -40,6 +40,10 @@ _BUILT_IN = {
     "f1chexbert": ("learned.chexbert:F1CheXbert", "F1 of CheXbert's labels; downloads a model"),
     "radgraph": ("learned.radgraph:RadGraph", "RadGraph-F1; needs an extra or saved annotations"),
     "radcliq": ("learned.radcliq:RadCliQ", "RadCliQ-v1 and v0, from four of the above"),
+    "judge": (
+        "learned.judge:Judge",
+        "six kinds of error, counted by a served model, as judge:URL,model=NAME",
+    ),
     "file": ("learned.score_file:ScoreFile", "anyone's scores for each study, as file:SCORES.csv"),
     "command": ("learned.outside:Command", "a program's scores, as command:CMD"),
 }
@@ -75,7 +79,8 @@ class Entry:
         settings = metric.config.identity() if hasattr(metric, "config") else {}
         if self.code or settings or metric.signature:
             found += f"|made:{digest(self.code, settings, metric.signature)[:12]}"
-        return found
+        named = {} if self.code else getattr(metric, "named", {})  # to be read, unlike the digest
+        return found + "".join(f"|{key}:{value}" for key, value in named.items())
 
     def columns(self, signature: str) -> dict[str, Column]:
         return {
