@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from metrics.clinical.errors.claims import BOTH, Claim, Claims, claim_of, may_coincide, sides
+from metrics.clinical.errors.claims import BOTH, Claim, Claims, claim_of, may_coincide
 from metrics.clinical.errors.kinship import are_grades, kin
 from metrics.clinical.findings import Finding, vocabulary
 
@@ -112,7 +112,8 @@ def _largest(claim: Claim) -> float:
 
 def _grade(claim: Claim, side: str | None) -> str | None:
     """The worst on that side. A sign's grade counts only where the finding has none of its own."""
-    graded = [m for m in claim.mentions if m.severity and (not side or side in (sides(m) or BOTH))]
+    there = [m for m in claim.mentions if not side or m.side in (side, "bilateral", None)]
+    graded = [m for m in there if m.severity]
     own = [m for m in graded if kin(m.name) == claim.kin] or graded
     return max((m.severity or "" for m in own), key=vocabulary.GRADES.__getitem__, default=None)
 

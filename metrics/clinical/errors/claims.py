@@ -10,7 +10,6 @@ from metrics.clinical.errors.kinship import kin
 from metrics.clinical.findings import Finding, extract_findings, vocabulary
 
 BOTH = frozenset({"left", "right"})
-_SIDES = {None: frozenset[str](), "bilateral": BOTH} | {side: frozenset({side}) for side in BOTH}
 # Even the wear of age weighs a little, since a reader who counts errors would count it.
 _WEIGHTS = {1.0: 1.0, 0.5: 0.6, 0.25: 0.3, 0.0: 0.1}
 DOUBTFUL = 0.5
@@ -55,10 +54,6 @@ def span(mention: Finding) -> Span:
     return mention.start, mention.end
 
 
-def sides(mention: Finding) -> frozenset[str]:
-    return _SIDES[mention.side]
-
-
 def may_coincide(one: Claim, other: Claim) -> bool:
     """Whether nothing that is said of their places keeps them apart."""
     is_opposite = one.sides and other.sides and not one.sides & other.sides
@@ -85,24 +80,29 @@ def read_claims(report: str) -> Claims:
 
 def claim_of(own: Sequence[Finding], signs: Sequence[Finding] = ()) -> Claim:
     """A sign lends its place to a diagnosis that is given none."""
-    mentions = (*own, *signs)
-    placed = own if any(mention.side for mention in own) else mentions
+    mentions, name = (*own, *signs), own[0].name
+    stated = {each.side for each in own if each.side} or {each.side for each in signs if each.side}
     zones = [zone for each in own for zone in each.zones] or [z for s in signs for z in s.zones]
-    weight = _WEIGHTS[max(mention.urgency for mention in own)]
+    weight = _WEIGHTS[max([each.urgency for each in own])]
+    is_hedged = "present" not in [each.presence for each in own]
+    if is_hedged and "present" not in [each.presence for each in signs]:
+        weight *= DOUBTFUL
     return Claim(
-        own[0].name,
-        kin(own[0].name),
+        name,
+        kin(name),
         mentions,
-        frozenset(kin(mention.name)[0] for mention in mentions),
-        frozenset().union(*map(sides, placed)),
+        frozenset([kin(each.name)[0] for each in mentions]),
+        BOTH if "bilateral" in stated else frozenset(stated),
         tuple(dict.fromkeys(zones)),
-        weight if any(each.presence == "present" for each in mentions) else weight * DOUBTFUL,
-        all(each.presence == "uncertain" for each in own),
+        weight,
+        is_hedged,
     )
 
 
 def _with_signs(claims: list[Claim], report: str) -> list[Claim]:
     """An opacity that is "likely atelectasis" is one claim, not two."""
+    if len(claims) < 2:
+        return claims
     signs: dict[str, list[Finding]] = {claim.kin[0]: [] for claim in claims}
     unexplained: dict[str, list[Finding]] = {}
     for mention in (mention for claim in claims for mention in claim.mentions):
