@@ -18,7 +18,7 @@ FORMAT_VERSION = 2
 """Of every stored file."""
 FILE_NAME = "result.json"
 TEXT_INPUTS = ("indication", "prior")
-_STORED_IF_SET = ("reason", "folds", "fold", "fold_runs", "inputs", "corpus")
+_STORED_IF_SET = ("reason", "folds", "fold", "fold_runs", "inputs", "corpus", "findings")
 
 
 @dataclass(frozen=True)
@@ -125,6 +125,8 @@ class Record:
     history: list[dict[str, int | float]] = field(default_factory=list)
     per_label: dict[str, LabelScores] = field(default_factory=dict)
     roc: Roc = field(default_factory=Roc)
+    findings: dict[str, dict[str, Score]] | None = None
+    """Where the references are labels alone: the rates by label, and for `macro` and `micro`."""
     slices: list[Slice] = field(default_factory=list)
     """The headline metrics by normal, finding, length and seen, where each could be had."""
     replicates: dict[str, str] = field(default_factory=dict)
@@ -233,6 +235,7 @@ class Record:
             replicates=joined(self.replicates, other.replicates),
             per_label=self.per_label or other.per_label,
             roc=self.roc or other.roc,
+            findings=self.findings or other.findings,
         )
 
     def as_json(self) -> dict[str, Any]:

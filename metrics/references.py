@@ -16,7 +16,7 @@ from metrics.base.files import MAX_CHARACTERS
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, Labels, present
 from metrics.clinical.recognition import check_readable, in_english, label_reports, not_reports
-from metrics.clinical.reference_labels import read_label_file
+from metrics.clinical.reference_labels import Truth, read_label_file
 from metrics.core import resampling
 from metrics.core.metric import Pairs, Side, Unavailable
 from metrics.core.prose import Tokenised
@@ -91,7 +91,7 @@ class ReferenceSet:
         training: Sequence[str] | Folds | None,
         labeler: str | Labeler,
         uncertain: int,
-        reference_labels: str | Path | None,
+        reference_labels: str | Path | Truth | None,
         attributes: Mapping[str, Sequence[Any]] | None,
     ) -> None:
         if uncertain not in (0, 1):
@@ -103,7 +103,10 @@ class ReferenceSet:
             if given is not None and len(given) != len(self.ids):
                 raise InputError(f"{len(given)} {kind} were given for {len(self.ids)} references")
         self.raw = self._checked(references, "reference")
-        self._english = in_english(self.raw)
+        self.has_reports = reference_labels is None or any(self.raw)
+        """False where the references are labels alone, and every text is empty."""
+        protocol = protocol if self.has_reports else "none"
+        self._english = in_english(self.raw) or not self.has_reports
         self.folds = training if isinstance(training, Folds) else None
         together = list(self.ids if studies is None else studies)
         of_folds = self.folds.patients if self.folds else None
@@ -133,11 +136,14 @@ class ReferenceSet:
             texts = self.protocol.references([self.raw[row] for row in rows])
             for row, text in zip(rows, texts, strict=True):
                 self.references[row] = text
-        if empty := [i for i, text in zip(self.ids, self.references, strict=True) if not text]:
+        empty = [i for i, text in zip(self.ids, self.references, strict=True) if not text]
+        if empty and self.has_reports:
             raise EmptyReferences(f"empty references: {len(empty)}, with id {first_few(empty)}")
         self._study_ids = ids if studies is None else studies
         self._truth = None
-        if reference_labels is not None:
+        if isinstance(reference_labels, Truth):
+            self._truth = reference_labels
+        elif reference_labels is not None:
             self._truth = read_label_file(reference_labels).truth(self.ids, self._study_ids)
         self.labeler = load_labeler(labeler) if isinstance(labeler, str) else labeler
         self.uncertain = uncertain
@@ -209,6 +215,8 @@ class ReferenceSet:
         if name in self.attributes:
             _log.warning(f"{name} is a built-in slice; for your column, use --by column.{name}")
         if name == "length":
+            if not self.has_reports:
+                raise InputError("--by length needs references that are reports")
             return groupings.by_length(spec, self.raw)
         if edges:
             raise InputError(f"--by {name} has no ranges, so leave out :{edges}")

@@ -14,6 +14,7 @@ from metrics.base.errors import first_few
 from metrics.clinical import efficacy
 from metrics.clinical.efficacy import FileLabels
 from metrics.clinical.labels import LABELS, Labeler
+from metrics.clinical.reference_labels import Truth
 from metrics.core import resampling
 from metrics.core.estimate import Estimate, verdicts
 from metrics.core.metric import Floats, Side, Statistic, Unavailable
@@ -50,6 +51,7 @@ class Scorer(ReferenceSet):
     `--metrics` takes, or `Metric` classes or objects. `labeler` is what `--labeler` takes, or a
     `Labeler`, and an `uncertain` label counts as 0 (absent) or 1 (present). `reference_labels` is
     a file of the true labels by study id, which take the place of the labeler's for the references.
+    If every reference is then "", only the labels are scored.
     `attributes` are columns to slice by, such as {"sex": [...]}, with a value for each reference.
     """
 
@@ -66,11 +68,10 @@ class Scorer(ReferenceSet):
         metrics: str | Iterable[MetricSpec] = registry.DEFAULT,
         labeler: str | Labeler = "builtin",
         uncertain: int = 0,
-        reference_labels: str | Path | None = None,
+        reference_labels: str | Path | Truth | None = None,
         attributes: Mapping[str, Sequence[Any]] | None = None,
     ) -> None:
         self.metrics = registry.find_all(metrics)
-        self.families = tuple(entry.name for entry in self.metrics)
         super().__init__(
             references,
             ids=ids,
@@ -84,6 +85,9 @@ class Scorer(ReferenceSet):
             reference_labels=reference_labels,
             attributes=attributes,
         )
+        if not self.has_reports:
+            self.metrics = _without_text(self.metrics)
+        self.families = tuple(entry.name for entry in self.metrics)
         for entry in self.metrics:
             if isinstance(entry.metric, FileLabels):  # a missing study is told before any training
                 entry.metric.truth(self.ids, self._study_ids)
@@ -198,6 +202,27 @@ class Scorer(ReferenceSet):
         curves = efficacy.roc_curves(probabilities, self.labels, self.uncertain, covered, folds)
         return {"source": source, "curves": curves}
 
+    def by_finding(
+        self, predictions: Sequence[str], probabilities: Floats | None, resamples: int = 1000
+    ) -> dict[str, dict[str, Score]]:
+        """Precision, recall, F1 and ROC-AUC with their intervals, for each label that is scored and
+        for `macro` and `micro`. With (samples, 14) `probabilities`, also `probability_auc`."""
+        true = self.findings()
+        statistic = efficacy.by_finding(self.statistics(predictions)[_FROM_LABELS], list(true))
+        values, replicates = statistic.values(), self._bootstrap([statistic], resamples)
+        if probabilities is not None:
+            areas = efficacy.resampled_areas(probabilities, true, self.studies, resamples)
+            values |= {name: float(each[0]) for name, each in areas.items()}
+            replicates |= {name: each[1:] for name, each in areas.items()}
+        found: dict[str, dict[str, Score]] = {}
+        for name, value in values.items():
+            label, rate = name.split(":")
+            estimate = Estimate(value, replicates.get(name), self.units)
+            found.setdefault(label, {})[rate] = (
+                Score(None) if math.isnan(value) else estimate.score()
+            )
+        return found
+
     def compare(
         self,
         baseline: System,
@@ -292,6 +317,14 @@ class Scorer(ReferenceSet):
     def _bootstrap(self, results: Sequence[Statistic | str], resamples: int) -> dict[str, Floats]:
         statistics = [result for result in results if isinstance(result, Statistic)]
         return resampling.bootstrap(statistics, self.studies, resamples)
+
+
+def _without_text(entries: Sequence[Entry]) -> list[Entry]:
+    """The metrics for references that are labels alone."""
+    files = [entry for entry in entries if isinstance(entry.metric, FileLabels)]
+    if others := [e.name for e in entries if e not in files and e.name not in registry.DEFAULT]:
+        _log.warning(f"the references are labels, with no reports for {', '.join(others)}")
+    return [registry.find(_FROM_LABELS), *files]
 
 
 def _missing(entry: Entry, reason: str) -> dict[str, Score]:

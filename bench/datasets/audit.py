@@ -60,6 +60,9 @@ def facts(dataset: Dataset) -> list[str]:
         title += " (synthetic)"
     if dataset.standard_split is not None:
         title += " (the standard split)" if dataset.standard_split else " (NOT the standard split)"
+    if dataset.truth:
+        labels = ", ".join(dataset.truth.covered)
+        return [f"{title}: {sizes} studies, all for testing", f"no reports, and labels of {labels}"]
     if "train" not in dataset.splits:
         return [f"{title}: {sizes} studies, all for testing"]
     known = set(dataset.tokenised)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bench.datasets.image_cache import BadImages, Images, joined, taken
 from methods.interface import Runtime, Studies
 from metrics.base.errors import InputError, unknown
+from metrics.clinical.reference_labels import Truth
 from metrics.scorer import Scorer
 from metrics.text.protocols import TextRules
 
@@ -98,6 +99,8 @@ class Dataset:
     """Whether the data came without a split, and was divided at random."""
     places: tuple[str, ...] = ()
     """The options that say where a file lies, and no more."""
+    truth: Truth | None = None
+    """The test split's labels, for data that has labels and no reports."""
 
     @property
     def is_test_alone(self) -> bool:
@@ -140,6 +143,7 @@ class Dataset:
             "dataset": self.text,
             "training": self.tokenised or None,
             "patients": rows.patients,
+            "reference_labels": self.truth,
         }
         return Scorer(rows.reports, ids=rows.ids, studies=rows.study_ids, **(own | options))
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from bench.datasets import labelled
 from bench.datasets.context import safe_indication, sortable
 from bench.datasets.dataset import SPLITS, Dataset
 from bench.datasets.reader import DatasetReader, Source, in_splits
@@ -18,6 +19,7 @@ from bench.datasets.samples import (
     Sections,
     attributes_of,
     frontal_first,
+    make_splits,
     target,
     view_lists,
     with_text,
@@ -26,6 +28,7 @@ from methods.vision.frontal import is_frontal
 from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import MAX_CHARACTERS
 from metrics.base.settings import Config, setting
+from metrics.clinical.reference_labels import Truth, label_columns, label_value
 from metrics.readers.delimited import column_key
 from metrics.readers.names import PATIENTS, split_name
 from metrics.readers.table import Row, read_id, read_report, read_rows
@@ -39,7 +42,7 @@ _COLUMNS = {
     "report": ("report", "findings", "impression"),
     "patient": ("patient", *PATIENTS),
 }
-_KNOWN = {"split", *(name for names in _COLUMNS.values() for name in names)}
+_KNOWN = {"split", *labelled.COLUMNS, *(name for names in _COLUMNS.values() for name in names)}
 
 SECTIONS = ("findings", "impression")
 _NAMES = {
@@ -84,7 +87,11 @@ class Custom(DatasetReader):
         if file := source.annotation_file:
             samples, images, path, seed = source.annotation, file.parent / "images", file, 0
         elif path.suffix.lower() in SUFFIXES:
-            samples = _read_manifest(path, options.split_column)
+            rows, present, keys = _read_table(path)
+            if not keys["report"] and ("finding_labels" in present or label_columns(path, present)):
+                rows = labelled.as_manifest(rows, present, bool(keys["images"]), path)
+                return self._labelled(rows, path)
+            samples = _read_manifest(rows, path, options.split_column, "id", "images", "report")
             images, seed = path.parent, options.seed
         else:
             raise InputError(f"{path} is not a manifest: a .csv, .tsv or .jsonl file")
@@ -94,10 +101,33 @@ class Custom(DatasetReader):
         dataset = self.dataset(splits, images, origin=path, max_views=options.max_views)
         return replace(dataset, drawn_split=is_drawn)
 
+    def _labelled(self, rows: list[Row], path: Path) -> Dataset:
+        """Nothing can be trained without reports, so a split's other parts are left out."""
+        options = self.options
+        samples = _read_manifest(rows, path, options.split_column, "id", "images")
+        present, keys = _columns(rows, path)
+        columns = label_columns(path, present)
+        values = {
+            read_id(row[1].get(keys["id"]), ""): [
+                label_value(path, row, c) for c in columns.values()
+            ]
+            for row in rows
+        }
+        if isinstance(samples, dict):  # an id that is in two parts would take the wrong labels
+            if twice := repeated(row.id for part in samples.values() for row in part):
+                raise InputError(f"{path} has {len(twice)} repeated ids: {first_few(twice)}")
+            samples = samples.get("test", [])
+        test = with_context({"test": samples}, "report", options.frontal_first, path)
+        splits = make_splits(test, str(path), path.parent, options.max_views, has_reports=False)
+        truth = Truth.of(list(columns), [values[name] for name in splits["test"].ids])
+        return Dataset(self.name, splits, truth=truth)
 
-def _read_manifest(path: Path, split_column: str) -> list[Sample] | dict[str, list[Sample]]:
+
+def _read_manifest(
+    rows: list[Row], path: Path, split_column: str, *needed: str
+) -> list[Sample] | dict[str, list[Sample]]:
     """The samples by split, or in one list if the manifest has no split."""
-    rows, present, keys = _read_table(path, "id", "images", "report")
+    present, keys = _columns(rows, path, *needed)
     sections = [key for key in SECTIONS if key in present]
     further = [key for key in present if key not in (*keys.values(), *sections, "study_id")]
     column = find_split_column([row for _, row in rows], further, split_column, path)
@@ -156,16 +186,20 @@ def read_unreported(path: Path) -> list[Sample]:
 
 
 def _read_table(path: Path, *needed: str) -> tuple[list[Row], list[str], dict[str, str]]:
-    """The rows, their columns, and what each of `_COLUMNS` is called there, or ""."""
     rows = read_rows(path, _KNOWN, True)
     if not rows:
         raise InputError(f"{path} holds no studies")
+    return rows, *_columns(rows, path, *needed)
+
+
+def _columns(rows: list[Row], path: Path, *needed: str) -> tuple[list[str], dict[str, str]]:
+    """The rows' columns, and what each of `_COLUMNS` is called there, or ""."""
     present = list(dict.fromkeys(key for _, row in rows for key in row))
     keys = {key: _first_of(names, present) for key, names in _COLUMNS.items()}
     for key in needed:
         if not keys[key]:
             raise InputError(f"{path} has no {key} column among {first_few(present, 8)}")
-    return rows, present, keys
+    return present, keys
 
 
 def _first_of(names: Iterable[str], present: Collection[str]) -> str:

@@ -90,6 +90,7 @@ def make_splits(
     origin: str,
     root: Path | Callable[[], Path],
     max_views: int = 0,
+    has_reports: bool = True,
 ) -> dict[str, Split]:
     """Checked splits. Image names are relative to `root`, which may have to be fetched first."""
     if odd := [split for split in samples if split not in SPLITS]:
@@ -99,7 +100,7 @@ def make_splits(
     if empty := [split for split in names if not samples.get(split)]:
         raise InputError(f"{origin} leaves no study for the {empty[0]} split")
     every = [sample for split in names for sample in samples[split]]
-    _check(every, origin)
+    _check(every, origin, has_reports)
     views = max(len(sample.images) for sample in every)
     views = min(views, max_views or views)
     keys = dict.fromkeys(key for sample in every for key in sample.attributes)
@@ -128,7 +129,7 @@ def _if_any(column: list[T]) -> list[T] | None:
     return column if any(column) else None
 
 
-def _check(samples: Sequence[Sample], origin: str) -> None:
+def _check(samples: Sequence[Sample], origin: str, has_reports: bool) -> None:
     def refuse(fault: str, ids: list[str]) -> None:
         if ids:
             raise InputError(f"{origin}: {len(ids)} studies have {fault}: {first_few(ids)}")
@@ -136,9 +137,9 @@ def _check(samples: Sequence[Sample], origin: str) -> None:
     refuse("an id that is not text", [s.id for s in samples if not isinstance(s.id, str)])
     if twice := repeated(sample.id for sample in samples):
         raise InputError(f"{origin} has {len(twice)} repeated ids: {first_few(twice)}")
-    refuse(
-        "no report", [s.id for s in samples if not (isinstance(s.report, str) and s.report.strip())]
-    )
+    if has_reports:
+        bare = [s.id for s in samples if not (isinstance(s.report, str) and s.report.strip())]
+        refuse("no report", bare)
     refuse("no image", [s.id for s in samples if not s.images])
     refuse(
         "images that are not a list of paths",

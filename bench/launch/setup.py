@@ -131,7 +131,7 @@ def plan_run(
     workspace.dataset.split(split)  # which says why, if there is none
     jobs = [make_job(workspace, each, seed, split) for seed in seeds for each in experiments]
     if constant and set(changes) != {"constant"}:
-        for own in _CONSTANTS:
+        for own in _CONSTANTS[: 1 if workspace.dataset.truth else None]:  # text needs reports
             if not any(
                 each.entry.name == "constant" and each.overrides.get("select") == own.get("select")
                 for each in experiments

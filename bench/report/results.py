@@ -1,15 +1,16 @@
 """Lists of result records."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from bench.report.publish import write_markdown
 from leaderboards.record import Record
 from leaderboards.render import formats
-from leaderboards.rows import Row, make_boards
+from leaderboards.rows import Board, Row, make_boards
 from leaderboards.tables import ranking
+from leaderboards.tables.findings import by_finding
 from leaderboards.tables.table import Table
 from metrics.base.errors import InputError
 
@@ -35,7 +36,7 @@ class Results(list[Record]):
         """The Markdown file that the table was written to, if it was."""
 
     def __str__(self) -> str:
-        tables = self._tables or [ranking.ranking(board) for board in make_boards(self)]
+        tables = self._tables or _tables(make_boards(self), ranking.ranking, by_finding)
         return "\n".join(map(formats.plain, tables))
 
     def to_dataframe(self) -> Any:
@@ -46,6 +47,10 @@ class Results(list[Record]):
         except ImportError as error:
             raise InputError("a DataFrame needs the pandas extra: pip install pandas") from error
         return pandas.DataFrame([_flat(record) for record in self])
+
+
+def _tables(boards: Sequence[Board], *makers: Callable[[Board], Table | None]) -> list[Table]:
+    return [table for board in boards for make in makers if (table := make(board))]
 
 
 def _flat(record: Record) -> dict[str, Any]:
@@ -99,8 +104,8 @@ def ranked(outcomes: Sequence[Record | Exception], out: Path) -> Results:
     everything, signatures = write_markdown(out), {record.signature for record in done}
     _note_other_seeds(done, everything)
     boards = [board for board in make_boards(everything) if board.signature in signatures]
-    tables = [make(board) for board in boards for make in (ranking.ranking, ranking.further_scores)]
-    return checked(outcomes, Results(done, list(filter(None, tables)), out / "leaderboard.md"))
+    tables = _tables(boards, ranking.ranking, ranking.further_scores, by_finding)
+    return checked(outcomes, Results(done, tables, out / "leaderboard.md"))
 
 
 def _note_other_seeds(done: Sequence[Record], everything: Sequence[Record]) -> None:

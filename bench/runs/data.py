@@ -75,6 +75,7 @@ class TrainingData:
                 ],
                 None if dataset.labels is None else np.packbits(dataset.labels).tolist(),
                 *([] if dataset.name in BUILT_IN else [asdict(dataset.text)]),
+                *([dataset.truth.digest(dataset.split("test").ids)] if dataset.truth else []),
             )
         return self._digests[inputs]
 

@@ -158,6 +158,7 @@ def scored_fields(
     scorer: Scorer, reports: list[str], scores: Scores, probabilities: Floats | None = None
 ) -> dict[str, Any]:
     """Arguments for `Record`; `scores` are the scorer's of `reports`."""
+    is_text = scorer.has_reports or not scores.per_label
     return {
         "corpus": corpus_of(scorer.ids),
         "split_fingerprint": fingerprint(scorer.ids),
@@ -171,6 +172,7 @@ def scored_fields(
         "outputs": scores.outputs,
         "per_label": scores.per_label,
         "roc": scorer.roc(reports, probabilities) if scores.per_label else {},
+        "findings": None if is_text else scorer.by_finding(reports, probabilities),
         "slices": _stored_slices(scorer, reports, scores),
         "replicates": {
             name: pack(values)

@@ -1,6 +1,6 @@
 """Clinical efficacy: how well the labels of predictions agree with those of the references."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ from metrics.clinical.labels import (
 from metrics.clinical.recognition import check_readable
 from metrics.clinical.reference_labels import Truth, read_label_file
 from metrics.core.metric import Floats, Metric, Output, Pairs, Statistic, ratio
+from metrics.core.resampling import SEED
 
 FINDINGS_F1 = "ce13_f1_micro"
 _SUBSETS = {"ce": LABELS, "ce5": FIVE_LABELS}
@@ -122,6 +123,60 @@ def per_label(statistic: Statistic) -> dict[str, dict[str, Any]]:
         for label, row in zip(LABELS, cells, strict=True)
         if row.any()
     }
+
+
+def by_finding(statistic: Statistic, covered: Sequence[str]) -> Statistic:
+    """From `clinical`'s statistic: each rate of each label, and its averages, as LABEL:RATE."""
+
+    def finish(total: Floats) -> dict[str, Floats]:
+        cells = total.reshape(*total.shape[:-1], len(LABELS), 4)
+        pooled, values = cells.sum(-2), {}
+        micro = _rates(pooled) | {"roc_auc": _hard_auc(pooled)}
+        for rate, each in (_rates(cells) | {"roc_auc": _hard_auc(cells)}).items():
+            values |= {f"{label}:{rate}": each[..., LABELS.index(label)] for label in covered}
+            values |= {f"macro:{rate}": macro(each), f"micro:{rate}": micro[rate]}
+        return values
+
+    return Statistic(statistic.rows[:, :_CELLS], finish)
+
+
+def resampled_areas(
+    probabilities: Floats,
+    true: Mapping[str, NDArray[np.bool_]],
+    studies: NDArray[np.int64],
+    resamples: int,
+) -> dict[str, Floats]:
+    """The exact ROC-AUC of each label in `true`, named as in `by_finding`: on all samples, and
+    then on each resample of the `studies`. An area is no sum, so it cannot be a `Statistic`."""
+    scores = [probabilities[:, LABELS.index(label)] for label in true]
+    curves = [_ranked(*each, studies) for each in zip(true.values(), scores, strict=True)]
+    every = np.concatenate(list(true.values())), np.concatenate(scores), np.tile(studies, len(true))
+    curves.append(_ranked(*every))
+    random, units = np.random.default_rng(SEED), int(studies.max()) + 1
+    areas = np.empty((resamples + 1, len(curves)))
+    for draw in range(resamples + 1):
+        drawn = random.integers(units, size=units) if draw else np.arange(units)
+        weights = np.bincount(drawn, minlength=units)
+        areas[draw] = [area(weights) for area in curves]
+    found = dict(zip([*true, "micro"], areas.T, strict=True)) | {"macro": macro(areas[:, :-1])}
+    return {f"{label}:probability_auc": each for label, each in found.items()}
+
+
+def _ranked(
+    truth: NDArray[np.bool_], score: Floats, studies: NDArray[np.int64]
+) -> Callable[[NDArray[np.int64]], float]:
+    """Sorts once, and gives the area for any weights of the studies. A tie counts a half."""
+    order = np.argsort(score[~truth])
+    negatives, positives = studies[~truth][order], studies[truth]
+    below = score[~truth][order].searchsorted(score[truth], "left")
+    up_to = score[~truth][order].searchsorted(score[truth], "right")
+
+    def area(weights: NDArray[np.int64]) -> float:
+        counted, own = np.append(0, weights[negatives].cumsum()), weights[positives]
+        pairs = counted[-1] * own.sum()
+        return own @ (counted[below] + counted[up_to]) / 2 / pairs if pairs else np.nan
+
+    return area
 
 
 def ordinal(labels: Labels) -> Floats:

@@ -44,6 +44,13 @@ class Truth:
     """The labels that the file has. The other columns of `labels` are NaN."""
     labels: Labels
 
+    @staticmethod
+    def of(covered: Sequence[str], rows: Sequence[Sequence[float]]) -> "Truth":
+        """From rows that have a value for each of the `covered` labels."""
+        labels = unmentioned(len(rows))
+        labels[:, [LABELS.index(name) for name in covered]] = rows
+        return Truth(tuple(covered), labels)
+
     def digest(self, ids: Sequence[str]) -> str:
         """The same for the same truth, however the file was written or the rows are ordered."""
         rows = self.labels[:, [LABELS.index(name) for name in self.covered]].tolist()
@@ -75,9 +82,7 @@ class LabelFile:
                 f"{first_few(found.missing)}; its column {found.column!r} holds "
                 f"{first_few(self.keys[found.column], 2)}"
             )
-        labels = unmentioned(len(ids))
-        labels[:, [LABELS.index(name) for name in self.covered]] = list(map(min, found.values))
-        return Truth(self.covered, labels)
+        return Truth.of(self.covered, list(map(min, found.values)))
 
 
 def read_label_file(path: str | Path) -> LabelFile:
@@ -90,7 +95,7 @@ def read_label_file(path: str | Path) -> LabelFile:
     if not rows:
         raise InputError(f"{path} holds no labels")
     names = list(dict.fromkeys(name for _, row in rows for name in row))
-    columns = _label_columns(path, names)
+    columns = label_columns(path, names)
     if not columns and {"uid", "mesh"} <= set(names):
         # A normal study has the code "normal", so a blank one was not coded.
         cells = [(_text(row.get("uid")), _text(row.get("mesh"))) for _, row in rows]
@@ -103,7 +108,7 @@ def read_label_file(path: str | Path) -> LabelFile:
     keys = [n for n in names if (n in IDS or names_an_id(n)) and not n.startswith(_PATIENTS)]
     if not keys:
         raise InputError(f"{path} has no column of study ids; call it study_id")
-    values = [tuple(_value(path, row, name) for name in columns.values()) for row in rows]
+    values = [tuple(label_value(path, row, name) for name in columns.values()) for row in rows]
     ids = {key: [_text(row.get(key)) for _, row in rows] for key in keys}
     return LabelFile(path, tuple(columns), values, ids)
 
@@ -119,7 +124,7 @@ def _from_codes(path: Path, studies: list[tuple[str, list[str]]]) -> LabelFile:
     return LabelFile(path, mesh.CODED, rows, {"uid": numbers}, mesh.study_number)
 
 
-def _label_columns(path: Path, names: Sequence[str]) -> dict[str, str]:
+def label_columns(path: Path, names: Sequence[str]) -> dict[str, str]:
     """Each label's column, in the order of `LABELS`."""
     columns: dict[str, str] = {}
     for name in names:
@@ -139,7 +144,8 @@ def _text(cell: Any) -> str:
     return "" if cell is None else str(cell).strip()
 
 
-def _value(path: Path, row: Row, name: str) -> float:
+def label_value(path: Path, row: Row, name: str) -> float:
+    """One cell as 1, 0 or -1. A blank is 0."""
     place, cells = row
     cell = _text(cells.get(name))
     answer = cell.lower()
