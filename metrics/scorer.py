@@ -11,7 +11,7 @@ import numpy as np
 
 from metrics import registry
 from metrics.base.errors import first_few
-from metrics.clinical import efficacy
+from metrics.clinical import efficacy, errors
 from metrics.clinical.efficacy import FileLabels
 from metrics.clinical.labels import LABELS, Labeler
 from metrics.clinical.reference_labels import Truth
@@ -36,7 +36,8 @@ _COUNT_NAMES = {
         *(f"{kind}_{n}" for kind in ("matches", "ngrams") for n in range(1, ORDERS + 1)),
         "prediction_length",
         "reference_length",
-    ]
+    ],
+    "finding_errors": errors.COLUMNS,
 }
 _FROM_LABELS = "ce"
 
