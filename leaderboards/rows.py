@@ -23,6 +23,8 @@ NO_FINDING = "no constant states a finding"
 NO_CONSTANT = "a constant row lacks the score"
 _FINDINGS_F1 = "13_f1_micro"
 """How the name of findings F1 ends, whichever labels it is scored against."""
+BUNDLED = "bundled"
+"""The `origin` of the records that come with the package."""
 _LONGEST = 24
 MARK = " #"
 """Stands between a column's name and the digest of a second signature for it."""
@@ -334,7 +336,7 @@ def label(record: Record, with_preset: bool = False, among: Sequence[Record] = (
         if source.fold:
             named.append(f"fold {source.fold} of {source.folds}")
     if record.origin:
-        named.append(f"in {record.origin}")
+        named.append(BUNDLED if record.origin == BUNDLED else f"in {record.origin}")
     return f"{record.method} ({', '.join(named)})" if named else record.method
 
 

@@ -1,19 +1,26 @@
 """A dataset as the harness sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bench.datasets.image_cache import BadImages, Images, joined, taken
 from methods.interface import Runtime, Studies
+from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError, unknown
+from metrics.base.progress import Progress
 from metrics.clinical.reference_labels import Truth
 from metrics.scorer import Scorer
 from metrics.text.protocols import TextRules
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from bench.datasets.loader import ReportDataset
 
 SPLITS = ("train", "val", "test")
 
@@ -35,6 +42,9 @@ class Split:
     indications: list[str] | None = None
     dates: list[str] | None = None
     """These three are as in `Sample`, and None where no row has one."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
 
     def take(self, rows: Sequence[int] | NDArray[np.int64]) -> "Split":
         """The rows at these positions, in this order. No image is decoded again."""
@@ -135,6 +145,24 @@ class Dataset:
         if faults:
             raise BadImages(faults)
         return found
+
+    def torch_dataset(
+        self, split: str, transform: Callable[["Tensor"], "Tensor"] | None = None
+    ) -> "ReportDataset":
+        """One split as a `torch.utils.data.Dataset`, in the order of its ids. Its images are
+        decoded once, into the cache that runs share.
+
+        An item has the study's `id`, its raw `report`, its `tokens` (that report after R2Gen's
+        cleaning, as words joined by spaces) and its `images`: grey floats from 0 to 1, of shape
+        (views, 1, 256, 256), or what `transform` makes of them. A study with fewer views than
+        others repeats its own.
+        """
+        from bench.datasets.loader import ReportDataset  # which needs torch
+
+        rows = self.split(split)
+        studies = rows.images(Runtime(cache=cache_folder(), progress=Progress()))
+        tokens = self.text.tokenise(rows.reports)
+        return ReportDataset(rows.ids, rows.reports, tokens, studies, transform)
 
     def scorer(self, split: str, **options: Any) -> Scorer:
         """A `Scorer` of one split. Without training reports, the protocol is r2gen-full."""
