@@ -19,10 +19,9 @@ from bench.runs.model import Model, open_model
 from bench.runs.predict import predict
 from bench.runs.results import ScoringOptions, current, rescore, score_predictions
 from bench.runs.search import EVALUATIONS
-from leaderboards.record import DatasetInfo, Record
+from leaderboards.record import SEEN, DatasetInfo, Record
 from methods.interface import Method, Runtime, Studies
-from methods.models.external import named_command
-from methods.registry import available, find
+from methods.registry import available, find, split_private
 from metrics.base.errors import InputError
 from metrics.base.hub import scoring_on
 from metrics.base.storage import digest, write_json
@@ -105,8 +104,8 @@ def _was_trained(model: Model) -> bool:
 def _plug_ins(
     method: str | type[Method] | Sequence[str | type[Method]],
 ) -> dict[str, str | type[Method]]:
-    if isinstance(method, str) and named_command(method) is not None:  # it may have commas
-        return {"external": method}
+    if isinstance(method, str) and (named := split_private(method)):  # it may have commas
+        return {find(named[0]).name: method}
     return {entry.name: entry.spec or entry.cls for entry in find_methods(method)}
 
 
@@ -196,7 +195,9 @@ def _evaluate(
         if record := current(target.record(), scorer):
             return record
         make_record = partial(replace, run) if run else partial(Record, **model.facts())
-        changes: dict[str, object] = {"dataset": DatasetInfo(**dataset.describe(source.split))}
+        details = {key: value for key, value in (run or card).details.items() if key != SEEN}
+        facts = DatasetInfo(**dataset.describe(source.split))
+        changes: dict[str, object] = {"dataset": facts, "details": details}
         was_trained = _was_trained(model)
         if not is_own:
             changes["trained_on"] = card.trained_on if was_trained else None
@@ -205,7 +206,7 @@ def _evaluate(
             _log.warning(
                 f"{seen:,} of these {len(studies):,} studies have an image that was trained on"
             )
-            changes["details"] = (run or card).details | {"studies_seen_in_training": seen}
+            details[SEEN] = seen
         write_json(target.source, asdict(source))
         if not target.predictions.exists():
             alike = target.path.name.rpartition("-")[0]
@@ -213,7 +214,8 @@ def _evaluate(
                 target.copy_predictions(RunFolder(earlier.parent))
             else:
                 method = model.load(plug_in, runtime)
-                predictions = predict(method, _with_views(studies, card.views), target.unfinished)
+                shown = _with_views(studies, card.views)
+                predictions = predict(method, shown, target.unfinished, scorer.ids)
                 target.write_predictions(scorer.ids, predictions)
         return score_predictions(target, scorer, partial(make_record, **changes))
 

@@ -18,6 +18,8 @@ FORMAT_VERSION = 2
 """Of every stored file."""
 FILE_NAME = "result.json"
 TEXT_INPUTS = ("indication", "prior")
+SEEN = "studies_seen_in_training"
+"""The key in `details` of how many of the scored studies have an image that was trained on."""
 _STORED_IF_SET = ("reason", "folds", "fold", "fold_runs", "inputs", "corpus", "findings")
 
 
@@ -141,7 +143,7 @@ class Record:
             raise ValueError(f"outputs lacks {min(lacking)}")
         for name in self.replicates:
             self.resampled(name)
-        for name in ("parameters", "studies_seen_in_training"):
+        for name in ("parameters", SEEN):
             if not isinstance(self.details.get(name), int | float | None):
                 raise ValueError(f"details.{name} is not a number")
 

@@ -179,6 +179,13 @@ def announce(setup: Setup, jobs: Sequence[Job]) -> None:
     reads_pixels = any("pixels" in job.experiment.inputs and not job.lean for job in jobs)
     for line in _leaks(workspace, reads_pixels):
         _log.warning(line)
+    for job in {job.experiment.label: job for job in jobs if job.experiment.start}.values():
+        for split, name in (("val", "validation"), ("test", "test")):
+            if seen := sum(own.seen_before(split) for own in job.folds or [job]):
+                _log.warning(
+                    f"{job.experiment.label} starts from a model that was trained on images of "
+                    f"{seen:,} of these {name} studies, so its scores on them will be too high"
+                )
     if dataset.drawn_split and (fixed := [job for job in jobs if not job.experiment.trains]):
         _log.info(
             f"note: {fixed[0].experiment.entry.name} does not train, but is given the same split; "

@@ -20,7 +20,7 @@ from bench.runs.model import Model, finish_model, open_model, trained_model
 from bench.runs.pooling import pool
 from bench.runs.predict import predict
 from bench.runs.results import rescore, score_predictions, write_result
-from leaderboards.record import DatasetInfo, Record, TrainedOn, Validation
+from leaderboards.record import SEEN, DatasetInfo, Record, TrainedOn, Validation
 from methods.interface import Method, Task
 from metrics.base.errors import InputError
 from metrics.base.hub import revisions
@@ -99,7 +99,7 @@ def train(job: Job) -> None:
     hardware = machine.hardware(data.runtime.device)
     hardware["precision"] = method.precision(experiment.config, data.runtime.device)
     card = _card(job, config, method.describe(), hardware, revisions(experiment.config))
-    finish_model(folder, method, task, card)
+    finish_model(folder, method, task, card, job.experiment.start)
     shutil.rmtree(folder.scratch)
 
 
@@ -135,7 +135,7 @@ def _reuse(job: Job, config: RunConfig, other: Model, method: Method) -> None:
     else:  # a loaded copy knows less than the one that was trained, but has this run's settings
         details = {key: value for key, value in details.items() if key == "pretrained_on"}
     card = _card(job, config, other.card.details | details, other.card.hardware, other.card.weights)
-    finish_model(folder, method, task, card)
+    finish_model(folder, method, task, card, job.experiment.start)
     shutil.rmtree(folder.scratch)
 
 
@@ -149,7 +149,7 @@ def _config(job: Job) -> RunConfig:
         code=experiment.entry.code,
         seed=job.seed,
         preset=experiment.preset,
-        config=asdict(experiment.config),
+        config=experiment.placeless(asdict(experiment.config)),
         inputs=tuple(sorted(experiment.inputs)),
         labeler=load_labeler(job.labeler).name,
         views=seen.views.shape[1],
@@ -180,7 +180,7 @@ def _card(
         **{item.name: getattr(config, item.name) for item in fields(Recipe)},
         method_version=job.version,
         experiment=job.key,
-        overrides=job.experiment.overrides,
+        overrides=job.experiment.recorded(job.experiment.overrides),
         trained_on=TrainedOn(**dataset.describe(split), source=source),
         training=job.training_key,
         files={},
@@ -224,7 +224,8 @@ def generate(job: Job) -> None:
     if _validates(job) and not is_validated:
         scorer = data.validation(job.labeler)
         _call_other_ranks(method, "val", folder)
-        reports = [each.report for each in predict(method, given["val"], folder.unfinished)]
+        predictions = predict(method, given["val"], folder.unfinished, scorer.ids)
+        reports = [each.report for each in predictions]
         scores = scorer.score(reports, resamples=0)
         validation = Validation(scores.distinct_reports, scores.metrics, scorer.shuffled(reports))
         folder.update_state(validation=validation)
@@ -233,12 +234,12 @@ def generate(job: Job) -> None:
         _call_other_ranks(method, "test", folder)
         # An attempt that was stopped has left its time with its chunks.
         spent = folder.state().generate_seconds if folder.unfinished.exists() else 0.0
-        start = time.monotonic()
+        ids, start = data.dataset.split("test").ids, time.monotonic()
         try:
-            predictions = predict(method, given["test"], folder.unfinished)
+            predictions = predict(method, given["test"], folder.unfinished, ids)
         finally:
             folder.update_state(generate_seconds=spent + time.monotonic() - start)
-        folder.write_predictions(data.dataset.split("test").ids, predictions)
+        folder.write_predictions(ids, predictions)
 
 
 def _call_other_ranks(method: Method, stage: str, folder: RunFolder) -> None:
@@ -255,10 +256,12 @@ def _record(job: Job) -> partial[Record]:
     facts |= {
         "experiment": job.key,
         "method_version": job.version,
-        "overrides": job.experiment.overrides,
-        "config": asdict(job.experiment.config),
+        "overrides": job.experiment.recorded(job.experiment.overrides),
+        "config": job.experiment.recorded(asdict(job.experiment.config)),
         "versions": machine.versions() | facts["versions"],
     }
+    if seen := job.seen_before(job.split):
+        facts["details"] = facts["details"] | {SEEN: seen}
     return partial(
         Record,
         **facts,

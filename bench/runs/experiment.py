@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
+from bench.runs.model import Model, open_model
 from methods.interface import PRESETS, Method
 from methods.registry import Entry, find
 from metrics.base.errors import InputError, repeated, unknown
 from metrics.base.settings import Config, split_list
+from metrics.base.storage import digest
 
+_START = "init_from"
+_NOT_WEIGHTS = (".json", "training-images.safetensors")
 PRESET_SUMMARIES = {
     "tiny": "downloads nothing; a small CNN trained from scratch",
     "lite": "narrow, on a frozen pretrained encoder; a quick look on a CPU",
@@ -25,6 +30,21 @@ class Experiment:
     config: Config
     overrides: dict[str, Any]
     """The settings that differ from the preset's."""
+    start: Model | None = None
+    """The model that the setting `init_from` names."""
+
+    def placeless(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """With `init_from` as the digest of that model's weights, and not where it lies. Its JSON
+        files are left out, since an upgrade of its folder rewrites them."""
+        if self.start is None or _START not in settings:
+            return dict(settings)
+        card = self.start.card
+        files = {k: v for k, v in card.files.items() if not k.endswith(_NOT_WEIGHTS)}
+        return {**settings, _START: f"{card.method}-{digest(sorted(files.items()))[:10]}"}
+
+    def recorded(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `settings` that bear on results."""
+        return self.config.without("incidental", self.placeless(settings))
 
     @property
     def version(self) -> int:
@@ -47,7 +67,7 @@ class Experiment:
 
     @property
     def label(self) -> str:
-        changes = ", ".join(f"{key}={value}" for key, value in self.overrides.items())
+        changes = ", ".join(f"{k}={v}" for k, v in self.recorded(self.overrides).items())
         return f"{self.entry.name} ({changes})" if changes else self.entry.name
 
 
@@ -70,7 +90,15 @@ def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any
     except InputError as error:
         raise InputError(f"{entry.name}: {error}") from error
     overrides = {key: value for key, value in asdict(config).items() if value != plain[key]}
-    return Experiment(entry, preset, config, overrides)
+    if _START not in config.marked("added") or not (named := getattr(config, _START)):
+        return Experiment(entry, preset, config, overrides)
+    try:
+        start = open_model(Path(named).expanduser())
+        start.check()
+    except InputError as error:
+        raise InputError(f"{entry.name}: {_START}: {error}") from error
+    config = replace(config, **{_START: str(start.path.absolute())})
+    return Experiment(entry, preset, config, overrides, start)
 
 
 def settings_table(entry: Entry, dataset: str) -> list[dict[str, str]]:

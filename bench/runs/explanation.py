@@ -71,6 +71,7 @@ def draw_graph(prediction: Prediction, path: Path) -> None:
     nodes = evidence["nodes"][1:]
     angles = {node["name"]: 2 * math.pi * index / len(nodes) for index, node in enumerate(nodes)}
     fixed = [[FIXED_NODES[a], FIXED_NODES[b]] for a, b in fixed_graph().adjacency[0].nonzero()]
+    fixed = evidence.get("fixed_edges", fixed)  # a subclass may have a graph of its own
     figure = Figure((8, 8))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-1.5, 1.5), ylim=(-1.5, 1.5))
     axes.axis("off")

@@ -18,6 +18,7 @@ from bench import migrate
 from bench.datasets.dataset import Dataset
 from bench.datasets.registry import load_stored_dataset
 from bench.runs.folds import divided
+from bench.runs.predict import request_of
 from bench.runs.search import EVALUATIONS
 from leaderboards.record import FILE_NAME, FORMAT_VERSION, Record, TrainedOn, Validation
 from methods.interface import Prediction
@@ -261,9 +262,12 @@ class RunFolder:
             _write_lines(
                 self.probabilities, ({"id": i, **(p.probabilities or {})} for i, p in pairs)
             )
-        answers = [(i, (p.evidence or {}).get("raw_answer")) for i, p in pairs]
-        if all(isinstance(answer, str) for _, answer in answers):
-            _write_lines(self.answers, ({"id": i, "answer": answer} for i, answer in answers))
+        answers = [
+            {"id": i, "answer": (p.evidence or {}).get("raw_answer"), **request_of(p)}
+            for i, p in pairs
+        ]
+        if all(isinstance(row["answer"], str) for row in answers):
+            _write_lines(self.answers, answers)
         _write_lines(self.predictions, ({"id": i, "report": p.report} for i, p in pairs))
         _remove(self.unfinished)
 

@@ -86,6 +86,13 @@ class Job:
         own = self.experiment
         return self.data.task(self.seed, self.folder, own.inputs, self.labeler, own.trains)
 
+    def seen_before(self, split: str) -> int:
+        """How many of a split's studies have an image that `init_from`'s model was trained on."""
+        start = self.experiment.start
+        return (
+            start.seen_in_training(self.data.given(self.experiment.inputs)[split]) if start else 0
+        )
+
     @cached_property
     def folds(self) -> list["Job"]:
         """Those that this job pools, if it is a cross-validation."""
@@ -109,7 +116,7 @@ class Job:
         parts: list[object] = [
             entry.name,
             entry.code,
-            experiment.config.identity(training_only),
+            experiment.placeless(experiment.config.identity(training_only)),
             data,
         ]
         if self.version != 1:

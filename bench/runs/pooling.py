@@ -8,9 +8,10 @@ from statistics import fmean
 from bench.runs.folder import source_of
 from bench.runs.job import FOLDS, Job
 from bench.runs.results import check_predictions
-from leaderboards.record import DatasetInfo, FoldRun, Record, Validation
+from leaderboards.record import SEEN, DatasetInfo, FoldRun, Record, Validation
 from methods.interface import Prediction
-from metrics.base.storage import write_json
+from metrics.base.files import read_text
+from metrics.base.storage import write_json, write_text
 from metrics.clinical.labels import LABELS
 
 
@@ -30,6 +31,9 @@ def pool(job: Job) -> partial[Record]:
     write_json(job.folder.source, asdict(source_of(data.dataset, data.path)))
     job.folder.write_predictions(job.scorer.ids, [found[study] for study in job.scorer.ids])
 
+    if all(fold.folder.answers.exists() for fold in job.folds):
+        write_text(job.folder.answers, "".join(read_text(f.folder.answers) for f in job.folds))
+
     seconds: Counter[str] = Counter()
     for record in records:
         seconds.update(record.timings)
@@ -41,6 +45,8 @@ def pool(job: Job) -> partial[Record]:
     # The models' sizes differ with their vocabularies.
     if sizes := [size for record in records if (size := record.details.get("parameters"))]:
         details["parameters"] = round(fmean(sizes))
+    if seen := sum(record.details.get(SEEN, 0) for record in records):
+        details[SEEN] = seen
     return partial(
         replace,
         records[0],

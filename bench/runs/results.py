@@ -13,6 +13,7 @@ from typing import Any
 
 from bench.datasets.dataset import Dataset
 from bench.runs.folder import DataSource, RunFolder
+from bench.runs.predict import request_totals
 from leaderboards.pretraining import corpus_of
 from leaderboards.record import DatasetInfo, Record, pack
 from leaderboards.render.formats import spreadsheet
@@ -88,6 +89,7 @@ def write_result(
     if earlier and earlier.signature == record.signature:
         record = record.with_scores_of(earlier)
     if is_test:
+        record = replace(record, details=record.details | request_totals(folder.answers))
         write_per_study(folder.per_study, scorer, reports, add=earlier is not None)
     write_json(folder.result if is_test else folder.validation_result, record.as_json())
     return record
