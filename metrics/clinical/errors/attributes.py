@@ -16,6 +16,8 @@ class Fault(NamedTuple):
     share: float
     """How much of the finding's weight it takes."""
     reason: str
+    once: bool = False
+    """Whether it counts once in a report, as one "stable" often covers a list of findings."""
 
 
 def faults(said: Claim, true: Claim, prediction: Claims, reference: Claims) -> Iterator[Fault]:
@@ -79,7 +81,10 @@ def _is_mirrored(said: Claim, true: Claim) -> bool:
     if not said.sides == true.sides == BOTH:
         return False
     a, b = (
-        [{(m.zones, m.severity) for m in claim.mentions if m.side == side} for side in BOTH]
+        [
+            {(m.zones, m.severity, m.change) for m in claim.mentions if m.side == side}
+            for side in BOTH
+        ]
         for claim in (said, true)
     )
     return a != b and a == b[::-1]
@@ -125,11 +130,11 @@ def _change(said: Claim, true: Claim, prediction: Claims, reference: Claims) -> 
             return None
         return _fault("invented_comparison", 0.5, f'"{ours[0]}"', f'"{theirs[0]}"')
     if ours and not _is_implied(ours[0], reference.remarks):
-        share = 0.35 if ours[0] == "stable" else 0.5
-        return _fault("invented_comparison", share, f'"{ours[0]}"', "no such comparison")
+        reason, is_stable = f'"{ours[0]}", which the reference does not say', ours[0] == "stable"
+        return Fault("invented_comparison", 0.35 if is_stable else 0.5, reason, is_stable)
     if theirs and not _is_implied(theirs[0], prediction.remarks):
-        share = 0.2 if theirs[0] == "stable" else 0.4
-        return _fault("omitted_comparison", share, "no comparison", f'"{theirs[0]}"')
+        reason, is_stable = f'only the reference says "{theirs[0]}"', theirs[0] == "stable"
+        return Fault("omitted_comparison", 0.2 if is_stable else 0.4, reason, is_stable)
     return None
 
 

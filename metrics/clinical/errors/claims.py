@@ -131,4 +131,6 @@ def _explains(cause: Claim, mention: Finding, report: str) -> bool:
             return True
         if is_vaguer and later.presence == "uncertain":
             return True
+    if "nodule" in above and sign.zones and not cause.zones:
+        return False  # it is too small to account for an opacity that is described elsewhere
     return is_vaguer and (bool(cause.sides and sign.sides) or cause.weight >= sign.weight)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from metrics.clinical.errors.attributes import faults
+from metrics.clinical.errors.attributes import Fault, faults
 from metrics.clinical.errors.claims import (
     DOUBTFUL,
     Claim,
@@ -27,9 +27,14 @@ class Verdict(NamedTuple):
 
 def judge(prediction: Claims, reference: Claims) -> Verdict:
     found, errors = 0.0, []
+    told: set[str] = set()
     matches = _matches(prediction.findings, reference.findings)
     for said, true, closeness in matches:
-        credit, own = _compare(said, true, closeness, prediction, reference)
+        wrong = [
+            f for f in faults(said, true, prediction, reference) if f.kind not in told or not f.once
+        ]
+        told |= {fault.kind for fault in wrong if fault.once}
+        credit, own = _compare(said, true, closeness, wrong)
         found += credit
         errors += own
     for claim in _unmatched(prediction.findings, [match[0] for match in matches]):
@@ -76,9 +81,7 @@ def _closeness(said: Claim, true: Claim) -> float:
     return _AKIN if is_placed else 0.0
 
 
-def _compare(
-    said: Claim, true: Claim, closeness: float, prediction: Claims, reference: Claims
-) -> Verdict:
+def _compare(said: Claim, true: Claim, closeness: float, wrong: list[Fault]) -> Verdict:
     """Each fault takes its share of what is left, so a flawed finding beats a missed one."""
     errors, right = [], closeness
 
@@ -90,7 +93,7 @@ def _compare(
         add("omitted_finding", reason, (1 - closeness) * true.weight)
         if closeness == _AKIN:
             add("false_finding", reason, (1 - closeness) * said.weight)
-    for fault in faults(said, true, prediction, reference):
+    for fault in wrong:
         # To call a small effusion large matters as much as the reverse.
         weight = max(said.weight, true.weight)
         add(fault.kind, f"{true.name}: {fault.reason}", weight * right * fault.share)
