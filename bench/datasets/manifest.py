@@ -107,6 +107,9 @@ class Custom(DatasetReader):
         samples = _read_manifest(rows, path, options.split_column, "id", "images")
         present, keys = _columns(rows, path)
         columns = label_columns(path, present)
+        for label, column in columns.items():
+            if not any(_text(row.get(column)) for _, row in rows):
+                _log.warning(f"{label} is blank throughout {path}, so it counts as always absent")
         values = {
             read_id(row[1].get(keys["id"]), ""): [
                 label_value(path, row, c) for c in columns.values()

@@ -115,9 +115,11 @@ def test_nihs_table_gives_the_labels_that_chexpert_has_too(load, tmp_path):
         load(header, "1_0.png,Efusion,0,1,8,8,")
 
 
-def test_only_the_test_rows_are_used_and_mistakes_are_named(load):
+def test_only_the_test_rows_are_used_and_mistakes_are_named(load, caplog):
     header = "id,images,split,Edema"
     assert labels(load(header, "a,a.png,train,0", "b,b.png,test,1")) == {EDEMA: [1]}
+    assert labels(load(header, "a,a.png,test,")) == {EDEMA: [0]}
+    assert "Edema is blank throughout" in caplog.text
     for rows, fault in (
         (("a,a.png,test,1", "a,b.png,train,0"), "repeated ids"),
         (("a,a.png,test,2",), "line 2: edema is '2'"),
