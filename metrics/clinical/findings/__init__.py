@@ -4,13 +4,20 @@ The built-in labeler reads the layout, negation and doubt. This package gives it
 (`vocabulary`, `phrases`), and finds which finding each description belongs to (`attach`).
 """
 
+import re
+from bisect import insort
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from metrics.clinical.findings import attach, phrases, vocabulary
 from metrics.clinical.labelers.meaning import layout
 
+Presence = Literal["present", "absent", "uncertain"]
+
+_RATIO = re.compile(r"(?i)\b(?:c\.?t\.?[ri]\b|cardi|heart)[^.\n\d]{0,80}[\d.,/%]*\d")
+_START = attrgetter("start")
 _LONGEST_STORY = 80  # words that are read together, which keeps the time linear
 
 
@@ -20,7 +27,7 @@ class Finding:
 
     name: str
     """A key of `vocabulary.TERMS`."""
-    presence: Literal["present", "absent", "uncertain"] = "present"
+    presence: Presence = "present"
     side: Literal["left", "right", "bilateral"] | None = None
     zones: tuple[str, ...] = ()
     """Keys of `vocabulary.ZONES`. For a device, they say where its tip is."""
@@ -48,27 +55,33 @@ class _Reading(NamedTuple):
 
 def extract_findings(report: str) -> list[Finding]:
     """Every finding that a report states, doubts or denies, in the order of the text."""
-    texts, _ = layout.sentences(report)
+    texts, ratios = layout.sentences(report)
     words: list[str] = []
     placed: list[tuple[int, _Reading]] = []
+    breaks: tuple[int, ...] = ()
     for reading in map(_read, texts):
         if reading.continues and placed and len(words) - placed[-1][0] < _LONGEST_STORY:
             start = placed[-1][0]
-            placed[-1] = start, _read(" ".join(words[start:] + reading.words), len(words) - start)
+            breaks += (len(words) - start,)
+            placed[-1] = start, _read(" ".join(words[start:] + reading.words), breaks)
         elif reading.words:
+            breaks = ()
             placed.append((len(words), reading))
         words += reading.words
     edges = layout.offsets(report, words)
-    return [
+    found = [
         Finding(*fields, edges[2 * (start + first)], edges[2 * (start + end) - 1])
         for start, reading in placed
         for first, end, fields in reading.statements
     ]
+    if ratios and all(finding.name != "cardiomegaly" for finding in found):
+        start, end = named.span() if (named := _RATIO.search(report)) else (0, len(report))
+        presence: Presence = "present" if any(ratios) else "absent"
+        insort(found, Finding("cardiomegaly", presence, start=start, end=end), key=_START)
+    return found
 
 
 @lru_cache(maxsize=1 << 16)
-def _read(text: str, second: int = 0) -> _Reading:
-    """`second` is the word at which a sentence begins that goes on about the one before it."""
-    words = text.split()
-    sentence = phrases.read(words, second)
-    return _Reading(words, attach.statements(sentence), sentence.continues)
+def _read(text: str, breaks: tuple[int, ...] = ()) -> _Reading:
+    sentence = phrases.read(text.split(), breaks)
+    return _Reading(sentence.written, attach.statements(sentence), phrases.continues(sentence))

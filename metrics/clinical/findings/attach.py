@@ -7,10 +7,11 @@ only one of them was given, as in "atelectasis or scarring at the left base".
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
-from metrics.clinical.findings.phrases import Description, Mention, Sentence
+from metrics.clinical.findings.phrases import SIZES, Description, Mention, Sentence
 from metrics.clinical.findings.vocabulary import (
     COMPARISON,
     TERMS,
@@ -19,7 +20,7 @@ from metrics.clinical.findings.vocabulary import (
     lineage,
     zone_lineage,
 )
-from metrics.clinical.labelers.meaning.tokens import DENIALS, GONE, VERBS, Kind, Role
+from metrics.clinical.labelers.meaning.tokens import DENIALS, GONE, PLAIN, VERBS, Kind, Role
 from metrics.clinical.labels import NEGATIVE, POSITIVE, UNCERTAIN
 
 Statement = tuple[int, int, tuple[Any, ...]]
@@ -32,7 +33,6 @@ _JOINTS = _LISTING | _EXPLAINING | {Kind.WITH, Kind.WITHOUT, Kind.NO, Kind.BREAK
 _AFTER_NOUN = VERBS | {Kind.AT, Kind.OF, Kind.SEEN}
 _CUES = DENIALS | GONE | {Kind.MAYBE, Kind.HINT, Kind.DENIED, Kind.DOUBTED, Kind.ABSENT}
 _CUES |= {Kind.EXCLUDED, Kind.EXCLUDE, Kind.SEEN}
-_SIZES = {Kind.LARGE, Kind.NORMAL, Kind.GROWN, Kind.BORDERLINE}
 _DENYING = {"no", "not", "without", "nor", "neither", "little"}
 _CHANGES = (
     "resolved",
@@ -42,7 +42,12 @@ _CHANGES = (
     "moved",
     "stable",
 )  # the first that is said counts
-_PLACES = ("side", "zone")
+_OTHER_THAN = {"than", "compared", "relative"}
+_FROM_LANDMARK = {"above", "from", "below", "proximal", "superior", "cranial", "cephalad", "short"}
+_ALSO_OF_NORMAL = {"increased", "decreased", "diminished", "reduced"}
+_SIDES = ("left", "right")
+_PLACES = ("side", "paired", "zone")
+_TIMES = ("change", "implied")
 
 
 @dataclass(slots=True)
@@ -122,11 +127,18 @@ def _parts(sentence: Sentence) -> list[_Part]:
 
 def _share_out(sentence: Sentence, part: _Part) -> None:
     """Within a part, a description leads up to a finding or else follows one."""
+    if len(part.owners) == 1:
+        part.owners[0].groups.append(part.said)
+        return
     groups: list[list[Description]] = [[] for _ in part.owners]
+    described = {word for each in part.said for word in range(each.start, each.end)}
     for each in part.said:
         index = sum(owner.mention.end <= each.start for owner in part.owners[:-1])
-        if index and not _leads_up_to(sentence, each, part.owners[index].mention):
-            index -= 1
+        if index:
+            last, following = part.owners[index - 1].mention, part.owners[index].mention
+            is_adjoined = described.issuperset(range(last.end, each.start))
+            is_apart = len(set(range(each.end, following.start)) - described) > 1
+            index -= (is_adjoined and is_apart) or not _leads_up_to(sentence, each, following)
         groups[index].append(each)
     for owner, group in zip(part.owners, groups, strict=True):
         owner.groups.append(group)
@@ -144,7 +156,15 @@ def _leads_up_to(sentence: Sentence, each: Description, mention: Mention) -> boo
 def _neighbour(sentence: Sentence, parts: Sequence[_Part], index: int) -> _Owner | None:
     """Whose descriptions those of a part with no finding are."""
     part = parts[index]
-    if _has_subject(sentence, part):
+    # "In the mid and lower lung" goes on with a place.
+    goes_on = index > 0 and all(
+        any(each.aspect in _PLACES and edge in (each.start, each.end) for each in side.said)
+        for side, edge in (
+            (parts[index - 1], sentence.spans[part.start - 1][0]),
+            (part, sentence.spans[part.start - 1][1]),
+        )
+    )
+    if not goes_on and _has_subject(sentence, part):
         return None
     before = next((each for each in reversed(parts[:index]) if each.owners), None)
     after = next((each for each in parts[index + 1 :] if each.owners), None)
@@ -180,7 +200,7 @@ def _has_subject(sentence: Sentence, part: _Part) -> bool:
 
 
 def _share(sentence: Sentence, owners: Sequence[_Owner]) -> None:
-    pairs = list(zip(owners, owners[1:], strict=False))
+    pairs = list(pairwise(owners))
     for first, second in pairs:
         _lend(sentence, first, second)
     for first, second in reversed(pairs):
@@ -190,38 +210,61 @@ def _share(sentence: Sentence, owners: Sequence[_Owner]) -> None:
 def _lend(sentence: Sentence, giver: _Owner, taker: _Owner) -> None:
     """Give a finding what its neighbour's descriptions also say of it."""
     one, other = giver.mention, taker.mention
-    if (one.value == NEGATIVE) != (other.value == NEGATIVE):
+    said = giver.has(*_PLACES, "severity", *_TIMES)
+    if not said or (one.value == NEGATIVE) != (other.value == NEGATIVE):
         return
     is_forward = one.at < other.at
     low, high = sorted((one.at, other.at))
     between = {token.kind for token in sentence.tokens[low + 1 : high]}
-    is_listed = between <= _LISTING | {Kind.WORD, Kind.DETAIL, Kind.GRADE, Kind.THE, Kind.THING}
+    joints = between & _JOINTS
+    # What stands outside a list may be said of all of it, and what stands inside is not.
+    outer = [each for each in said if (each.start < one.end) == is_forward]
+    lent: list[Description] = []
+    if joints <= _LISTING and between.isdisjoint(VERBS) and not taker.has(*_TIMES):
+        # "Stable A and B", and "A and B are stable", but not "A, and B is stable".
+        is_plural = Kind.IS not in giver.part.kinds and Kind.COMMA not in joints
+        if (
+            (is_forward and (other.value == NEGATIVE or _is_bare(taker)))
+            or (not is_forward and (is_plural or giver.shared))
+            or (not is_forward and Kind.ARE in giver.part.kinds)
+        ):
+            lent += [each for each in outer if each.aspect in _TIMES]
+    if _are_alike(one.name, other.name) and not taker.has("side", "paired"):
+        places = [each for each in said if each.aspect in _PLACES]
+        first, second = (giver, taker) if is_forward else (taker, giver)
+        if (is_forward or not taker.has("zone")) and _explains(sentence, first, second, between):
+            lent += places
+        elif Kind.OR in joints and joints <= _LISTING:
+            lent += [each for each in outer if each.aspect not in _TIMES]
+            lent += places if is_forward else []
+        elif joints and joints <= {Kind.AND, Kind.WITH} and not TERMS[other.name].diffuse:
+            if _is_bare(taker if is_forward else giver) and not taker.has("zone"):
+                lent += [each for each in places if each in outer or Kind.WITH in joints]
+    own = {each.aspect for each in taker.has("zone", "severity")}
+    taker.shared += [each for each in lent if each.aspect not in own]
 
-    def outer(said: list[Description]) -> list[Description]:
-        return [each for each in said if (each.start < one.end) == is_forward]
 
-    if is_listed and not taker.has("change", "implied"):
-        said = outer(giver.has("change", "implied"))
-        if is_forward or Kind.IS not in giver.part.kinds:
-            taker.shared += said
-    if is_device(one.name) or is_device(other.name):
-        return
-    if TERMS[one.name].regions[:1] != TERMS[other.name].regions[:1]:
-        return
-    is_explained = not between.isdisjoint({*_EXPLAINING, Kind.MAYBE, Kind.OR, Kind.UNEXCLUDED})
-    is_explained = is_explained or "xxxx" in sentence.words[one.end : other.start]
-    if is_forward and is_explained and Kind.AND not in taker.part.joints:
-        lent = giver.has(*_PLACES)
-    elif between <= {Kind.AND, Kind.OR, Kind.WORD, Kind.WITH, Kind.COMMA}:
-        if between - {Kind.WORD} == {Kind.COMMA}:
-            return
-        lent = giver.has(*_PLACES) if Kind.OR in between else outer(giver.has(*_PLACES))
-        lent += [each for each in giver.shared if each.aspect in _PLACES]
-    else:
-        return
-    if not taker.has("side"):
-        own = {each.aspect for each in taker.has("zone")}
-        taker.shared += [each for each in lent if each.aspect not in own]
+def _is_bare(owner: _Owner) -> bool:
+    """Whether no place or severity of its own leads up to a finding."""
+    said = owner.has(*_PLACES, "severity")
+    return all(each.start >= owner.mention.end or each in owner.shared for each in said)
+
+
+def _are_alike(one: str, other: str) -> bool:
+    """Whether two findings can lie in one place."""
+    regions = TERMS[one].regions[:1] == TERMS[other].regions[:1]
+    return regions and not is_device(one) and not is_device(other)
+
+
+def _explains(sentence: Sentence, first: _Owner, second: _Owner, between: set[Kind]) -> bool:
+    """As the second finding does in "an opacity at the base, which may be pneumonia"."""
+    if second.has("adjacent") or between.isdisjoint(_JOINTS) or between & _EXPLAINING:
+        return True
+    if Kind.AND in second.part.joints or TERMS[second.mention.name].diffuse:
+        return False
+    # The anonymiser of IU-Xray took "likely" for a name.
+    is_hidden = "xxxx" in sentence.words[first.mention.end : second.mention.start]
+    return is_hidden or second.mention.value == UNCERTAIN
 
 
 def _statements(sentence: Sentence, owner: _Owner) -> Iterator[Statement]:
@@ -234,7 +277,7 @@ def _statements(sentence: Sentence, owner: _Owner) -> Iterator[Statement]:
         yield start, end, (mention.name, presence, None, (), None, None, None, False)
         return
     said = sorted(said) + owner.shared
-    sided = [group for group in owner.groups if any(each.aspect == "side" for each in group)]
+    sided = [group for group in owner.groups if any(each.value in _SIDES for each in group)]
     if len(sided) == 2 and not is_device(mention.name):
         first, second = (_fields(sentence, mention, group) for group in sided)
         if {first[0], second[0]} == {"left", "right"} and any(
@@ -242,17 +285,31 @@ def _statements(sentence: Sentence, owner: _Owner) -> Iterator[Statement]:
         ):
             for own, other in (sided, sided[::-1]):
                 aspects = {each.aspect for each in own}
-                rest = [each for each in said if each.aspect not in aspects and each not in other]
-                yield start, end, (mention.name, presence, *_fields(sentence, mention, own + rest))
+                common = [each for each in said if each not in other or each.start >= mention.end]
+                if other[0].start >= mention.end:  # all that follows is of the other side
+                    common = [each for each in said if each not in other]
+                rest = [each for each in common if each.aspect not in aspects]
+                one = replace(mention, value=_on_one_side(sentence, mention, own, other))
+                presence = _PRESENCE[one.value or NEGATIVE]
+                yield start, end, (one.name, presence, *_fields(sentence, one, own + rest))
             return
     yield start, end, (mention.name, presence, *_fields(sentence, mention, said))
+
+
+def _on_one_side(
+    sentence: Sentence, mention: Mention, own: Sequence[Description], other: Sequence[Description]
+) -> float | None:
+    """The labeler gives one value to "the right effusion is larger and the left has resolved"."""
+    if _change(sentence, own) == "resolved" and PLAIN[Kind.PARTLY] not in sentence.tokens:
+        return NEGATIVE
+    return POSITIVE if _change(sentence, other) == "resolved" else mention.value
 
 
 def _span(sentence: Sentence, owner: _Owner, said: Sequence[Description]) -> tuple[int, int]:
     """The finding's name, its own descriptions, and the cues in its part."""
     mention, part = owner.mention, owner.part
     start, end = mention.start, mention.end
-    cues = _SIZES if sentence.tokens[mention.at].kind is Kind.STRUCTURE else set()
+    cues = SIZES if sentence.tokens[mention.at].kind is Kind.STRUCTURE else set()
     if mention.value != POSITIVE:
         cues = cues | _CUES
     if cues:
@@ -270,55 +327,83 @@ def _fields(sentence: Sentence, mention: Mention, said: Sequence[Description]) -
     term, device = TERMS[mention.name], is_device(mention.name)
     values: dict[str, list[Any]] = {}
     for each in said:
-        if each.aspect == "tip":
+        if each.aspect == "tip" and any(o.aspect == "zone" and o > each for o in said):
             values.pop("zone", None)  # what came before is the tube's course
-        if (value := _value(sentence, mention, each)) is not None:
-            values.setdefault(each.aspect, []).append(value)
-    sides = values.get("side", [])[: 1 if device else None] if term.sided else []
-    side = None if not sides else sides[0] if len(set(sides)) == 1 else "bilateral"
+        if _holds(sentence, mention, each):
+            values.setdefault(each.aspect, []).append(each if each.aspect in _TIMES else each.value)
+    sides = values.get("side", [])[:1] if device else values.get("side") or values.get("paired")
+    side = (sides[0] if len(set(sides)) == 1 else "bilateral") if sides and term.sided else None
     named = [zone for zone in values.get("zone", ()) if ZONES[zone].region in term.regions]
     wider = {above for zone in named for above in zone_lineage(zone)[1:]}
     zones = tuple(zone for zone in dict.fromkeys(named) if zone not in wider)
+    severity = values["severity"][0] if "severity" in values and not device else None
     size = values["size"][0] if "size" in values else None
-    changes = values.get("change") or values.get("implied", ())
-    change = next((each for each in _CHANGES if each in changes), None)
+    changes = values.get("change") or values.get("implied")
+    change = _change(sentence, changes) if changes else None
     if mention.value == NEGATIVE:
         gone = change == "resolved" or (change == "better" and not device)
-        return side, zones, None, None, "resolved" if gone else change and "stable", False
+        return side, zones, severity, None, "resolved" if gone else change and "stable", False
     if device:
         change = change if change in (None, "new", "stable") else "moved"
         return side, zones, None, size, change, _is_misplaced(mention.name, zones, size, values)
-    severity = values["severity"][0] if "severity" in values else None
     return side, zones, severity, size, "better" if change == "resolved" else change, False
 
 
-def _value(sentence: Sentence, mention: Mention, each: Description) -> Any:
-    """What a description says of this finding, if anything."""
-    word = sentence.words[each.start]
-    is_structure = sentence.tokens[mention.at].kind is Kind.STRUCTURE
+def _holds(sentence: Sentence, mention: Mention, each: Description) -> bool:
+    """Whether a description says of this finding what it usually does."""
+    words = sentence.words
+    if each.aspect == "severity":
+        return _is_severity(sentence, mention, each)
     if each.aspect == "change":
-        if _is_denied(sentence, each):
-            return "stable"
-        # "Increased markings" and "decreased volumes" compare with the normal.
-        is_naming = is_structure or mention.start <= each.start < mention.end
-        is_naming = is_naming or (each.start < mention.start and "opacity" in lineage(mention.name))
-        if word in ("increased", "decreased", "diminished", "reduced") and is_naming:
-            is_dated = any(other.aspect == "compared" for other in sentence.descriptions)
-            if not is_dated and (word == "increased" or each.start >= mention.start):
-                return None
-    elif each.aspect == "severity":
-        if is_structure and word == "large":
-            return None
-        for other in sentence.descriptions:  # "slightly larger" grades the change
-            if other.start == each.end and other.aspect == "change" and word != "small":
-                is_adverb = word.endswith("ly") or sentence.words[other.end - 1][-2:] != "ed"
-                if is_adverb and other.value != "stable" and _value(sentence, mention, other):
-                    return None
-    elif (each.aspect == "implied" and mention.value == NEGATIVE) or (
-        each.aspect == "position" and _is_denied(sentence, each)
-    ):
-        return None
-    return each.value
+        return _is_change(sentence, mention, each)
+    if each.aspect == "side":  # higher than the left
+        return _OTHER_THAN.isdisjoint(words[max(each.start - 3, 0) : each.start])
+    if each.aspect == "paired":  # the lungs show a nodule
+        is_subject = words[each.start] == "lung" and each.start < mention.start
+        return not is_subject or TERMS[mention.name].diffuse
+    if each.aspect == "size" and is_device(mention.name):
+        return not _FROM_LANDMARK.isdisjoint(words[each.end : each.end + 1])
+    if each.aspect == "position":
+        return not _is_denied(sentence, each)
+    return each.aspect != "implied" or mention.value != NEGATIVE
+
+
+def _is_change(sentence: Sentence, mention: Mention, each: Description) -> bool:
+    """Not in "increased markings" or "decreased volumes", which compare with the normal."""
+    word = sentence.words[each.start]
+    if word not in _ALSO_OF_NORMAL or any(o.aspect == "compared" for o in sentence.descriptions):
+        return True
+    if word == "increased" and each.start < mention.start:
+        if "opacity" in lineage(mention.name) and sentence.words[each.end] != "in":
+            return False
+    is_structure = sentence.tokens[mention.at].kind is Kind.STRUCTURE
+    is_structure |= mention.name == "interstitial markings" and word == "increased"
+    is_growth = sentence.words[each.end : each.end + 1] == ["in"] or mention.name == "cardiomegaly"
+    return not (mention.start <= each.start < mention.end or (is_structure and not is_growth))
+
+
+def _is_severity(sentence: Sentence, mention: Mention, each: Description) -> bool:
+    """Not in "previously severe", "slightly larger" or "the heart is large"."""
+    word = sentence.words[each.start]
+    if each.start and sentence.words[each.start - 1] in ("previously", "from", "was"):
+        return False
+    if word == "large":
+        return sentence.tokens[mention.at].kind is not Kind.STRUCTURE
+    for other in sentence.descriptions:
+        if other.aspect == "change" and 0 <= other.start - each.end <= (word == "significant"):
+            is_noun = sentence.tokens[mention.at].kind is Kind.FINDING and not (
+                other.value in ("new", "stable") or sentence.words[other.start].endswith("ed")
+            )
+            if word.endswith("ly") or (is_noun and word not in ("small", "moderate")):
+                return not _is_change(sentence, mention, other)
+    return True
+
+
+def _change(sentence: Sentence, said: Sequence[Description]) -> str | None:
+    """A change that is denied is none."""
+    changes = [each for each in said if each.aspect in _TIMES]
+    told = {"stable" if _is_denied(sentence, each) else each.value for each in changes}
+    return next((change for change in _CHANGES if change in told), None)
 
 
 def _is_denied(sentence: Sentence, each: Description) -> bool:
@@ -346,23 +431,18 @@ def _comparison(
     sentence: Sentence, unowned: Sequence[Description], found: Sequence[Statement]
 ) -> Statement | None:
     """A comparison with a prior study that none of the sentence's findings carries."""
-    said = [each for each in sentence.descriptions if each.aspect == "compared"]
-    if any(each.value == "unavailable" for each in said):
+    if any(each.aspect == "unseen" for each in sentence.descriptions):
         return None
+    dates = [each for each in sentence.descriptions if each.aspect == "compared"]
     changes = [
         each
         for each in unowned
         if each.aspect == "change"
-        and (said or each.value == "stable" or _is_denied(sentence, each))
+        and (dates or sentence.words[each.start] not in {*_ALSO_OF_NORMAL, "similar", "increase"})
     ]
-    if not changes and (not said or any(fields[6] for *_, fields in found)):
+    if not changes and (not dates or any(fields[6] for *_, fields in found)):
         return None
-    told = ["stable" if _is_denied(sentence, each) else each.value for each in changes]
-    start, end = (
-        min(each.start for each in changes or said),
-        max(each.end for each in changes or said),
-    )
-    if not found:
-        start, end = 0, len(sentence.words)
-    change = next((each for each in _CHANGES if each in told), None)
-    return start, end, (COMPARISON, "present", None, (), None, None, change, False)
+    said = changes or dates
+    start, end = (said[0].start, said[-1].end) if found else (0, len(sentence.words))
+    fields = (COMPARISON, "present", None, (), None, None, _change(sentence, changes), False)
+    return start, min(end, len(sentence.words)), fields

@@ -5,15 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from metrics.clinical.findings import vocabulary
 from metrics.clinical.labelers.meaning import course, lexer, mentions
 from metrics.clinical.labelers.meaning.lexer import Meaning, Node
-from metrics.clinical.labelers.meaning.tokens import DEVICES, OTHER, PLAIN, Kind, Token
+from metrics.clinical.labelers.meaning.tokens import DEVICES, OTHER, PLAIN, Kind, Role, Token
+from metrics.clinical.labels import NEGATIVE
 
 _WORD, _THING, _BREAK = PLAIN[Kind.WORD], PLAIN[Kind.THING], PLAIN[Kind.BREAK]
+_IT = Token(Kind.WORD, role=Role.IT)
+_REFERRING = {"this", "these", "it", "they", "finding", "appearance", "differential"}
+_GUESSES = {Kind.LINK, Kind.HINT, Kind.MAYBE}
+SIZES = {Kind.LARGE, Kind.NORMAL, Kind.GROWN, Kind.BORDERLINE}
 _NEAR = 9  # words between a head and the word that decides what it names
 _LENGTH = re.compile(
     r"(?<!\S)(?P<former>(?:from|previously|was|by|advanced|retracted|withdrawn|back|of another)"
@@ -31,6 +36,8 @@ class _Head:
     kind: Kind = Kind.FINDING
     when: dict[str, str] = field(default_factory=dict)
     of: dict[str, str] = field(default_factory=dict)
+    tokens: tuple[Token, ...] = (_THING,)
+    """The first stands for it where it names nothing. "Extubated" adds a cue to that."""
 
 
 @dataclass(slots=True)
@@ -48,19 +55,19 @@ class Description(NamedTuple):
     start: int
     end: int
     aspect: str
-    """"zone", "size", or a key of `vocabulary.DESCRIPTIONS`."""
+    """"zone", "size", "paired", or a key of `vocabulary.DESCRIPTIONS`."""
     value: Any
 
 
 class Sentence(NamedTuple):
+    written: list[str]
     words: list[str]
+    """One spelling for each written word's forms."""
     tokens: list[Token]
     spans: list[tuple[int, int]]
     """The words of each token."""
     mentions: list[Mention]
     descriptions: list[Description]
-    continues: bool
-    """Whether it speaks of the last sentence's finding, as "The tip is in the stomach" does."""
 
 
 @cache
@@ -75,7 +82,12 @@ def _names() -> Node[tuple[Token, ...] | _Head]:
                 deciding = {word: name for (word,) in lexer.phrases(nearby)}
                 for phrase in lexer.phrases(text):
                     getattr(heads[phrase], key).update(deciding)
-    cues = (entry for entry in lexer.entries() if not any(token.labels for token in entry[1]))
+    cues = []
+    for phrase, tokens in lexer.entries():
+        if phrase in heads and tokens:
+            heads[phrase].tokens = tokens
+        elif not (tokens and tokens[0].labels):
+            cues.append((phrase, tokens))
     others = ((phrase, (_THING,)) for phrase in lexer.phrases(vocabulary.NOT_FINDINGS))
     return lexer.tree(chain(cues, others, heads.items()))
 
@@ -91,69 +103,101 @@ def _descriptions() -> Node[list[tuple[str, str]]]:
     return lexer.tree(meanings.items())
 
 
-def _matches(root: Node[Meaning], words: Sequence[str]) -> Iterator[tuple[int, int, Meaning]]:
-    """The longest phrase at each word that no earlier phrase has taken."""
-    taken, count = 0, len(words)
+def _matches(
+    root: Node[Meaning], words: Sequence[str], first: int = 0
+) -> list[tuple[int, int, Meaning]]:
+    """The longest phrase at each word that no earlier phrase has taken, counting from `first`."""
+    matches = []
+    taken, ahead = 0, [*words, "#end", ""]
     for start, node in enumerate(map(root.after.get, words)):
         if node is None or start < taken:
             continue
-        found, end = None, start + 1
-        while node is not None:
+        found, end = node.meaning, start + 1
+        taken = end
+        while node := node.after.get(ahead[end]):
+            end += 1
             if node.meaning is not None:
                 found, taken = node.meaning, end
-            node = node.after.get(words[end]) if end < count else None
-            end += 1
         if found is not None:
-            yield start, taken, found
+            matches.append((first + start, first + taken, found))
+    return matches
 
 
-def read(written: list[str], second: int = 0) -> Sentence:
-    """`second` is where a further sentence begins, if the words are of two."""
+def read(written: list[str], breaks: Sequence[int] = ()) -> Sentence:
+    """`breaks` are the words at which further sentences begin, if the words are of several."""
     words = [*chain.from_iterable(map(lexer.base_words, written))]
-    tokens, spans, heads = _tokens(words, second)
+    if len(words) > len(written):  # two words had been fused
+        written = [*chain.from_iterable(map(_unfused, written))]
+    tokens, spans, heads = _tokens(words, breaks)
     named = _named(words, tokens, spans, heads)
     said = [
         Description(start, end, aspect, value)
         for start, end, meanings in _matches(_descriptions(), words)
         for aspect, value in meanings
     ]
-    if "#number" in words or "#zero" in words or "cm" in words:
+    if not vocabulary.PAIRED.isdisjoint(written):
+        pairs = (at for at, word in enumerate(written) if word in vocabulary.PAIRED)
+        said = sorted([*said, *(Description(at, at + 1, "paired", "bilateral") for at in pairs)])
+    if "#number" in words or "cm" in words:
         said = sorted([*said, *_lengths(written)])
     if named:
         values = _values(tuple(tokens))
         for mention in named:
-            mention.value = values.get(tokens[mention.at])
-    is_about = any(each.aspect in ("tip", "position") for each in said)
-    continues = not any(tokens[each.at].kind is Kind.FINDING for each in named) and (
-        is_about or course.continues(tokens)
-    )
-    return Sentence(words, tokens, spans, named, said, continues)
+            token = tokens[mention.at]
+            # A heart that cannot be assessed is uncertain to the labeler, and is no finding.
+            if token.kind is Kind.FINDING or not SIZES.isdisjoint(each.kind for each in tokens):
+                mention.value = values.get(token)
+    return Sentence(written, words, tokens, spans, named, said)
+
+
+def continues(sentence: Sentence) -> bool:
+    """Whether a sentence goes on about the last one's finding, as "The tip is in the stomach",
+    "It has grown" and "This may be pneumonia" do."""
+    kinds = [token.kind for token in sentence.tokens]
+    is_referring = not _REFERRING.isdisjoint(sentence.words[:2])
+    aspects = {each.aspect for each in sentence.descriptions}
+    if Kind.FINDING in kinds:
+        is_guess = is_referring and not _GUESSES.isdisjoint(kinds[: kinds.index(Kind.FINDING)])
+        if _is_known_device(sentence.tokens, sentence.mentions[0]):
+            return True
+        return (is_guess or "adjacent" in aspects) and "side" not in aspects
+    if "tip" in aspects or "position" in aspects:
+        return True
+    if "unseen" in aspects:
+        return False
+    if is_referring and aspects and Kind.STRUCTURE not in kinds and Kind.THING not in kinds:
+        return True
+    return course.continues(sentence.tokens)
+
+
+def _unfused(word: str) -> tuple[str, ...]:
+    return parts if len(parts := lexer.base_words(word)) > 1 else (word,)
 
 
 def _tokens(
-    words: list[str], second: int
+    words: list[str], breaks: Sequence[int]
 ) -> tuple[list[Token], list[tuple[int, int]], dict[int, _Head]]:
-    """As the labeler's tokens, with a THING in the place of each head."""
+    """The labeler's tokens with the words of each, and by their places, the heads among them."""
     tokens: list[Token] = []
     spans: list[tuple[int, int]] = []
     heads: dict[int, _Head] = {}
-    done = 0
-    for start, end, found in _matches(_names(), [*words, "#end"]):
-        if done <= second <= start and second:
-            tokens.append(_BREAK)
-            spans.append((second, second))
-        if start > done and not (tokens and tokens[-1] is _WORD):
-            tokens.append(_WORD)
+    matches = []
+    for start, end in pairwise((0, *breaks, len(words))):
+        matches += _matches(_names(), words[start:end], start)
+        matches.append((end, end, (_BREAK,) if end < len(words) else ()))
+    done, last = 0, None
+    for start, end, found in matches:
+        if start > done and last is not _WORD:
+            tokens.append(last := _WORD)
             spans.append((done, start))
         if isinstance(found, _Head):
-            heads[len(tokens)], found = found, (_THING,)
-        for token in found:
-            tokens.append(token)
+            if last is _THING and len(tokens) - 1 not in heads:
+                tokens[-1] = _WORD  # "rib", in "rib fracture"
+            heads[len(tokens)], found = found, found.tokens
+        for last in found:
+            tokens.append(last)
             spans.append((start, end))
         done = end
-    if done < len(words):
-        tokens.append(_WORD)
-        spans.append((done, len(words)))
     return tokens, spans, heads
 
 
@@ -176,11 +220,35 @@ def _named(
                 if other != at and found.pop(other, None):  # "calcified", in "calcified granuloma"
                     tokens[other] = _WORD
     named = [mention for mention in found.values() if mention.name]
+    if len(named) > 1:
+        named = _without_repeated_devices(tokens, named)
     names = [mention.name for mention in named]
     for number, mention in enumerate(named):
         labels = (str(names.index(mention.name)), *_treated_as(mention.name))
         tokens[mention.at] = _token(kinds[mention.at], labels, number)
     return named
+
+
+def _without_repeated_devices(tokens: list[Token], named: list[Mention]) -> list[Mention]:
+    """ "An IJ dialysis catheter" is one device, and "the catheter" is the one named before."""
+    kept = named[:1]
+    for mention in named[1:]:
+        last = kept[-1]
+        if vocabulary.is_device(mention.name):
+            if mention.at == last.at + 1 and last.name in vocabulary.lineage(mention.name):
+                tokens[kept.pop().at], mention.start = _WORD, last.start
+            elif mention.name in vocabulary.lineage(last.name) and (
+                mention.at == last.at + 1 or _is_known_device(tokens, mention)
+            ):
+                tokens[mention.at] = _IT
+                continue
+        kept.append(mention)
+    return kept
+
+
+def _is_known_device(tokens: Sequence[Token], mention: Mention) -> bool:
+    is_vague = mention.name in ("device", "catheter") and mention.end == mention.start + 1
+    return is_vague and mention.at > 0 and tokens[mention.at - 1].kind is Kind.THE
 
 
 def _nearby(
@@ -227,7 +295,8 @@ def _token(kind: Kind, labels: tuple[str, ...], number: int) -> Token:
 
 @lru_cache(maxsize=1 << 16)
 def _values(tokens: tuple[Token, ...]) -> dict[Token, float]:
-    return dict(mentions(tokens))
+    """Where "the left one" repeats a finding, its being there outweighs its absence."""
+    return dict(sorted(mentions(tokens), key=lambda mention: mention[1] != NEGATIVE))
 
 
 def _lengths(written: list[str]) -> Iterator[Description]:

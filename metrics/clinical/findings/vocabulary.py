@@ -31,6 +31,7 @@ class Term(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     if_severe: float | None = None
     regions: tuple[str, ...] = ()
     sided: bool = True
+    diffuse: bool = False
     lasts: bool = False
     misplaced_in: tuple[str, ...] = ()
     tip_mm: tuple[float, float] | None = None
@@ -50,13 +51,15 @@ class Zone(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 _DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-_INHERITED = ("urgency", "regions", "sided", "lasts")
+_INHERITED = ("regions", "sided", "diffuse", "lasts", "misplaced_in")
+_URGENCIES = ("urgency", "if_mild", "if_severe")
 
 
 def _fields(name: str) -> dict[str, Any]:
     own = _DATA["findings"][name]
     above = _fields(own["parent"]) if "parent" in own else {}
-    return {key: above[key] for key in _INHERITED if key in above} | own
+    inherited = _INHERITED if "urgency" in own else _INHERITED + _URGENCIES
+    return {key: above[key] for key in inherited if key in above} | own
 
 
 TERMS = {name: msgspec.convert(_fields(name), Term) for name in _DATA["findings"]}
@@ -66,6 +69,7 @@ ZONES = {
     for name, fields in zones.items()
 }
 DESCRIPTIONS: dict[str, dict[str, str]] = _DATA["descriptions"]
+PAIRED = frozenset(_DATA["paired"].split())
 NOT_FINDINGS: str = _DATA["not_findings"]
 
 
