@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bench import migrate
 from bench.report.slices import sliced_board
+from bench.runs.bundled import with_bundled
 from bench.runs.folder import folder_name
 from bench.runs.search import find_records
 from leaderboards.record import FILE_NAME, Record
@@ -65,10 +66,12 @@ def rebuild(
     by: Sequence[str],
     data: Path | None,
     copies: Path | None,
+    bundled: bool = False,
 ) -> tuple[list[Record], list[Table]]:
     """Write every table, plot and page of the records under `folders`, and export them to `copies`.
     The tables returned are the rankings, and then the slices of `by`."""
-    records = find_records(folders)
+    own = find_records(folders)
+    records = with_bundled(own) if bundled else own
     known = default_columns() | all_columns(records.values())
     if rank_by is not None and rank_by not in known:
         raise unknown("metric", rank_by, known)
@@ -78,8 +81,8 @@ def rebuild(
     for name, path in plans.items():
         _write_ablation(out / name, planned_table(migrate.read(path, Plan), path, records.values()))
     if copies:
-        _export(records, plans, copies)
-        _log.info(f"copied {len(records)} records to {copies}")
+        _export(own, plans, copies)
+        _log.info(f"copied {len(own)} records to {copies}")
     return list(records.values()), [*map(ranking.ranking, boards), *sliced]
 
 
