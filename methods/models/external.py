@@ -50,13 +50,6 @@ class ExternalConfig(Config):
         return super().identity(training_only) | {"command": command_digest(self.arguments())}
 
 
-def named_command(method: object) -> str | None:
-    """The command in `external:COMMAND`, or None for any other way of naming a method."""
-    if isinstance(method, str) and method.startswith("external:"):
-        return method.removeprefix("external:")
-    return None
-
-
 @dataclass(frozen=True)
 class _Stored:
     program: str
