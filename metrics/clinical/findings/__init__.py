@@ -53,28 +53,36 @@ class _Reading(NamedTuple):
     continues: bool
 
 
-def extract_findings(report: str) -> list[Finding]:
-    """Every finding that a report states, doubts or denies, in the order of the text."""
+def extract_findings(report: str, denials: bool = True) -> list[Finding]:
+    """Every finding that a report states, doubts or denies, in the order of the text.
+
+    Without `denials`, which is quicker, "no effusion" is left out. "The effusion has resolved"
+    and "no new effusion" are kept, since they tell of a change.
+    """
     texts, ratios = layout.sentences(report)
     words: list[str] = []
     placed: list[tuple[int, _Reading]] = []
     breaks: tuple[int, ...] = ()
-    for reading in map(_read, texts):
+    for text in texts:
+        reading = _read(text, denials)
         if reading.continues and placed and len(words) - placed[-1][0] < _LONGEST_STORY:
             start = placed[-1][0]
             breaks += (len(words) - start,)
-            placed[-1] = start, _read(" ".join(words[start:] + reading.words), breaks)
+            placed[-1] = start, _read(" ".join(words[start:] + reading.words), denials, breaks)
         elif reading.words:
             breaks = ()
             placed.append((len(words), reading))
         words += reading.words
-    edges = layout.offsets(report, words)
+    placed = [(start, reading) for start, reading in placed if reading.statements]
+    edges = layout.offsets(report, words) if placed else []
     found = [
         Finding(*fields, edges[2 * (start + first)], edges[2 * (start + end) - 1])
         for start, reading in placed
         for first, end, fields in reading.statements
     ]
-    if ratios and all(finding.name != "cardiomegaly" for finding in found):
+    if (any(ratios) or (ratios and denials)) and all(
+        finding.name != "cardiomegaly" for finding in found
+    ):
         start, end = named.span() if (named := _RATIO.search(report)) else (0, len(report))
         presence: Presence = "present" if any(ratios) else "absent"
         insort(found, Finding("cardiomegaly", presence, start=start, end=end), key=_START)
@@ -82,6 +90,8 @@ def extract_findings(report: str) -> list[Finding]:
 
 
 @lru_cache(maxsize=1 << 16)
-def _read(text: str, breaks: tuple[int, ...] = ()) -> _Reading:
+def _read(text: str, denials: bool, breaks: tuple[int, ...] = ()) -> _Reading:
     sentence = phrases.read(text.split(), breaks)
-    return _Reading(sentence.written, attach.statements(sentence), phrases.continues(sentence))
+    return _Reading(
+        sentence.written, attach.statements(sentence, denials), phrases.continues(sentence)
+    )

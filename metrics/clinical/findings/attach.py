@@ -5,10 +5,11 @@ part, or failing that to a neighbouring part's. Findings that are listed togethe
 only one of them was given, as in "atelectasis or scarring at the left base".
 """
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from bisect import bisect_right, insort
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from operator import itemgetter
 from typing import Any
 
 from metrics.clinical.findings.phrases import SIZES, Description, Mention, Sentence
@@ -20,28 +21,26 @@ from metrics.clinical.findings.vocabulary import (
     lineage,
     zone_lineage,
 )
-from metrics.clinical.labelers.meaning.tokens import DENIALS, GONE, PLAIN, VERBS, Kind, Role
+from metrics.clinical.labelers.meaning.tokens import DENIALS, GONE, VERBS, Kind, Role
 from metrics.clinical.labels import NEGATIVE, POSITIVE, UNCERTAIN
 
 Statement = tuple[int, int, tuple[Any, ...]]
 """The first word, the one after the last, and the fields of a `Finding` up to its span."""
 
-_PRESENCE = {POSITIVE: "present", NEGATIVE: "absent", UNCERTAIN: "uncertain"}
+_PRESENCE: dict[float | None, str] = {
+    POSITIVE: "present",
+    NEGATIVE: "absent",
+    UNCERTAIN: "uncertain",
+}
 _LISTING = {Kind.COMMA, Kind.AND, Kind.OR}
 _EXPLAINING = {Kind.LINK, Kind.HINT}
 _JOINTS = _LISTING | _EXPLAINING | {Kind.WITH, Kind.WITHOUT, Kind.NO, Kind.BREAK, Kind.COLON}
 _AFTER_NOUN = VERBS | {Kind.AT, Kind.OF, Kind.SEEN}
 _CUES = DENIALS | GONE | {Kind.MAYBE, Kind.HINT, Kind.DENIED, Kind.DOUBTED, Kind.ABSENT}
-_CUES |= {Kind.EXCLUDED, Kind.EXCLUDE, Kind.SEEN}
+_CUES |= SIZES | {Kind.EXCLUDED, Kind.EXCLUDE, Kind.SEEN}
 _DENYING = {"no", "not", "without", "nor", "neither", "little"}
-_CHANGES = (
-    "resolved",
-    "better",
-    "worse",
-    "new",
-    "moved",
-    "stable",
-)  # the first that is said counts
+# Of several changes, the first of these counts.
+_CHANGES = ("resolved", "better", "worse", "new", "moved", "stable")
 _OTHER_THAN = {"than", "compared", "relative"}
 _FROM_LANDMARK = {"above", "from", "below", "proximal", "superior", "cranial", "cephalad", "short"}
 _ALSO_OF_NORMAL = {"increased", "decreased", "diminished", "reduced"}
@@ -54,81 +53,89 @@ _TIMES = ("change", "implied")
 class _Part:
     start: int
     """Its first token after the `joints`."""
-    joints: list[Kind] = field(default_factory=list)
-    kinds: list[Kind] = field(default_factory=list)
-    owners: list["_Owner"] = field(default_factory=list)
-    said: list[Description] = field(default_factory=list)
+    joints: list[Kind]
+    kinds: list[Kind]
+    owners: list["_Owner"]
+    said: list[Description]
 
 
 @dataclass(slots=True)
 class _Owner:
     mention: Mention
     part: _Part
-    groups: list[list[Description]] = field(default_factory=list)
+    groups: list[list[Description]]
     """Its own descriptions, with one group from each part that gave any."""
-    shared: list[Description] = field(default_factory=list)
+    said: list[Description]
+    """Those, and then the ones that it shares with its neighbours."""
+
+    def take(self, group: list[Description]) -> None:
+        self.groups.append(group)
+        self.said += group
 
     def has(self, *aspects: str) -> list[Description]:
-        return [
-            each
-            for group in (*self.groups, self.shared)
-            for each in group
-            if each.aspect in aspects
-        ]
+        return [each for each in self.said if each.aspect in aspects]
 
 
-def statements(sentence: Sentence) -> list[Statement]:
-    if not (sentence.mentions or sentence.descriptions):
+def statements(sentence: Sentence, denials: bool) -> list[Statement]:
+    """Without `denials`, an absent finding is left out unless it has changed."""
+    unwanted = (None,) if denials else (None, NEGATIVE)
+    is_dated = any(each.aspect in ("change", "compared") for each in sentence.descriptions)
+    if all(mention.value in unwanted for mention in sentence.mentions) and not is_dated:
         return []
-    parts = _parts(sentence)
-    owners = [owner for part in parts for owner in part.owners]
+    parts, owners = _parts(sentence)
     unowned: list[Description] = []
     if sentence.descriptions:
         for index, part in enumerate(parts):
+            if not part.said:
+                continue
             if part.owners:
                 _share_out(sentence, part)
-            elif part.said and (owner := _neighbour(sentence, parts, index)):
-                owner.groups.append(part.said)
+            elif owners and (owner := _neighbour(sentence, parts, index)):
+                owner.take(part.said)
             else:
                 unowned += part.said
-        _share(sentence, owners)
-    found = [
-        statement
-        for owner in owners
-        if owner.mention.value is not None
-        for statement in _statements(sentence, owner)
-    ]
-    if sentence.descriptions and (comparison := _comparison(sentence, unowned, found)):
-        found = sorted([*found, comparison], key=lambda statement: statement[0])
+        pairs = list(pairwise(owners))
+        for giver, taker in [*pairs, *(pair[::-1] for pair in reversed(pairs))]:
+            if giver.said:
+                _lend(sentence, giver, taker)
+    found: list[Statement] = []
+    for owner in owners:
+        value = owner.mention.value
+        if value not in unwanted or (value is not None and is_dated):
+            found += _statements(sentence, owner)
+    if is_dated and (comparison := _comparison(sentence, unowned, found)):
+        insort(found, comparison, key=itemgetter(0))
+    if is_dated and not denials:
+        return [each for each in found if each[2][1] != "absent" or each[2][6]]
     return found
 
 
-def _parts(sentence: Sentence) -> list[_Part]:
-    parts = [part := _Part(0)]
-    starts = [0]
-    named = {mention.at: mention for mention in sentence.mentions}
-    for at, token in enumerate(sentence.tokens):
-        kind = token.kind
-        if kind in _JOINTS:
-            if part.kinds:
-                parts.append(part := _Part(at))
-                starts.append(sentence.spans[at][0])
-            part.joints.append(kind)
-            part.start = at + 1
-            continue
-        part.kinds.append(kind)
+def _parts(sentence: Sentence) -> tuple[list[_Part], list[_Owner]]:
+    kinds, spans = sentence.kinds, sentence.spans
+    joints = [at for at, kind in enumerate(kinds) if kind in _JOINTS]
+    parts, starts, first, last = [], [], 0, -1
+    for at in (*joints, len(kinds)):
+        if at > last + 1 or at == len(kinds):
+            parts.append(_Part(last + 1, kinds[first : last + 1], kinds[last + 1 : at], [], []))
+            starts.append(spans[first][0] if first < len(kinds) else 0)
+            first = at
+        last = at
+    owners = []
+    for mention in sentence.mentions:
         # A part of the chest that is no finding is only a place.
-        if token.labels and (kind is Kind.FINDING or named[at].value is not None):
-            part.owners.append(_Owner(named[at], part))
+        if mention.value is not None or mention.kind is Kind.FINDING:
+            part = parts[bisect_right(starts, spans[mention.at][0]) - 1]
+            owners.append(_Owner(mention, part, [], []))
+            part.owners.append(owners[-1])
     for each in sentence.descriptions:
-        parts[bisect_right(starts, each.start) - 1].said.append(each)
-    return parts
+        parts[max(bisect_right(starts, each.start) - 1, 0)].said.append(each)
+    return parts, owners
 
 
 def _share_out(sentence: Sentence, part: _Part) -> None:
     """Within a part, a description leads up to a finding or else follows one."""
     if len(part.owners) == 1:
-        part.owners[0].groups.append(part.said)
+        part.owners[0].take(part.said)
         return
     groups: list[list[Description]] = [[] for _ in part.owners]
     described = {word for each in part.said for word in range(each.start, each.end)}
@@ -141,13 +148,13 @@ def _share_out(sentence: Sentence, part: _Part) -> None:
             index -= (is_adjoined and is_apart) or not _leads_up_to(sentence, each, following)
         groups[index].append(each)
     for owner, group in zip(part.owners, groups, strict=True):
-        owner.groups.append(group)
+        owner.take(group)
 
 
 def _leads_up_to(sentence: Sentence, each: Description, mention: Mention) -> bool:
     at = mention.at - 1
     while at >= 0 and sentence.spans[at][0] >= each.end:
-        if sentence.tokens[at].kind in _AFTER_NOUN or sentence.tokens[at].kind is Kind.MAYBE:
+        if sentence.kinds[at] in _AFTER_NOUN or sentence.kinds[at] is Kind.MAYBE:
             return False
         at -= 1
     return True
@@ -199,55 +206,50 @@ def _has_subject(sentence: Sentence, part: _Part) -> bool:
     return False
 
 
-def _share(sentence: Sentence, owners: Sequence[_Owner]) -> None:
-    pairs = list(pairwise(owners))
-    for first, second in pairs:
-        _lend(sentence, first, second)
-    for first, second in reversed(pairs):
-        _lend(sentence, second, first)
-
-
 def _lend(sentence: Sentence, giver: _Owner, taker: _Owner) -> None:
     """Give a finding what its neighbour's descriptions also say of it."""
     one, other = giver.mention, taker.mention
-    said = giver.has(*_PLACES, "severity", *_TIMES)
-    if not said or (one.value == NEGATIVE) != (other.value == NEGATIVE):
+    if (one.value == NEGATIVE) != (other.value == NEGATIVE):
         return
     is_forward = one.at < other.at
-    low, high = sorted((one.at, other.at))
-    between = {token.kind for token in sentence.tokens[low + 1 : high]}
+    first, second = (giver, taker) if is_forward else (taker, giver)
+    between = set(sentence.kinds[first.mention.at + 1 : second.mention.at])
     joints = between & _JOINTS
+    own = {each.aspect for each in taker.said}
     # What stands outside a list may be said of all of it, and what stands inside is not.
-    outer = [each for each in said if (each.start < one.end) == is_forward]
-    lent: list[Description] = []
-    if joints <= _LISTING and between.isdisjoint(VERBS) and not taker.has(*_TIMES):
+    outer = [each for each in giver.said if (each.start < one.end) == is_forward]
+    if joints <= _LISTING and between.isdisjoint(VERBS) and own.isdisjoint(_TIMES):
         # "Stable A and B", and "A and B are stable", but not "A, and B is stable".
-        is_plural = Kind.IS not in giver.part.kinds and Kind.COMMA not in joints
-        if (
-            (is_forward and (other.value == NEGATIVE or _is_bare(taker)))
-            or (not is_forward and (is_plural or giver.shared))
-            or (not is_forward and Kind.ARE in giver.part.kinds)
-        ):
-            lent += [each for each in outer if each.aspect in _TIMES]
-    if _are_alike(one.name, other.name) and not taker.has("side", "paired"):
-        places = [each for each in said if each.aspect in _PLACES]
-        first, second = (giver, taker) if is_forward else (taker, giver)
-        if (is_forward or not taker.has("zone")) and _explains(sentence, first, second, between):
-            lent += places
-        elif Kind.OR in joints and joints <= _LISTING:
-            lent += [each for each in outer if each.aspect not in _TIMES]
-            lent += places if is_forward else []
-        elif joints and joints <= {Kind.AND, Kind.WITH} and not TERMS[other.name].diffuse:
-            if _is_bare(taker if is_forward else giver) and not taker.has("zone"):
-                lent += [each for each in places if each in outer or Kind.WITH in joints]
-    own = {each.aspect for each in taker.has("zone", "severity")}
-    taker.shared += [each for each in lent if each.aspect not in own]
+        if is_forward:
+            is_shared = other.value == NEGATIVE or _is_bare(taker)
+        else:
+            is_pair = Kind.COMMA not in joints or not giver.groups
+            is_shared = Kind.ARE in giver.part.kinds or (
+                is_pair and Kind.IS not in giver.part.kinds
+            )
+        taker.said += [each for each in outer if each.aspect in _TIMES and is_shared]
+    if "side" in own or "paired" in own or not _are_alike(one.name, other.name):
+        return
+    places = giver.has(*_PLACES)
+    if (is_forward or "zone" not in own) and _explains(sentence, first, second, between):
+        lent = places
+    elif Kind.OR in joints and joints <= _LISTING:
+        lent = [each for each in outer if each.aspect == "severity"]
+        lent += [each for each in places if is_forward or each in outer]
+    elif joints <= {Kind.AND, Kind.WITH} and not TERMS[other.name].diffuse and "zone" not in own:
+        lent = [each for each in places if each in outer or Kind.WITH in joints]
+        lent = lent if _is_bare(second) else []
+    else:
+        return
+    taker.said += [each for each in lent if each.aspect not in own]
 
 
 def _is_bare(owner: _Owner) -> bool:
     """Whether no place or severity of its own leads up to a finding."""
-    said = owner.has(*_PLACES, "severity")
-    return all(each.start >= owner.mention.end or each in owner.shared for each in said)
+    return not any(
+        each.start < owner.mention.end and (each.aspect in _PLACES or each.aspect == "severity")
+        for each in chain.from_iterable(owner.groups)
+    )
 
 
 def _are_alike(one: str, other: str) -> bool:
@@ -267,58 +269,65 @@ def _explains(sentence: Sentence, first: _Owner, second: _Owner, between: set[Ki
     return is_hidden or second.mention.value == UNCERTAIN
 
 
-def _statements(sentence: Sentence, owner: _Owner) -> Iterator[Statement]:
-    """One statement, or one for each side in "a small left and a large right effusion"."""
+def _statements(sentence: Sentence, owner: _Owner) -> list[Statement]:
     mention = owner.mention
-    said = [each for group in owner.groups for each in group]
-    start, end = _span(sentence, owner, said)
-    presence = _PRESENCE[mention.value or NEGATIVE]
-    if not (said or owner.shared):
-        yield start, end, (mention.name, presence, None, (), None, None, None, False)
-        return
-    said = sorted(said) + owner.shared
+    start, end = _span(sentence, owner)
+    if not owner.said:
+        presence = _PRESENCE[mention.value]
+        return [(start, end, (mention.name, presence, None, (), None, None, None, False))]
+    sides = _by_side(sentence, owner) if len(owner.groups) > 1 else []
+    return [
+        (start, end, (each.name, _PRESENCE[each.value], *_fields(sentence, each, said)))
+        for each, said in sides or [(mention, owner.said)]
+    ]
+
+
+def _by_side(sentence: Sentence, owner: _Owner) -> list[tuple[Mention, list[Description]]]:
+    """The two findings of "a small left and a large right effusion", if the sides differ so."""
+    mention = owner.mention
     sided = [group for group in owner.groups if any(each.value in _SIDES for each in group)]
-    if len(sided) == 2 and not is_device(mention.name):
-        first, second = (_fields(sentence, mention, group) for group in sided)
-        if {first[0], second[0]} == {"left", "right"} and any(
-            one and other and one != other for one, other in zip(first[1:], second[1:], strict=True)
-        ):
-            for own, other in (sided, sided[::-1]):
-                aspects = {each.aspect for each in own}
-                common = [each for each in said if each not in other or each.start >= mention.end]
-                if other[0].start >= mention.end:  # all that follows is of the other side
-                    common = [each for each in said if each not in other]
-                rest = [each for each in common if each.aspect not in aspects]
-                one = replace(mention, value=_on_one_side(sentence, mention, own, other))
-                presence = _PRESENCE[one.value or NEGATIVE]
-                yield start, end, (one.name, presence, *_fields(sentence, one, own + rest))
-            return
-    yield start, end, (mention.name, presence, *_fields(sentence, mention, said))
+    if len(sided) != 2 or is_device(mention.name):
+        return []
+    first, second = (_fields(sentence, mention, group) for group in sided)
+    differ = any(a and b and a != b for a, b in zip(first[1:], second[1:], strict=True))
+    if not differ or {first[0], second[0]} != set(_SIDES):
+        return []
+    found = []
+    for own, other in (sided, sided[::-1]):
+        aspects = {each.aspect for each in own}
+        # What follows the noun is said of both, unless the other side follows it too.
+        is_common = other[0].start < mention.start
+        rest = [
+            each
+            for each in owner.said
+            if each.aspect not in aspects
+            and (each not in other or (is_common and each.start >= mention.end))
+        ]
+        value = _on_one_side(sentence, mention, own, other)
+        found.append((replace(mention, value=value), own + rest))
+    return found
 
 
 def _on_one_side(
     sentence: Sentence, mention: Mention, own: Sequence[Description], other: Sequence[Description]
 ) -> float | None:
     """The labeler gives one value to "the right effusion is larger and the left has resolved"."""
-    if _change(sentence, own) == "resolved" and PLAIN[Kind.PARTLY] not in sentence.tokens:
+    if _change(sentence, own) == "resolved" and Kind.PARTLY not in sentence.kinds:
         return NEGATIVE
     return POSITIVE if _change(sentence, other) == "resolved" else mention.value
 
 
-def _span(sentence: Sentence, owner: _Owner, said: Sequence[Description]) -> tuple[int, int]:
+def _span(sentence: Sentence, owner: _Owner) -> tuple[int, int]:
     """The finding's name, its own descriptions, and the cues in its part."""
-    mention, part = owner.mention, owner.part
+    mention, part, kinds = owner.mention, owner.part, sentence.kinds
     start, end = mention.start, mention.end
-    cues = SIZES if sentence.tokens[mention.at].kind is Kind.STRUCTURE else set()
-    if mention.value != POSITIVE:
-        cues = cues | _CUES
-    if cues:
-        for at in range(part.start - bool(part.joints), part.start + len(part.kinds)):
-            if sentence.tokens[at].kind in cues:
-                start, end = min(start, sentence.spans[at][0]), max(end, sentence.spans[at][1])
-    for each in said:
-        if each.aspect != "compared":
-            start, end = min(start, each.start), max(end, each.end)
+    if mention.value != POSITIVE or mention.kind is Kind.STRUCTURE:
+        places = range(part.start - bool(part.joints), part.start + len(part.kinds))
+        if cues := [sentence.spans[at] for at in places if kinds[at] in _CUES]:
+            start, end = min(start, cues[0][0]), max(end, cues[-1][1])
+    for group in owner.groups:
+        if said := [each for each in group if each.aspect != "compared"]:
+            start, end = min(start, said[0].start), max(end, said[-1].end)
     return start, min(end, len(sentence.words))
 
 
@@ -373,10 +382,9 @@ def _is_change(sentence: Sentence, mention: Mention, each: Description) -> bool:
     word = sentence.words[each.start]
     if word not in _ALSO_OF_NORMAL or any(o.aspect == "compared" for o in sentence.descriptions):
         return True
-    if word == "increased" and each.start < mention.start:
-        if "opacity" in lineage(mention.name) and sentence.words[each.end] != "in":
-            return False
-    is_structure = sentence.tokens[mention.at].kind is Kind.STRUCTURE
+    if word == "increased" and each.start < mention.start and "opacity" in lineage(mention.name):
+        return sentence.words[each.end] == "in"
+    is_structure = mention.kind is Kind.STRUCTURE
     is_structure |= mention.name == "interstitial markings" and word == "increased"
     is_growth = sentence.words[each.end : each.end + 1] == ["in"] or mention.name == "cardiomegaly"
     return not (mention.start <= each.start < mention.end or (is_structure and not is_growth))
@@ -388,10 +396,10 @@ def _is_severity(sentence: Sentence, mention: Mention, each: Description) -> boo
     if each.start and sentence.words[each.start - 1] in ("previously", "from", "was"):
         return False
     if word == "large":
-        return sentence.tokens[mention.at].kind is not Kind.STRUCTURE
+        return mention.kind is not Kind.STRUCTURE
     for other in sentence.descriptions:
         if other.aspect == "change" and 0 <= other.start - each.end <= (word == "significant"):
-            is_noun = sentence.tokens[mention.at].kind is Kind.FINDING and not (
+            is_noun = mention.kind is Kind.FINDING and not (
                 other.value in ("new", "stable") or sentence.words[other.start].endswith("ed")
             )
             if word.endswith("ly") or (is_noun and word not in ("small", "moderate")):

@@ -43,6 +43,7 @@ class _Head:
 @dataclass(slots=True)
 class Mention:
     name: str
+    kind: Kind
     at: int
     """Its place among the tokens."""
     start: int
@@ -64,6 +65,7 @@ class Sentence(NamedTuple):
     words: list[str]
     """One spelling for each written word's forms."""
     tokens: list[Token]
+    kinds: list[Kind]
     spans: list[tuple[int, int]]
     """The words of each token."""
     mentions: list[Mention]
@@ -129,7 +131,8 @@ def read(written: list[str], breaks: Sequence[int] = ()) -> Sentence:
     if len(words) > len(written):  # two words had been fused
         written = [*chain.from_iterable(map(_unfused, written))]
     tokens, spans, heads = _tokens(words, breaks)
-    named = _named(words, tokens, spans, heads)
+    named = _named(words, tokens, spans, heads) if heads else []
+    kinds = [token.kind for token in tokens]
     said = [
         Description(start, end, aspect, value)
         for start, end, meanings in _matches(_descriptions(), words)
@@ -143,17 +146,16 @@ def read(written: list[str], breaks: Sequence[int] = ()) -> Sentence:
     if named:
         values = _values(tuple(tokens))
         for mention in named:
-            token = tokens[mention.at]
             # A heart that cannot be assessed is uncertain to the labeler, and is no finding.
-            if token.kind is Kind.FINDING or not SIZES.isdisjoint(each.kind for each in tokens):
-                mention.value = values.get(token)
-    return Sentence(written, words, tokens, spans, named, said)
+            if mention.kind is Kind.FINDING or not SIZES.isdisjoint(kinds):
+                mention.value = values.get(tokens[mention.at])
+    return Sentence(written, words, tokens, kinds, spans, named, said)
 
 
 def continues(sentence: Sentence) -> bool:
     """Whether a sentence goes on about the last one's finding, as "The tip is in the stomach",
     "It has grown" and "This may be pneumonia" do."""
-    kinds = [token.kind for token in sentence.tokens]
+    kinds = sentence.kinds
     is_referring = not _REFERRING.isdisjoint(sentence.words[:2])
     aspects = {each.aspect for each in sentence.descriptions}
     if Kind.FINDING in kinds:
@@ -205,16 +207,16 @@ def _named(
     words: list[str], tokens: list[Token], spans: list[tuple[int, int]], heads: dict[int, _Head]
 ) -> list[Mention]:
     """Decide what each head names, and put its token in place."""
-    found = {at: Mention(head.name, at, *spans[at]) for at, head in heads.items()}
-    kinds = {at: head.kind for at, head in heads.items()}
+    found = {at: Mention(head.name, head.kind, at, *spans[at]) for at, head in heads.items()}
     for at, head in heads.items():
         if at not in found or not (head.when or head.of):
             continue
-        nearby = [*_nearby(words, tokens, spans, found, at, head)]
-        if nearby:
+        if head.when.keys().isdisjoint(words) and head.of.keys().isdisjoint(words):
+            continue
+        if nearby := [*_nearby(words, tokens, spans, found, at, head)]:
             _, word, other, name = min(nearby)
             mention = found[at]
-            mention.name, kinds[at] = name, Kind.FINDING
+            mention.name, mention.kind = name, Kind.FINDING
             if words[word] in head.when:
                 mention.start, mention.end = min(mention.start, word), max(mention.end, word + 1)
                 if other != at and found.pop(other, None):  # "calcified", in "calcified granuloma"
@@ -224,8 +226,8 @@ def _named(
         named = _without_repeated_devices(tokens, named)
     names = [mention.name for mention in named]
     for number, mention in enumerate(named):
-        labels = (str(names.index(mention.name)), *_treated_as(mention.name))
-        tokens[mention.at] = _token(kinds[mention.at], labels, number)
+        label = _treated_as(mention.name)
+        tokens[mention.at] = _token(mention.kind, label, names.index(mention.name), number)
     return named
 
 
@@ -288,9 +290,10 @@ def _treated_as(name: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=1 << 12)
-def _token(kind: Kind, labels: tuple[str, ...], number: int) -> Token:
-    """A sentence's mentions each have their own token, which other sentences use again."""
-    return Token(kind, labels)
+def _token(kind: Kind, labels: tuple[str, ...], first: int, number: int) -> Token:
+    """A sentence's mentions each have their own token, which other sentences use again. Those of
+    one finding have the same labels, by the number of the `first` of them."""
+    return Token(kind, (str(first), *labels))
 
 
 @lru_cache(maxsize=1 << 16)

@@ -96,6 +96,7 @@ def _reaches(zone: str, other: str) -> bool:
     return other in zone_lineage(zone) or other in ZONES[zone].beside
 
 
+@cache
 def is_device(name: str) -> bool:
     return lineage(name)[-1] == "device"
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from metrics.clinical.labelers.meaning.tokens import (
     DEVICES,
     GONE,
+    KINDS,
     MODIFIERS,
     NOUNS,
     OTHER,
@@ -248,7 +249,7 @@ def _drop_history(tokens: Sequence[Token], kinds: Sequence[Kind], values: Values
         last = preceding(kinds, cue, (*_PLACE, Kind.IS, Kind.ARE))
         first = preceding(kinds, last, MODIFIERS | {Kind.FINDING, Kind.AND}) + 1 if last else 0
     start, end = (
-        preceding(kinds, first, set(Kind) - _JOINTS),
+        preceding(kinds, first, KINDS - _JOINTS),
         following(kinds, last, (*_PLACE, Kind.SEEN, Kind.PRIOR)),
     )
     end += kinds[end] is Kind.COMMA and kinds[end + 1] in VERBS | _CHANGES

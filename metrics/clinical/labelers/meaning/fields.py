@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from metrics.clinical.labelers.meaning.tokens import (
+    KINDS,
     PLAIN,
     REACH,
     VERBS,
@@ -27,7 +28,7 @@ _ANSWERS: dict[Kind, float | None] = {
 _IN_HEADING = {Kind.FINDING, Kind.STRUCTURE, Kind.THING, Kind.WORD, Kind.AND, Kind.OR, Kind.DETAIL}
 _IN_HEADING |= {Kind.COMMA, Kind.OF, Kind.EVIDENCE, Kind.THE, Kind.AT, Kind.LARGE}
 _LEAD_INS = {Kind.NO, Kind.WITHOUT, Kind.MAYBE, Kind.HINT, Kind.UNEXCLUDED, Kind.LINK}
-_IN_VALUE = frozenset(Kind) - {Kind.COLON}
+_IN_VALUE = KINDS - {Kind.COLON}
 
 
 def settle(tokens: Sequence[Token]) -> tuple[list[Token], list[tuple[Token, float]]]:

@@ -43,7 +43,7 @@ _SIGNS = {
 }
 _SIGN = re.compile(f"[{re.escape(''.join(_SIGNS))}]")
 _DASH = re.compile(r" -+ |[–—]")
-_WORD = re.compile(r"([,():=|/&–—]|(?:[^\W_]+|\.(?=\d)|['\u2019](?=\w))+)")
+_WORD = re.compile(r"([a-z0-9]++(?:'[a-z]++|\.\d\w*+)*+|[,():=|/&–—])")
 _AS_WRITTEN = {sign: word.strip() for sign, word in _SIGNS.items()} | dict.fromkeys("–—", "#comma")
 
 
@@ -78,8 +78,8 @@ def offsets(report: str, words: list[str]) -> list[int]:
     """
     parts = _WORD.split(report.replace("İ", "I").lower())  # the one letter that `lower` lengthens
     edges = list(accumulate(map(len, parts)))
-    written = [_AS_WRITTEN.get(word, word) for word in parts[1::2]]
-    if written == words:
+    written = list(map(_AS_WRITTEN.get, parts[1::2], parts[1::2]))
+    if len(written) == len(words) and "".join(written).replace("'", "") == "".join(words):
         return edges
     found: list[int] = []
     # From the end, since a finding that is also named in the history comes after it.

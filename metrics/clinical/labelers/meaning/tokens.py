@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from enum import IntEnum, auto
 
 OTHER = "Other"
 """An abnormality with no column of its own: it only cancels No Finding."""
@@ -13,104 +12,116 @@ REACH = 40
 """How many tokens a rule looks ahead or back, which keeps the time linear on endless sentences."""
 
 
-class Kind(IntEnum):
+class _Constants(int):
+    """Numbers a subclass's annotated names from 0. An `IntEnum` would do, but Python 3.11 takes
+    four times as long to look up its members, and the rules do little else."""
+
+    def __init_subclass__(cls) -> None:
+        for number, name in enumerate(cls.__annotations__):
+            setattr(cls, name, cls(number))
+
+    def __repr__(self) -> str:
+        return list(type(self).__annotations__)[self]
+
+
+class Kind(_Constants):
     # Nouns
-    FINDING = auto()
-    STRUCTURE = auto()  # the heart or mediastinum: a finding or not by what is said of it
-    THING = auto()  # lungs, shift, process
-    TIP = auto()  # a part of a device, which can be out of sight while the device is there
-    ONE = auto()  # "a small one": the finding that was named last
-    FAULT = auto()  # kink, complication
+    FINDING: "Kind"
+    STRUCTURE: "Kind"  # the heart or mediastinum: a finding or not by what is said of it
+    THING: "Kind"  # lungs, shift, process
+    TIP: "Kind"  # a part of a device, which can be out of sight while the device is there
+    ONE: "Kind"  # "a small one": the finding that was named last
+    FAULT: "Kind"  # kink, complication
     # Cues for what follows
-    NO = auto()
-    WITHOUT = auto()
-    NOT = auto()
-    RESOLUTION = auto()  # resolution of
-    REMOVAL = auto()  # removal of
-    MAYBE = auto()
-    HINT = auto()  # concerning for: doubt, unless its subject is denied
-    ASK = auto()  # history of, evaluate for, if: nothing is said of this image
+    NO: "Kind"
+    WITHOUT: "Kind"
+    NOT: "Kind"
+    RESOLUTION: "Kind"  # resolution of
+    REMOVAL: "Kind"  # removal of
+    MAYBE: "Kind"
+    HINT: "Kind"  # concerning for: doubt, unless its subject is denied
+    ASK: "Kind"  # history of, evaluate for, if: nothing is said of this image
     # Cues for what precedes
-    DENIED = auto()
-    DOUBTED = auto()
-    PROPOSED = auto()  # is recommended
-    MISSABLE = auto()  # could be missed: a remark on the method
-    UNASSESSED = auto()
+    DENIED: "Kind"
+    DOUBTED: "Kind"
+    PROPOSED: "Kind"  # is recommended
+    MISSABLE: "Kind"  # could be missed: a remark on the method
+    UNASSESSED: "Kind"
     # Cues for either side
-    ABSENT = auto()
-    RESOLVED = auto()
-    REMOVED = auto()
-    UNEXCLUDED = auto()
+    ABSENT: "Kind"
+    RESOLVED: "Kind"
+    REMOVED: "Kind"
+    UNEXCLUDED: "Kind"
     # Parts that make a cue together with a neighbour
-    SEEN = auto()
-    EXCLUDE = auto()
-    EXCLUDED = auto()
-    ASSESS = auto()
-    HARD = auto()
-    PARTLY = auto()
-    CHANGE = auto()
-    PRIOR = auto()
+    SEEN: "Kind"
+    EXCLUDE: "Kind"
+    EXCLUDED: "Kind"
+    ASSESS: "Kind"
+    HARD: "Kind"
+    PARTLY: "Kind"
+    CHANGE: "Kind"
+    PRIOR: "Kind"
     # Descriptions
-    STILL = auto()  # stable, persistent, improved: the finding is there
-    GRADE = auto()  # mild, moderate: words that a list of denials does not use
-    DETAIL = auto()  # left, small, a: words that it seldom uses
-    SURE = auto()  # definite: ends a doubt, and not a denial
-    GROWN = auto()
-    LARGE = auto()
-    NORMAL = auto()
-    BORDERLINE = auto()
-    FINE = auto()  # clear, intact
+    STILL: "Kind"  # stable, persistent, improved: the finding is there
+    GRADE: "Kind"  # mild, moderate: words that a list of denials does not use
+    DETAIL: "Kind"  # left, small, a: words that it seldom uses
+    SURE: "Kind"  # definite: ends a doubt, and not a denial
+    GROWN: "Kind"
+    LARGE: "Kind"
+    NORMAL: "Kind"
+    BORDERLINE: "Kind"
+    FINE: "Kind"  # clear, intact
     # Grammar
-    IS = auto()  # a verb in the singular
-    ARE = auto()
-    SHOWS = auto()
-    LINK = auto()  # consistent with, due to
-    EVIDENCE = auto()
-    THE = auto()
-    OF = auto()
-    AT = auto()  # any other preposition
-    WITH = auto()
-    AND = auto()
-    OR = auto()
-    COMMA = auto()
-    COLON = auto()
-    BREAK = auto()  # ends every scope
-    WORD = auto()  # any other word
-    SKIP = auto()  # a word that changes nothing, and is dropped
+    IS: "Kind"  # a verb in the singular
+    ARE: "Kind"
+    SHOWS: "Kind"
+    LINK: "Kind"  # consistent with, due to
+    EVIDENCE: "Kind"
+    THE: "Kind"
+    OF: "Kind"
+    AT: "Kind"  # any other preposition
+    WITH: "Kind"
+    AND: "Kind"
+    OR: "Kind"
+    COMMA: "Kind"
+    COLON: "Kind"
+    BREAK: "Kind"  # ends every scope
+    WORD: "Kind"  # any other word
+    SKIP: "Kind"  # a word that changes nothing, and is dropped
 
 
-class Role(IntEnum):
+class Role(_Constants):
     """What sets some words apart from the rest of their kind, for the rules that need to know."""
 
-    NONE = 0
+    NONE: "Role"
     # Time
-    PAST = auto()  # was, had
-    RELATIVE = auto()  # which had: "which had resolved" is said of what has come back
-    HISTORY = auto()  # history of
-    FORMER = auto()  # previous
-    AGO = auto()  # last year
-    OLD = auto()  # healed
-    AFTER = auto()
-    BACK = auto()  # has recurred, recurrence, recurrent
-    AGAIN = auto()
-    LASTS = auto()  # persists: says that the finding is there, and not how it has changed
-    ANY = auto()  # gone: unlike "resolved", it is also said of a device
-    NO_LONGER = auto()
-    PART = auto()  # one of: the others stay
+    PAST: "Role"  # was, had
+    RELATIVE: "Role"  # which had: "which had resolved" is said of what has come back
+    HISTORY: "Role"  # history of
+    FORMER: "Role"  # previous
+    AGO: "Role"  # last year
+    OLD: "Role"  # healed
+    AFTER: "Role"
+    BACK: "Role"  # has recurred, recurrence, recurrent
+    AGAIN: "Role"
+    LASTS: "Role"  # persists: says that the finding is there, and not how it has changed
+    ANY: "Role"  # gone: unlike "resolved", it is also said of a device
+    NO_LONGER: "Role"
+    PART: "Role"  # one of: the others stay
     # Comparison
-    THAN = auto()
-    AS = auto()
-    NEITHER = auto()
-    SIZE = auto()  # not large: normal for the heart, and still a finding for an effusion
-    LIKEWISE = auto()  # as is
+    THAN: "Role"
+    AS: "Role"
+    NEITHER: "Role"
+    SIZE: "Role"  # not large: normal for the heart, and still a finding for an effusion
+    LIKEWISE: "Role"  # as is
     # Questions
-    UNSURE = auto()  # unclear
-    WHETHER = auto()
-    IF = auto()
-    THAT = auto()
+    UNSURE: "Role"  # unclear
+    WHETHER: "Role"
+    IF: "Role"
+    THAT: "Role"
     # Subjects
-    IT = auto()
-    THERE = auto()
+    IT: "Role"
+    THERE: "Role"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -125,7 +136,8 @@ class Token:
 Values = dict[int, float | None]
 """By a token's place in its sentence, its value; None where nothing is said of this image."""
 
-PLAIN = {kind: Token(kind) for kind in Kind}
+KINDS = frozenset(getattr(Kind, name) for name in Kind.__annotations__)
+PLAIN = {kind: Token(kind) for kind in KINDS}
 NOUNS = frozenset({Kind.FINDING, Kind.STRUCTURE, Kind.THING, Kind.TIP, Kind.FAULT})
 VERBS = frozenset({Kind.IS, Kind.ARE, Kind.SHOWS})
 DENIALS = frozenset({Kind.NO, Kind.WITHOUT, Kind.NOT})
