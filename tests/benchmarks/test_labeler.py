@@ -14,7 +14,7 @@ CACHES = (
     rules._word,
     meaning._read,
     meaning._read_tokens,
-    meaning.lexer._words,
+    meaning.lexer.base_words,
 )
 # Each is repeated up to the limit on a report's length, as a model that is stuck repeats itself.
 LOOPS = [

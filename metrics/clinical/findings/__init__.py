@@ -60,38 +60,43 @@ def extract_findings(report: str, denials: bool = True) -> list[Finding]:
     and "no new effusion" are kept, since they tell of a change.
     """
     texts, ratios = layout.sentences(report)
-    words: list[str] = []
-    placed: list[tuple[int, _Reading]] = []
-    breaks: tuple[int, ...] = ()
-    for text in texts:
-        reading = _read(text, denials)
-        if reading.continues and placed and len(words) - placed[-1][0] < _LONGEST_STORY:
-            start = placed[-1][0]
-            breaks += (len(words) - start,)
-            placed[-1] = start, _read(" ".join(words[start:] + reading.words), denials, breaks)
-        elif reading.words:
-            breaks = ()
-            placed.append((len(words), reading))
-        words += reading.words
-    placed = [(start, reading) for start, reading in placed if reading.statements]
-    edges = layout.offsets(report, words) if placed else []
+    words, readings = _readings(texts, denials or bool(ratios))
+    edges = layout.offsets(report, words) if readings else []
     found = [
         Finding(*fields, edges[2 * (start + first)], edges[2 * (start + end) - 1])
-        for start, reading in placed
+        for start, reading in readings
         for first, end, fields in reading.statements
     ]
-    if (any(ratios) or (ratios and denials)) and all(
-        finding.name != "cardiomegaly" for finding in found
-    ):
+    if ratios and all(finding.name != "cardiomegaly" for finding in found):
         start, end = named.span() if (named := _RATIO.search(report)) else (0, len(report))
         presence: Presence = "present" if any(ratios) else "absent"
         insort(found, Finding("cardiomegaly", presence, start=start, end=end), key=_START)
-    return found
+    return (
+        found if denials else [each for each in found if each.presence != "absent" or each.change]
+    )
+
+
+def _readings(texts: list[str], denials: bool) -> tuple[list[str], list[tuple[int, _Reading]]]:
+    """The sentences' words, and each reading that says something, with its first word's place."""
+    words: list[str] = []
+    readings: list[tuple[int, _Reading]] = []
+    breaks: tuple[int, ...] = ()
+    for text in texts:
+        reading = _read(text, denials)
+        if reading.continues and readings and len(words) - readings[-1][0] < _LONGEST_STORY:
+            start = readings[-1][0]
+            breaks += (len(words) - start,)
+            readings[-1] = start, _read(" ".join(words[start:] + reading.words), denials, breaks)
+        elif reading.words:
+            breaks = ()
+            readings.append((len(words), reading))
+        words += reading.words
+    return words, [(start, reading) for start, reading in readings if reading.statements]
 
 
 @lru_cache(maxsize=1 << 16)
 def _read(text: str, denials: bool, breaks: tuple[int, ...] = ()) -> _Reading:
-    sentence = phrases.read(text.split(), breaks)
+    sentence = phrases.read(text.split(), denials, breaks)
     return _Reading(
         sentence.written, attach.statements(sentence, denials), phrases.continues(sentence)
     )

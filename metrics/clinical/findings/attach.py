@@ -77,10 +77,9 @@ class _Owner:
 
 
 def statements(sentence: Sentence, denials: bool) -> list[Statement]:
-    """Without `denials`, an absent finding is left out unless it has changed."""
+    """Without `denials`, a sentence that only denies findings has none."""
     unwanted = (None,) if denials else (None, NEGATIVE)
-    is_dated = any(each.aspect in ("change", "compared") for each in sentence.descriptions)
-    if all(mention.value in unwanted for mention in sentence.mentions) and not is_dated:
+    if not sentence.is_dated and all(each.value in unwanted for each in sentence.mentions):
         return []
     parts, owners = _parts(sentence)
     unowned: list[Description] = []
@@ -100,13 +99,10 @@ def statements(sentence: Sentence, denials: bool) -> list[Statement]:
                 _lend(sentence, giver, taker)
     found: list[Statement] = []
     for owner in owners:
-        value = owner.mention.value
-        if value not in unwanted or (value is not None and is_dated):
+        if owner.mention.value is not None:
             found += _statements(sentence, owner)
-    if is_dated and (comparison := _comparison(sentence, unowned, found)):
+    if sentence.is_dated and (comparison := _comparison(sentence, unowned, found)):
         insort(found, comparison, key=itemgetter(0))
-    if is_dated and not denials:
-        return [each for each in found if each[2][1] != "absent" or each[2][6]]
     return found
 
 

@@ -19,6 +19,7 @@ _IT = Token(Kind.WORD, role=Role.IT)
 _REFERRING = {"this", "these", "it", "they", "finding", "appearance", "differential"}
 _GUESSES = {Kind.LINK, Kind.HINT, Kind.MAYBE}
 SIZES = {Kind.LARGE, Kind.NORMAL, Kind.GROWN, Kind.BORDERLINE}
+_ABNORMAL = SIZES - {Kind.NORMAL} | {Kind.NOT, Kind.FINDING}
 _NEAR = 9  # words between a head and the word that decides what it names
 _LENGTH = re.compile(
     r"(?<!\S)(?P<former>(?:from|previously|was|by|advanced|retracted|withdrawn|back|of another)"
@@ -70,6 +71,8 @@ class Sentence(NamedTuple):
     """The words of each token."""
     mentions: list[Mention]
     descriptions: list[Description]
+    is_dated: bool
+    """Whether it tells of a change or of a prior study."""
 
 
 @cache
@@ -125,8 +128,9 @@ def _matches(
     return matches
 
 
-def read(written: list[str], breaks: Sequence[int] = ()) -> Sentence:
-    """`breaks` are the words at which further sentences begin, if the words are of several."""
+def read(written: list[str], denials: bool, breaks: Sequence[int] = ()) -> Sentence:
+    """`breaks` are the words at which further sentences begin, if the words are of several.
+    Without `denials`, a sentence that can only call something normal is not read to the end."""
     words = [*chain.from_iterable(map(lexer.base_words, written))]
     if len(words) > len(written):  # two words had been fused
         written = [*chain.from_iterable(map(_unfused, written))]
@@ -143,13 +147,16 @@ def read(written: list[str], breaks: Sequence[int] = ()) -> Sentence:
         said = sorted([*said, *(Description(at, at + 1, "paired", "bilateral") for at in pairs)])
     if "#number" in words or "cm" in words:
         said = sorted([*said, *_lengths(written)])
-    if named:
+    # A heart that cannot be assessed is uncertain to the labeler, and is no finding.
+    has_size = not SIZES.isdisjoint(kinds)
+    is_dated = any(each.aspect in ("change", "compared") for each in said)
+    is_wanted = denials or is_dated or not _ABNORMAL.isdisjoint(kinds)
+    if named and is_wanted:
         values = _values(tuple(tokens))
         for mention in named:
-            # A heart that cannot be assessed is uncertain to the labeler, and is no finding.
-            if mention.kind is Kind.FINDING or not SIZES.isdisjoint(kinds):
+            if has_size or mention.kind is Kind.FINDING:
                 mention.value = values.get(tokens[mention.at])
-    return Sentence(written, words, tokens, kinds, spans, named, said)
+    return Sentence(written, words, tokens, kinds, spans, named, said, is_dated)
 
 
 def continues(sentence: Sentence) -> bool:

@@ -20,7 +20,9 @@ from metrics.clinical.labelers.meaning.tokens import (
     OTHER,
     PLAIN,
     REACH,
+    VERBS,
     Kind,
+    Role,
     Token,
 )
 from metrics.clinical.labels import LABELS, NEGATIVE, POSITIVE, UNCERTAIN, Labels
@@ -34,6 +36,11 @@ _COLUMN = {label: column for column, label in enumerate((*LABELS, OTHER, CONGEST
 _BIT = {NEGATIVE: 1, UNCERTAIN: 2, POSITIVE: 4}
 # The highest bit decides: a left effusion is an effusion, whatever is said of the right.
 _VERDICT = np.array([np.nan, NEGATIVE, *[UNCERTAIN] * 2, *[POSITIVE] * 4], np.float32)
+# A sentence of these alone states its findings, and needs no rule.
+_STATING = VERBS | {Kind.FINDING, Kind.THING, Kind.TIP, Kind.WORD, Kind.DETAIL, Kind.GRADE}
+_STATING |= {Kind.STILL, Kind.SEEN, Kind.LINK, Kind.THE, Kind.OF, Kind.AT, Kind.WITH, Kind.AND}
+_STATING |= {Kind.COMMA, Kind.BREAK, Kind.CHANGE, Kind.GROWN, Kind.LARGE}
+_TIMELESS = {Role.NONE, Role.THERE, Role.OLD, Role.LASTS, Role.AGAIN}
 
 
 class _Reading(NamedTuple):
@@ -99,6 +106,9 @@ def _read_tokens(tokens: tuple[Token, ...]) -> _Reading:
 
 def mentions(sentence: Sequence[Token]) -> Iterator[tuple[Token, float]]:
     """Each finding of which a sentence says whether it is in this image, and what it says."""
+    if all(token.kind in _STATING and token.role in _TIMELESS for token in sentence):
+        yield from ((token, POSITIVE) for token in sentence if token.labels)
+        return
     tokens, settled = fields.settle(joined(sentence))
     yield from settled
     kinds = [token.kind for token in tokens]
