@@ -170,7 +170,8 @@ def evaluate(
     runs: run folders, folders that hold them, or a run's `model` folder. A cross-validation
         can only be scored again, but each of its folds has a model.
     dataset, data: the dataset to test on, which may have a test split alone. A manifest with no
-        split is tested whole. By default each run's own data is used, to add or change scores.
+        split is tested whole, and may have labels in place of reports.
+        By default each run's own data is used, to add or change scores.
     split: train, val or test.
     method: the code of any plug-ins among the runs, as `FILE.py:CLASS` or as classes; or
         `external:COMMAND` for the runs of an outside program, and `chat:URL` for a served model's.
@@ -384,6 +385,7 @@ def leaderboard(
     by: str | Sequence[str] = (),
     data: str | Path | None = None,
     export: str | Path | None = None,
+    bundled: bool = False,
 ) -> Results:
     """Rebuild the tables, plots and HTML page from result records, and return the records.
 
@@ -394,10 +396,13 @@ def leaderboard(
     by: what to slice the scores by, in `slices.md` and `slices.json`.
     data: the dataset's folder, if `cases` or `by` need it and it has moved.
     export: a folder to copy the records to. They hold no report text.
+    bundled: add the package's own rows on IU-Xray, with those of their scores that are comparable.
     """
     paths = as_paths(folders)
     place = _path(out) or (paths[0] if paths[0].is_dir() else paths[0].parent)
-    records, tables = publish.rebuild(paths, place, rank_by, cases, by, _path(data), _path(export))
+    records, tables = publish.rebuild(
+        paths, place, rank_by, cases, by, _path(data), _path(export), bundled
+    )
     return Results(records, tables, place / "leaderboard.md")
 
 
@@ -542,7 +547,8 @@ def diagnose(
 def load_dataset(
     dataset: str | type[DatasetReader] | None = None, data: str | Path | None = None
 ) -> Dataset:
-    """Read a dataset's `splits`, each with its `ids`, `reports` and `attributes`.
+    """Read a dataset's `splits`, each with its `len`, `ids`, `reports` and `attributes`. Its
+    `torch_dataset` and `scorer` serve a training loop of your own.
 
     dataset: a name, `FILE.py:CLASS` or a class. The default is whatever is at `data`, or phantom.
     data: the dataset's folder, or a manifest. Without one, iu_xray is downloaded.
@@ -591,6 +597,8 @@ def method_settings(method: str | type[Method], dataset: str | None = None) -> l
 
 
 def _reports(given: str | Path | Iterable[str]) -> scoring.Reports:
+    if isinstance(given, Mapping):  # whose keys would be scored
+        raise InputError("give the reports as a list, in the references' order, and not as a dict")
     return Path(given).expanduser() if isinstance(given, str | Path) else list(given)
 
 

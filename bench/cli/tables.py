@@ -26,6 +26,9 @@ def leaderboard(
     export: Annotated[
         Path | None, option("Also copy the records, which hold no report text.", "DIR")
     ] = None,
+    bundled: Annotated[
+        bool, option("Add our rows on IU-Xray, where comparable.", None, "--bundled")
+    ] = False,
 ) -> None:
     """Rebuild tables, plots and the HTML page from result records."""
     results = bench.leaderboard(**options.given(context))
