@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from leaderboards.published import REXRANK, REXRANK_TITLES, SOURCES, published, rexrank_rows
 from leaderboards.rows import MARK, Board, Row, against, folds_notes
+from leaderboards.tables.findings import by_finding
 from leaderboards.tables.table import (
     MISSING,
     NO_INTERVAL,
@@ -125,7 +126,7 @@ def quoted_rexrank(board: Board) -> Table | None:
 
 
 def tables(board: Board) -> list[Table]:
-    makers = (ranking, further_scores, quoted, quoted_rexrank)
+    makers = (ranking, further_scores, by_finding, quoted, quoted_rexrank)
     return [table for make in makers if (table := make(board))]
 
 

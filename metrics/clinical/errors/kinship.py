@@ -8,7 +8,7 @@ VAGUE = frozenset(
     {
         *("opacity", "lucency", "calcification", "deformity", "postoperative change"),
         *("widened mediastinum", "hilar enlargement"),
-        *("device", "implant", "airway tube", "catheter", "central line"),
+        *("device", "airway tube", "catheter", "central line"),
     }
 )
 """Terms that cover different findings. Under any other, a term is just another wording."""
@@ -16,20 +16,14 @@ VAGUE = frozenset(
 _FORMS = frozenset(
     {
         *("mass", "tension pneumothorax", "hemothorax", "empyema", "tuberculosis"),
-        *("old fracture", "broken sternal wire"),
+        *("dilated aorta", "old fracture", "broken sternal wire"),
     }
 )
 _SAME = {
     **dict.fromkeys(("density", "airspace disease"), "opacity"),
     **dict.fromkeys(("airspace opacity", "ground-glass opacity"), "opacity"),
+    "obscured border": "opacity",
     "infiltrate": "consolidation",
-}
-# What a reader sees, where the vocabulary files the finding under something else.
-_SEEN_AS = {
-    "pneumothorax": "lucency",
-    "dilated aorta": "widened mediastinum",
-    "aortic dissection": "widened mediastinum",
-    "pericardial effusion": "",
 }
 
 
@@ -42,7 +36,7 @@ def kin(name: str) -> tuple[str, ...]:
     """
     if name in _SAME:
         return kin(_SAME[name])
-    parent = _SEEN_AS.get(name, vocabulary.TERMS[name].parent)
+    parent = vocabulary.TERMS[name].parent
     above = kin(parent) if parent else ()
     return above if above and above[0] not in VAGUE and name not in _FORMS else (name, *above)
 
