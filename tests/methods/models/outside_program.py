@@ -1,6 +1,6 @@
 """A program under ReXrank's protocol, which states its key image's brightness.
 
-If OUTSIDE names a folder, it leaves each input there, and misbehaves on the third one in the way
+If OUTSIDE names a folder, it leaves each input there, and misbehaves on the second one in the way
 that the file `fault` there says.
 """
 
@@ -23,7 +23,7 @@ if "OUTSIDE" in os.environ:
     folder = Path(os.environ["OUTSIDE"])
     earlier = len(list(folder.glob("*.json")))
     (folder / f"{earlier:02}.json").write_text(json.dumps(studies))
-    if earlier == 2 and (folder / "fault").exists():
+    if earlier == 1 and (folder / "fault").exists():
         fault = (folder / "fault").read_text()
 
 for study in studies.values():

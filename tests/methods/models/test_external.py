@@ -50,6 +50,7 @@ def test_answers_are_matched_by_id_and_stripped_of_markup(run, tmp_path):
     assert stored.predictions == REPORTS
     assert "**Findings:** Shade 60.0" in (folder / "raw-answers.jsonl").read_text()
     assert (stored.record.inputs, stored.record.pretrained_on) == (["originals"], ["mimic_cxr"])
+    assert stored.record.details["row_name"] == "outside_program.py"
     assert not list(tmp_path.glob("bench-*"))
 
 
@@ -72,7 +73,7 @@ def test_the_indication_and_an_earlier_report_are_given_on_request(run, outside)
             assert f"marker{name}" not in json.dumps(chunk)
             if "prior" in study:
                 priors[name] = study["prior"]["report"][-3:-1]
-    assert priors == {"x3": "x2", "c2": "c1", "c3": "c2", "x4": "x2"}
+    assert priors == {"c2": "c1", "c3": "c2", "x4": "x2"}
 
 
 @pytest.mark.parametrize(
@@ -92,9 +93,9 @@ def test_a_failure_is_named_and_keeps_the_finished_chunks(run, outside, fault, m
     with pytest.raises(api.RunsFailed, match=message) as raised:
         run(chunk=4, timeout=4 if fault == "hang" else 0)
     kept = Path(str(raised.value).rpartition(" are in ")[2].rstrip(")"))
-    assert json.loads((kept / "input.json").read_text()) == inputs(outside)[2]
+    assert json.loads((kept / "input.json").read_text()) == inputs(outside)[1]
     assert api.load_run(run(chunk=4, timeout=60)).predictions == REPORTS
-    assert list(map(len, inputs(outside))) == [2, 4, 4, 4]
+    assert list(map(len, inputs(outside))) == [4, 4, 4]
 
 
 @pytest.mark.slow
