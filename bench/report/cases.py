@@ -3,14 +3,19 @@
 import csv
 import io
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from metrics.clinical.errors import find_errors
+from metrics.clinical.findings import extract_findings
 from PIL import Image
 
+from bench.datasets.dataset import Split
+from bench.datasets.image_cache import files_of, originals
+from bench.datasets.images import read_grey
 from bench.runs.folder import RunFolder
 from bench.runs.reopen import built_in_labeler, reopen
 from bench.runs.results import check_predictions
@@ -19,79 +24,109 @@ from leaderboards.render.page.data import Case, Cases, Reading, Report
 from leaderboards.rows import MARK, Board, Row
 from leaderboards.tables.table import chart_name
 from methods.interface import Runtime
-from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError
 from metrics.base.files import read_text
-from metrics.base.progress import Progress
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, present
 from metrics.core.signature import parts
 from metrics.scorer import Scorer
 
+_SIDE = 256
 _QUICK = ("bleu", "rouge", "cider")
 """Computed again, as they need no program, model or user's file."""
 _FROM_LABELS = ("ce", "labels")
 """One study's F1 says less than its missed and invented findings, which the cases show."""
 
 
+@dataclass(frozen=True)
+class Written:
+    """A row's first seed: its reports, and each study's scores, in the split's order."""
+
+    row: Row
+    folder: RunFolder
+    reports: list[str]
+    scores: dict[str, list[float | None]]
+
+
+def read_board(
+    board: Board, records: Mapping[Path, Record], data: Path | None, metrics: Sequence[str]
+) -> tuple[Split, Scorer, list[Written]]:
+    """The studies, and the rows whose predictions are at hand, with those of `metrics` that can be
+    had for each study. Nothing is downloaded."""
+    folders, name = _folders(board, records), board.dataset.split
+    if not folders or not name:
+        raise InputError(
+            f"to show studies takes a dataset's images and predictions, and {board.title} has none "
+            "here; score files with --data PATH --name NAME"
+        )
+    dataset = reopen([row.first for row in board.rows], list(folders.values()), data)
+    if dataset.truth:
+        raise InputError(f"{board.title} has labels and no reports, so no reference can be shown")
+    split = dataset.split(name)
+    scorer = dataset.scorer(name, protocol=parts(board.signature)["protocol"], metrics=_QUICK)
+    written = []
+    for row in (row for row in board.rows if row.label in folders):
+        folder = folders[row.label]
+        reports = check_predictions(folder, split.ids)
+        scores = _study_scores(board, row, folder, scorer, reports, metrics)
+        written.append(Written(row, folder, reports, scores))
+    return split, scorer, written
+
+
+def pictures(split: Split, places: Sequence[int], side: int) -> list[list[bytes]]:
+    """These studies' views as JPEG, in their own shape, and at most `side` pixels either way."""
+    if files := files_of(split.images):  # only those that are shown are read
+        return [
+            [_jpeg(read_grey(file, side), side) for file in dict.fromkeys(files[place])]
+            for place in places
+        ]
+    drawn = originals(split.images, Runtime())
+    return [[_jpeg(view.open(), side) for view in drawn[place]] for place in places]
+
+
 def make_cases(
     board: Board, records: Mapping[Path, Record], data: Path | None, count: int
 ) -> Cases:
     """`count` evenly spaced studies: no one picks the flattering ones."""
-    folders, split_name = _folders(board, records), board.dataset.split
-    if not folders or not split_name:
-        raise InputError(f"--cases needs a dataset's predictions, and {board.title} has none here")
-    dataset = reopen([row.first for row in board.rows], list(folders.values()), data)
-    split, signed = dataset.split(split_name), parts(board.signature)
-    scorer = dataset.scorer(split_name, protocol=signed["protocol"], metrics=_QUICK)
-    places = np.linspace(0, len(split.ids) - 1, min(count, len(split.ids))).round().astype(int)
+    ranked = [
+        name
+        for name in board.ranked_metrics
+        if name in board.columns and board.columns[name].metric not in _FROM_LABELS
+    ]
+    split, _, written = read_board(board, records, data, ranked)
+    spaced = np.linspace(0, len(split.ids) - 1, min(count, len(split.ids)))
+    places = spaced.round().astype(int).tolist()
     labeler = built_in_labeler(board.signature) or load_labeler()
-    read = reader(labeler, int(signed["uncertain"]))
-    texts, scores = [], []
-    for row in (row for row in board.rows if row.label in folders):
-        folder = folders[row.label]
-        check_predictions(folder, split.ids)
-        texts.append(folder.read_predictions(split.ids))
-        scores.append(_study_scores(board, row, folder, scorer, texts[-1]))
-    metrics = [name for name in board.ranked_metrics if any(name in own for own in scores)]
+    read = reader(labeler, int(parts(board.signature)["uncertain"]))
+    metrics = [name for name in ranked if any(name in each.scores for each in written)]
 
-    def readings(place: int) -> list[Reading]:
-        return [
-            Reading(read(reports[place]), [own[m][place] if m in own else None for m in metrics])
-            for reports, own in zip(texts, scores, strict=True)
-        ]
+    def reading(each: Written, place: int) -> Reading:
+        scores = [each.scores[name][place] if name in each.scores else None for name in metrics]
+        report = each.reports[place]
+        return Reading(read(report), scores, find_errors(report, split.reports[place]))
 
-    images = split.images(Runtime(cache=cache_folder(), progress=Progress()))
     studies = [
         Case(
             split.ids[place],
-            list(dict.fromkeys(map(_jpeg, images.images([place])[0]))),  # a lone view is repeated
+            views,
             read(split.reports[place]),
-            readings(place),
+            [reading(each, place) for each in written],
         )
-        for place in places
+        for place, views in zip(places, pictures(split, places, _SIDE), strict=True)
     ]
-    notes = _notes(board, list(folders), len(studies), labeler)
-    names = [chart_name(row) for row in board.rows if row.label in folders]
-    return Cases(names, metrics, studies, notes)
+    notes = _notes(board, [each.row.label for each in written], len(studies), labeler)
+    return Cases([chart_name(each.row) for each in written], metrics, studies, notes)
 
 
 def reader(labeler: Labeler, uncertain: int) -> Callable[[str], Report]:
-    """A function that finds what a report and each of its sentences state."""
-
-    @cache
-    def findings(text: str) -> tuple[str, ...]:
-        found = present(labeler.label([text]), uncertain)[0]
-        return tuple(label for label, there in zip(LABELS[1:], found[1:], strict=True) if there)
+    """A function that finds what a report states, and where."""
 
     @cache
     def read(report: str) -> Report:
-        said = findings(report)
-        sentences = [
-            (sentence, tuple(label for label in said if label in findings(sentence)))
-            for sentence in filter(None, re.split(r"(?<=\.)\s+", report.strip()))
-        ]
-        return Report(said, tuple(sentences))
+        found = present(labeler.label([report]), uncertain)[0]
+        labels = (label for label, there in zip(LABELS[1:], found[1:], strict=True) if there)
+        stated = (each for each in extract_findings(report) if each.presence != "absent")
+        return Report(report, tuple(labels), tuple((each.start, each.end) for each in stated))
 
     return read
 
@@ -112,7 +147,8 @@ def _notes(board: Board, shown: Sequence[str], count: int, labeler: Labeler) -> 
     notes = [
         f"{count:,} of the {board.rows[0].first.samples:,} studies, evenly spaced, with each row's "
         "first seed. With any method, a study is ordered by the mean over rows.",
-        f"Findings are read by the labeler {labeler.name}.",
+        "A text's marks are the errors that finding_errors counts, and in blue, other findings.",
+        f"The tags under a report are from the labeler {labeler.name}.",
     ]
     if labeler.name != signed["labeler"]:
         notes.append(f"The tables were scored with {signed['labeler']}, whose labels may differ.")
@@ -124,16 +160,23 @@ def _notes(board: Board, shown: Sequence[str], count: int, labeler: Labeler) -> 
     return notes
 
 
-def _jpeg(pixels: np.ndarray) -> bytes:
+def _jpeg(picture: Image.Image, side: int) -> bytes:
     file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=85)
+    picture.thumbnail((side, side))
+    picture.info.clear()  # a file's comment may name the patient
+    picture.save(file, "JPEG", quality=85)
     return file.getvalue()
 
 
 def _study_scores(
-    board: Board, row: Row, folder: RunFolder, scorer: Scorer, reports: Sequence[str]
+    board: Board,
+    row: Row,
+    folder: RunFolder,
+    scorer: Scorer,
+    reports: Sequence[str],
+    metrics: Sequence[str],
 ) -> dict[str, list[float | None]]:
-    """Those of the ranking's scores that can be had for each study of a row's first seed.
+    """Those of `metrics` that can be had for each study of a row's first seed.
     `scorer` has the board's protocol and the `_QUICK` metrics."""
     # From the whole split's statistics, since CIDEr weighs words by all of the references.
     quick = {
@@ -142,11 +185,8 @@ def _study_scores(
         for name, values in statistic.finish(statistic.rows).items()
     }
     found = {}
-    for name in board.ranked_metrics:
-        column = board.columns.get(name)
-        if column is None or column.metric in _FROM_LABELS:
-            continue
-        if name in quick and column.signature == scorer.outputs[name].signature:
+    for name in metrics:
+        if name in quick and board.columns[name].signature == scorer.outputs[name].signature:
             values = quick[name]
         elif name in row.first.metrics:
             values = _stored(folder, name.partition(MARK)[0], scorer.ids)

@@ -6,6 +6,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from metrics.clinical.errors import find_errors
 from PIL import Image
 
 from bench.datasets import download
@@ -29,9 +30,13 @@ MARKUP = "</script><img src=x onerror=window.ran=1> A nodule."
 ODD_ID = "p 1/s#2&case=<b>%"
 
 
-def picture(shade):
+def reading(text, true, scores=(1, 2)):
+    return Reading(read(text), list(scores), find_errors(text, true))
+
+
+def picture(shade, size=(256, 256)):
     file = io.BytesIO()
-    Image.new("L", (256, 256), shade).save(file, "JPEG")
+    Image.new("L", size, shade).save(file, "JPEG")
     return file.getvalue()
 
 
@@ -51,7 +56,7 @@ def path(tmp_path_factory):
         "three": ("There is edema.", "There is edema.", ""),
     }
     studies = [
-        Case(name, [picture(80 * n)], read(true), [Reading(read(t), [n, n]) for t in reports])
+        Case(name, [picture(80 * n)], read(true), [reading(t, true, [n, n]) for t in reports])
         for n, (name, (true, *reports)) in enumerate(texts.items())
     ]
     return saved(tmp_path_factory.mktemp("cases"), board, studies)
@@ -73,11 +78,36 @@ def shown(opened):
 
 @pytest.mark.slow
 def test_findings_are_judged_against_the_reference(visit, path):
-    reading = visit(path).locator(".readings .reading").first
-    verdicts = reading.locator("p span").evaluate_all("all => all.map(each => each.className)")
-    assert verdicts == ["right", "", "invented"]
+    card = visit(path).locator(".readings .reading").first
     tags = ["right: Lung Lesion", "invented: Pleural Effusion", "missed: Edema"]
-    assert reading.locator(".tag").all_inner_texts() == tags
+    assert card.locator(".tag").all_inner_texts() == tags
+
+
+@pytest.mark.slow
+def test_errors_are_marked_at_their_phrases_in_both_texts(visit, tmp_path):
+    true = (
+        "🫁 Small left pleural effusion.\nThe heart is normal, but there is a nodule. A granuloma."
+    )
+    said = "🫁🫁 Large right pleural effusion.\n\nNo nodule, but a pneumothorax. A granuloma."
+    studies = [Case("one", [picture(9, (256, 128))], read(true), [reading(said, true)])]
+    opened = visit(saved(tmp_path, make_boards([record("good", 40)])[0], studies))
+    texts = opened.locator(".readings p")
+    assert texts.all_inner_texts() == [said, true]
+    ours, theirs = (
+        dict(
+            text.locator("mark").evaluate_all("all => all.map(m => [m.dataset.kinds, m.innerText])")
+        )
+        for text in texts.all()
+    )
+    both = "Wrong place, Wrong severity"
+    assert (ours[both], theirs[both]) == (
+        "Large right pleural effusion",
+        "Small left pleural effusion",
+    )
+    assert (ours["False finding"], theirs["Omitted finding"]) == ("pneumothorax", "nodule")
+    assert texts.first.locator(".stated").all_inner_texts() == ["granuloma"]
+    box = opened.locator(".study img").bounding_box()
+    assert box["width"] == 2 * box["height"]
 
 
 @pytest.mark.slow
@@ -87,6 +117,10 @@ def test_cases_are_filtered_searched_and_sorted(visit, path):
     for label, choice, expected in [
         ("Order", "CIDEr, best first", ["three", ODD_ID, "one"]),
         ("Order", "Length error ↓, best first", ["one", ODD_ID, "three"]),
+        ("Error", "False finding", ["one", ODD_ID]),
+        ("Error", "Omitted finding", ["one", "three"]),
+        ("Error", "Wrong place", []),
+        ("Error", "Any", ["one", ODD_ID, "three"]),
         ("Verdict", "invented", ["one", ODD_ID]),
         ("Verdict", "missed", ["one", "three"]),
         ("Method", "good", ["one"]),
@@ -137,8 +171,8 @@ def test_next_stays_under_the_pointer(visit, path, width):
 @pytest.mark.slow
 def test_a_large_page_draws_one_case_at_a_time(visit, tmp_path):
     rows = [replace(record("good", 40), method=f"m{n}", experiment=str(n)) for n in range(50)]
-    reports = [Reading(read(text), [1, 2]) for text in DATASET.splits["test"].reports[:50]]
-    studies = [Case(f"s{n}", [picture(9)], read("Edema."), reports) for n in range(500)]
+    reports = [reading(text, "No finding.") for text in DATASET.splits["test"].reports[:50]]
+    studies = [Case(f"s{n}", [picture(9)], read("No finding."), reports) for n in range(500)]
     opened = visit(saved(tmp_path, make_boards(rows)[0], studies), "#board=key&case=s499")
     assert shown(opened)[0] == "s499"
     assert (opened.locator("img").count(), opened.locator(".reading").count()) == (1, 51)
@@ -163,7 +197,9 @@ def test_cases_follow_the_boards_protocol_and_labeler(bench, tmp_path, labeler, 
         total = sum(case.readings[0].scores[place] for case in cases.studies)
         assert total / len(split.ids) == pytest.approx(board.rows[0].mean(metric))
     assert cases.studies[0].readings[0].report.findings == ("Pneumonia",) * uncertain
-    assert f"Findings are read by the labeler {load_labeler(labeler).name}." in cases.notes
+    assert (
+        f"The tags under a report are from the labeler {load_labeler(labeler).name}." in cases.notes
+    )
 
     (file,) = tmp_path.glob("runs/*/per-study.csv")
     file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))

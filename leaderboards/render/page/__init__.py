@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from leaderboards.render.page import scores
 from leaderboards.render.page.data import Cases, board_data
@@ -28,26 +28,32 @@ class Section:
 
 def page(sections: Sequence[Section], descriptions: Mapping[str, str]) -> str:
     """The HTML. `descriptions` has a line on each method that is known by name."""
+    return render(
+        "page/templates/page.html",
+        sections=sections,
+        descriptions=descriptions,
+        data=[board_data(section.board, section.key, section.cases) for section in sections],
+        scores=scores,
+        quoted=(ranking.quoted, ranking.quoted_rexrank),
+        styles="\n".join(asset(f"page/styles/{name}.css") for name in _STYLES),
+        scripts="\n".join(asset(f"page/scripts/{name}.js") for name in _SCRIPTS),
+        library=asset("page/vendor/chart.umd.min.js"),
+        licence=asset("page/vendor/LICENSE.txt"),
+    )
+
+
+def render(template: str, **values: object) -> str:
+    """Templates and assets are named by their paths in `leaderboards/render`."""
     environment = Environment(
-        loader=PackageLoader("leaderboards.render.page"),
+        loader=FunctionLoader(asset),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.get_template("page.html").render(
-        sections=sections,
-        descriptions=descriptions,
-        data=[board_data(section.board, section.key, section.cases) for section in sections],
-        scores=scores,
-        quoted=(ranking.quoted, ranking.quoted_rexrank),
-        styles="\n".join(_text(f"styles/{name}.css") for name in _STYLES),
-        scripts="\n".join(_text(f"scripts/{name}.js") for name in _SCRIPTS),
-        library=_text("vendor/chart.umd.min.js"),
-        licence=_text("vendor/LICENSE.txt"),
-    )
+    return environment.get_template(template).render(values)
 
 
-def _text(name: str) -> str:
-    return files("leaderboards.render.page").joinpath(name).read_text(encoding="utf-8")
+def asset(name: str) -> str:
+    return files("leaderboards.render").joinpath(name).read_text(encoding="utf-8")

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from metrics.clinical.errors import KINDS, FindingError
+
 from leaderboards.render.page import scores
 from leaderboards.render.plots import TRAINING_CURVES, finding
 from leaderboards.rows import Board, Row, against
@@ -21,10 +23,11 @@ _CHOSEN = 4
 
 @dataclass(frozen=True)
 class Report:
-    """A text, with the findings that the labeler reads in it and in each of its sentences."""
-
+    text: str
     findings: tuple[str, ...]
-    sentences: tuple[tuple[str, tuple[str, ...]], ...]
+    """The labeler's."""
+    phrases: tuple[tuple[int, int], ...]
+    """Where it states a finding."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Reading:
     report: Report
     scores: list[float | None]
     """In the order of `Cases.metrics`."""
+    errors: list[FindingError]
 
 
 @dataclass(frozen=True)
@@ -58,15 +62,19 @@ class Cases:
 
 
 def packed(cases: Cases) -> dict[str, Any]:
-    """For the page's script. Reports and sentences repeat a lot, so each is stored once."""
+    """For the page's script. Reports and errors repeat a lot, so each is stored once."""
     reports: dict[Report, int] = {}
-    sentences: dict[tuple[str, tuple[str, ...]], int] = {}
+    errors: dict[FindingError, int] = {}
     studies = [
         {
             "id": case.id,
             "pictures": [base64.b64encode(picture).decode() for picture in case.pictures],
             "reference": reports.setdefault(case.reference, len(reports)),
             "reports": [reports.setdefault(each.report, len(reports)) for each in case.readings],
+            "errors": [
+                [errors.setdefault(error, len(errors)) for error in each.errors]
+                for each in case.readings
+            ],
             "scores": [
                 [None if score is None else round(score, 4) for score in each.scores]
                 for each in case.readings
@@ -74,11 +82,13 @@ def packed(cases: Cases) -> dict[str, Any]:
         }
         for case in cases.studies
     ]
-    texts = [
-        [report.findings, [sentences.setdefault(s, len(sentences)) for s in report.sentences]]
-        for report in reports
-    ]
-    return {"rows": cases.rows, "studies": studies, "reports": texts, "sentences": list(sentences)}
+    return {
+        "rows": cases.rows,
+        "kinds": KINDS,
+        "studies": studies,
+        "reports": list(map(asdict, reports)),
+        "errors": list(map(asdict, errors)),
+    }
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,11 @@ _METRICS = {
     "rouge_l": "The longest sequence of words that a report and its reference share, in order.",
     "cider": "Shared runs of words, with more weight on those that are rare among the references. "
     "It runs from 0 to 10.",
+    "finding_score": "The weight of the findings that are right, over that plus the weight of the "
+    "errors. Urgent findings weigh most, and calling every study normal scores 0.",
+    "finding_score_abnormal": "The finding score on the studies whose reference has a finding.",
+    "finding_errors": "False and omitted findings, wrong places and severities, and invented and "
+    "omitted comparisons, for each report.",
     "ce_precision_macro": "The share of stated labels that are right, averaged over the labels.",
     "ce_recall_macro": "The share of true labels that are stated, averaged over the labels.",
     "ce_f1_macro": "Each CheXpert label's F1, averaged, so that a rare one counts in full.",

@@ -14,18 +14,20 @@ function caseOrders(cases) {
         { title: `${title}, best first`, value, sign: -direction },
       ];
     }),
+    { title: "Most errors first", value: (study, row) => study.errors[row].length, sign: -1 },
     { title: "Most missed first", value: count("missed"), sign: -1 },
     { title: "Most invented first", value: count("invented"), sign: -1 },
   ];
 }
 
 /** The studies that pass, each with the rows that make it pass and their mean for the order. */
-function findCases(cases, texts, { rows, finding, verdict, words, order }) {
+function findCases(cases, texts, { rows, kind, finding, verdict, words, order }) {
   const isWanted = (each) => (!finding || each.name === finding) && (!verdict || each.verdict === verdict);
   const found = cases.studies.map((study) => {
     const shared = `${study.id.toLowerCase()}\n${texts[study.reference]}`;
     const matching = rows.filter(
       (row) =>
+        (!kind || errorsOf(cases, study, row).some((error) => error.kind === kind)) &&
         (!(finding || verdict) || judged(cases, study, row).some(isWanted)) &&
         (shared.includes(words) || texts[study.reports[row]].includes(words)),
     );
@@ -38,11 +40,12 @@ function findCases(cases, texts, { rows, finding, verdict, words, order }) {
 function showCases(board, part) {
   const { cases } = board;
   const plain = (text) => text.toLowerCase().replace(/\s+/g, " ").trim();
-  const texts = cases.reports.map(([, sentences]) => plain(sentences.map((place) => cases.sentences[place][0]).join(" ")));
-  const findings = [...new Set(cases.reports.flatMap(([names]) => names))].sort();
+  const texts = cases.reports.map(({ text }) => plain(text));
+  const findings = [...new Set(cases.reports.flatMap((report) => report.findings))].sort();
   const orders = caseOrders(cases);
   const filters = {
     Method: menu(["Any", ...cases.rows], 0, refilter),
+    Error: menu(["Any", ...Object.values(cases.kinds)], 0, refilter),
     Finding: menu(["Any", ...findings], 0, refilter),
     Verdict: menu(["Any", ...CASE_VERDICTS], 0, refilter),
   };
@@ -57,10 +60,11 @@ function showCases(board, part) {
   let found = [];
 
   function filter() {
-    const [method, finding, verdict] = Object.values(filters).map((each) => each.selectedIndex - 1);
+    const [method, kind, finding, verdict] = Object.values(filters).map((each) => each.selectedIndex - 1);
     const order = orders[sorting.selectedIndex];
     found = findCases(cases, texts, {
       rows: method < 0 ? places(cases.rows) : [method],
+      kind: Object.keys(cases.kinds)[kind],
       finding: findings[finding],
       verdict: CASE_VERDICTS[verdict],
       words: plain(search.value),
