@@ -16,6 +16,7 @@ from bench.launch.setup import last_split, none_trains, plan_run, refuse_folds, 
 from bench.report import exports, publish
 from bench.report.results import Paths, Results, as_paths, ranked
 from bench.report.results import RunsFailed as RunsFailed
+from bench.review import analysis, draw
 from bench.runs.experiment import (
     PRESET_SUMMARIES,
     assign_settings,
@@ -444,6 +445,34 @@ def table(
         digits=digits,
         wide=wide,
     )
+
+
+def draw_review(
+    folders: Paths = "runs",
+    *,
+    out: str | Path = "review.html",
+    studies: int = 50,
+    seed: int = 0,
+    data: str | Path | None = None,
+) -> draw.Drawn:
+    """The command `review draw`: write a blind reader study's `page`, and beside it its `key`.
+
+    folders: run folders, saved rows, or folders of them. Each method shows its first seed.
+    out: the page, a new `.html` file.
+    studies, seed: the size of the random sample, and its seed.
+    data: the dataset's folder, if it has moved or the rows are saved ones. Nothing is downloaded.
+    """
+    return draw.draw(as_paths(folders), Path(out).expanduser(), studies, seed, _path(data))
+
+
+def read_review(key: str | Path, ratings: Paths) -> analysis.Review:
+    """The command `review read`. The result prints as tables, and has the errors of the `methods`,
+    their `differences`, the readers' `agreement`, the `metric_taus`, and the unblinded `ratings`.
+
+    key: the file that `draw_review` wrote.
+    ratings: the files that the readers saved, or folders of them.
+    """
+    return analysis.read(Path(key).expanduser(), as_paths(ratings))
 
 
 def export(run: str | Path, file: str | Path, *, studies: str | Path | None = None) -> int:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bench.cli import machine, models, running, scoring, tables
+from bench.cli import machine, models, review, running, scoring, tables
 from metrics.base import console
 from metrics.base.errors import InputError
 
@@ -33,6 +33,7 @@ for command in (
 ):
     app.command()(command)
 app.command("list")(machine.listing)
+app.add_typer(review.app, name="review")
 app.add_typer(machine.data, name="data")
 
 
