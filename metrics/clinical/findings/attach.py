@@ -5,6 +5,7 @@ part, or failing that to a neighbouring part's. Findings that are listed togethe
 only one of them was given, as in "atelectasis or scarring at the left base".
 """
 
+import re
 from bisect import bisect_right, insort
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,7 +42,7 @@ _CUES |= SIZES | {Kind.EXCLUDED, Kind.EXCLUDE, Kind.SEEN}
 _DENYING = {"no", "not", "without", "nor", "neither", "little"}
 # Of several changes, the first of these counts.
 _CHANGES = ("resolved", "better", "worse", "new", "moved", "stable")
-_OTHER_THAN = {"than", "compared", "relative"}
+_OTHER_THAN = re.compile(r"(?:than|(?:compared|relative) (?:to|with))(?: on)?(?: the)?$")
 _FROM_LANDMARK = {"above", "from", "below", "proximal", "superior", "cranial", "cephalad", "short"}
 _ALSO_OF_NORMAL = {"increased", "decreased", "diminished", "reduced"}
 _SIDES = ("left", "right")
@@ -192,7 +193,7 @@ def _has_subject(sentence: Sentence, part: _Part) -> bool:
     if any(each.aspect == "tip" for each in part.said):
         return False
     if Kind.FINE in part.kinds or Kind.NORMAL in part.kinds:
-        return Kind.THING in part.kinds or Kind.STRUCTURE in part.kinds
+        return part.kinds[0] is Kind.THE or not {Kind.THING, Kind.STRUCTURE}.isdisjoint(part.kinds)
     for at, kind in enumerate(part.kinds):
         if kind is Kind.AT or sentence.tokens[part.start + at].role is Role.IT:
             break
@@ -224,14 +225,16 @@ def _lend(sentence: Sentence, giver: _Owner, taker: _Owner) -> None:
                 is_pair and Kind.IS not in giver.part.kinds
             )
         taker.said += [each for each in outer if each.aspect in _TIMES and is_shared]
+    are_alternatives = Kind.OR in joints and joints <= _LISTING
+    if are_alternatives and is_forward and "severity" not in own and other.value != NEGATIVE:
+        taker.said += [each for each in outer if each.aspect == "severity"]
     if "side" in own or "paired" in own or not _are_alike(one.name, other.name):
         return
     places = giver.has(*_PLACES)
     if (is_forward or "zone" not in own) and _explains(sentence, first, second, between):
         lent = places
-    elif Kind.OR in joints and joints <= _LISTING:
-        lent = [each for each in outer if each.aspect == "severity"]
-        lent += [each for each in places if is_forward or each in outer]
+    elif are_alternatives:
+        lent = [each for each in places if is_forward or each in outer]
     elif joints <= {Kind.AND, Kind.WITH} and not TERMS[other.name].diffuse and "zone" not in own:
         lent = [each for each in places if each in outer or Kind.WITH in joints]
         lent = lent if _is_bare(second) else []
@@ -344,6 +347,8 @@ def _fields(sentence: Sentence, mention: Mention, said: Sequence[Description]) -
     severity = values["severity"][0] if "severity" in values and not device else None
     size = values["size"][0] if "size" in values else None
     changes = values.get("change") or values.get("implied")
+    if changes and mention.value != NEGATIVE:  # it had cleared, and is back
+        changes = [each for each in changes if each.value != "resolved"] or changes
     change = _change(sentence, changes) if changes else None
     if mention.value == NEGATIVE:
         gone = change == "resolved" or (change == "better" and not device)
@@ -362,7 +367,7 @@ def _holds(sentence: Sentence, mention: Mention, each: Description) -> bool:
     if each.aspect == "change":
         return _is_change(sentence, mention, each)
     if each.aspect == "side":  # higher than the left
-        return _OTHER_THAN.isdisjoint(words[max(each.start - 3, 0) : each.start])
+        return not _OTHER_THAN.search(" ".join(words[max(each.start - 3, 0) : each.start]))
     if each.aspect == "paired":  # the lungs show a nodule
         is_subject = words[each.start] == "lung" and each.start < mention.start
         return not is_subject or TERMS[mention.name].diffuse

@@ -166,7 +166,9 @@ def continues(sentence: Sentence) -> bool:
     is_referring = not _REFERRING.isdisjoint(sentence.words[:2])
     aspects = {each.aspect for each in sentence.descriptions}
     if Kind.FINDING in kinds:
-        is_guess = is_referring and not _GUESSES.isdisjoint(kinds[: kinds.index(Kind.FINDING)])
+        is_guess = is_referring and (
+            "xxxx" in sentence.words or not _GUESSES.isdisjoint(kinds[: kinds.index(Kind.FINDING)])
+        )
         if _is_known_device(sentence.tokens, sentence.mentions[0]):
             return True
         return (is_guess or "adjacent" in aspects) and "side" not in aspects

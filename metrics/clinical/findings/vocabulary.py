@@ -108,3 +108,9 @@ def urgency(name: str, severity: str | None = None, misplaced: bool = False) -> 
     term, grade = TERMS[name], GRADES[severity or "moderate"]
     graded = term.if_mild if grade <= 1 else term.if_severe if grade > 2 else None
     return term.urgency if graded is None else graded
+
+
+def mesh_headings(name: str, zones: Collection[str] = ()) -> tuple[str, ...]:
+    """The headings under which IU-Xray's coders would file a finding."""
+    term = TERMS[name]
+    return tuple(heading for zone in zones for heading in term.mesh_in.get(zone, ())) or term.mesh
