@@ -15,7 +15,7 @@ from bench.runs.job import make_job
 from leaderboards.record import Record
 from leaderboards.rows import Row
 from leaderboards.tables.ablation import Ablation, Variant, make_plan
-from methods.interface import PIXELS
+from methods.interface import PIXELS, Method
 from methods.registry import Entry, find
 from metrics.base import plugins
 from metrics.base.errors import InputError, first_few, repeated, unknown
@@ -24,6 +24,8 @@ from metrics.base.storage import convert, digest
 from metrics.registry import default_columns
 
 _FOLDER = Path(__file__).parent / "studies"
+_FULL = {"dcl_base": "dcl", "kb_base": "kb_align"}
+"""The methods that are only other settings of a full one."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,32 @@ def _refuse_other_keys(table: Mapping[str, Any], known: Sequence[str]) -> None:
             raise unknown("key", key, known)
 
 
+def for_subclass(
+    ablation: Ablation, own: Entry, preset: str, dataset: str
+) -> tuple[Ablation, list[Entry]]:
+    """The ablation with `own` in each row whose method it derives from, and each row's method."""
+    rows, entries = [], []
+    for row in ablation.rows:
+        entry, full = find(row.method), find(_FULL.get(row.method, row.method))
+        if issubclass(own.cls, full.cls):
+            usual, wanted = (each.cls.preset(preset, dataset) for each in (full, entry))
+            changed = {key: value for key, value in wanted.items() if usual.get(key) != value}
+            # The paper's figures are not this method's.
+            row, entry = replace(row, method=own.name, set=changed | row.set, published=""), own
+        rows.append(row)
+        entries.append(entry)
+    if own not in entries:
+        names = " or ".join(dict.fromkeys(entry.name for entry in entries))
+        raise InputError(f"{ablation.name} needs a subclass of {names}, and {own.name} is not one")
+    for base, name in _FULL.items():
+        if issubclass(own.cls, find(base).cls):
+            raise InputError(
+                f"{own.name} has no parts to remove; derive it from {name}, not {base}"
+            )
+    name, title = f"{ablation.name}-{own.name}", f"{ablation.title}, in {own.name}"
+    return replace(ablation, name=name, title=title, rows=rows), entries
+
+
 def plan_ablation(
     ablation: Ablation,
     entries: Sequence[Entry],
@@ -101,10 +129,19 @@ def plan_ablation(
 
 
 def run_ablation(
-    ablation: Ablation, setup: Setup, seeds: Sequence[int], settings: Mapping[str, Any]
+    ablation: Ablation,
+    setup: Setup,
+    seeds: Sequence[int],
+    settings: Mapping[str, Any],
+    method: str | type[Method] | None = None,
 ) -> Results:
-    """Run the rows that have no result yet, and write the table."""
+    """Run the rows that have no result yet, and write the table. `method` takes the place of
+    the one that it derives from."""
     workspace, entries = setup.workspace, [find(variant.method) for variant in ablation.rows]
+    if method is not None:
+        ablation, entries = for_subclass(
+            ablation, find(method), setup.preset, workspace.dataset.name
+        )
     changes, usual, outputs = (
         assign_settings(entries, settings),
         default_columns(),

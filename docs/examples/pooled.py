@@ -24,7 +24,7 @@ class PooledConfig(NeuralConfig):
 
 
 class PooledNetwork(Network):
-    """The default loss is the generation loss; override `forward` to add others."""
+    """The default loss is the generation loss; override `extra_losses` to add others."""
 
     def __init__(self, config: PooledConfig, encoder: Encoder, words: int) -> None:
         super().__init__(config, encoder)

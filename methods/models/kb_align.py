@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from methods.neural.config import NeuralConfig, neural_preset
+from methods.neural.config import NeuralConfig
 from methods.neural.decoder import transformer_decoder, transformer_encoder
 from methods.neural.layers import Attention, Dropout, SinusoidEmbedding
 from methods.neural.method import NeuralMethod
@@ -24,7 +24,7 @@ _SHARPNESS = 6.0
 
 @dataclass(frozen=True)
 class KBAlignConfig(NeuralConfig):
-    """The defaults are the paper's on IU-Xray."""
+    """The settings of `KBAlign`. The defaults are the paper's on IU-Xray."""
 
     encoder_layers: int = setting(3, "depth of the generator's encoder", 1)
     report_layers: int = setting(3, "depth of the report encoder", 1)
@@ -45,19 +45,6 @@ class KBAlignConfig(NeuralConfig):
         "persistent memory: distinct starts each slot on words of its own; competing is ours",
         added=True,
     )
-
-
-def kb_align_preset(preset: str, dataset: str) -> dict[str, Any]:
-    values = neural_preset(preset, dataset)
-    if dataset == "mimic_cxr":
-        values["kb_size"] = 60
-        if preset == "paper":
-            values |= {"epochs": 30, "decay": 0.8, "max_length": 80}
-    if preset in ("compact", "paper"):
-        values |= {"projections": 1, "kb_slots": "distinct"}
-    if preset != "paper":
-        values |= {"encoder_layers": 1, "report_layers": 1}
-    return values
 
 
 def mean_cosine(rows: Tensor) -> Tensor:
@@ -188,7 +175,8 @@ def _kaiming(inputs: int, outputs: int) -> nn.Linear:
 
 
 class KBAlignNetwork(Network):
-    """A part that no loss or token depends on is not built, so the base model is the bare one."""
+    """The network of `KBAlign`. A part that no loss or token depends on is not built, so the base
+    model is the bare one."""
 
     def __init__(self, config: KBAlignConfig, encoder: Encoder, words: int) -> None:
         super().__init__(config, encoder)
@@ -266,11 +254,15 @@ class KBAlignNetwork(Network):
             logits = self.label_head(image).float()
             logged["label"] = F.binary_cross_entropy_with_logits(logits, batch.labels)
             loss = loss + config.label_weight * logged["label"]
-        return {"loss": loss, **logged}
+        return self._with_extra({"loss": loss, **logged}, visual, batch)
 
 
 class KBAlign(NeuralMethod[KBAlignConfig]):
-    Config = KBAlignConfig
+    """The method `kb_align`."""
+
+    Config: ClassVar[type[KBAlignConfig]] = KBAlignConfig
+    Network: ClassVar[type[KBAlignNetwork]] = KBAlignNetwork
+    """The class that `build` makes."""
     _epoch_seconds: ClassVar = {"lite": 0.0027, "compact": 0.0128}
 
     @classmethod
@@ -278,14 +270,23 @@ class KBAlign(NeuralMethod[KBAlignConfig]):
         return bool(config.label_weight or config.textual_weight)  # labels set the latter's margin
 
     @classmethod
-    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
-        return kb_align_preset(preset, dataset)
+    def _own_preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        if dataset == "mimic_cxr":
+            values["kb_size"] = 60
+            if preset == "paper":
+                values |= {"epochs": 30, "decay": 0.8, "max_length": 80}
+        if preset in ("compact", "paper"):
+            values |= {"projections": 1, "kb_slots": "distinct"}
+        if preset != "paper":
+            values |= {"encoder_layers": 1, "report_layers": 1}
+        return values
 
     def _in_batch_losses(self) -> dict[str, str]:
         return {"visual-textual": "textual_weight=0"} if self.config.textual_weight else {}
 
-    def build(self, encoder: Encoder) -> Network:
-        return KBAlignNetwork(self.config, encoder, len(self.vocabulary))
+    def build(self, encoder: Encoder) -> KBAlignNetwork:
+        return self.Network(self.config, encoder, len(self.vocabulary))
 
     def describe(self) -> dict[str, Any]:
         details = super().describe()
@@ -296,6 +297,8 @@ class KBAlign(NeuralMethod[KBAlignConfig]):
 
 
 class KBBase(KBAlign):
+    """The method `kb_base`: `KBAlign` with its knowledge base and both alignments off."""
+
     _epoch_seconds: ClassVar = {"lite": 0.0019, "compact": 0.0124}
 
     @classmethod

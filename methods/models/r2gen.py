@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from methods.neural.config import NeuralConfig, neural_preset
+from methods.neural.config import NeuralConfig
 from methods.neural.decoder import transformer_decoder, transformer_encoder
 from methods.neural.layers import Attention, Dropout, xavier
 from methods.neural.method import NeuralMethod
@@ -103,21 +103,14 @@ class R2Gen(NeuralMethod[R2GenConfig]):
         return False
 
     @classmethod
-    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
-        values = neural_preset(preset, dataset)
-        if preset == "lite":  # its memory and conditional norms cost five plain decoders
-            values |= {"width": 96, "feedforward": 192}
+    def _own_preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         if preset != "paper":
-            return values | {"encoder_layers": 1, "visual_dropout": 0.0}
+            # Its memory and conditional norms cost five plain decoders.
+            narrow = {"width": 96, "feedforward": 192} if preset == "lite" else {}
+            return {"encoder_layers": 1, "visual_dropout": 0.0, **narrow}
         if dataset == "mimic_cxr":
-            return values | {"clip": 0.1, "epochs": 30, "decay": 0.8, "min_count": 10}
-        return values | {
-            "clip": 0.1,
-            "epochs": 100,
-            "decay": 0.1,
-            "decay_epochs": 50,
-            "patience": 50,
-        }
+            return {"clip": 0.1, "epochs": 30, "decay": 0.8, "min_count": 10}
+        return {"clip": 0.1, "epochs": 100, "decay": 0.1, "decay_epochs": 50, "patience": 50}
 
     def build(self, encoder: Encoder) -> Network:
         return R2GenNetwork(self.config, encoder, len(self.vocabulary))

@@ -15,6 +15,7 @@ from methods.neural.network import Batch
 from methods.neural.vocabulary import Vocabulary
 from methods.training import distributed
 from methods.training.loop import Rows, shuffled_steps
+from methods.vision.encoders import Maker
 from methods.vision.frontal import chosen_views
 from methods.vision.transforms import augment, jitter, resize
 from methods.vision.tuning import StagedEncoder
@@ -69,10 +70,13 @@ def tuned_source(
     return ImageSource(chosen_views(studies, config.view), maps, config, runtime.device)
 
 
-def warm_stem(studies: Studies, config: NeuralConfig, runtime: Runtime) -> None:
-    """Fill the cache that `tuned_source` reads. A random stem has none until its seed is set."""
-    if config.caches_stem and config.encoder_pretrained:
-        StagedEncoder(config, config, True).cached_maps(studies, runtime)
+def warm_stem(
+    studies: Studies, config: NeuralConfig, runtime: Runtime, make: Maker | None = None
+) -> None:
+    """Fill the cache that `tuned_source` reads. A random or inherited stem has none until its
+    network is built."""
+    if config.caches_stem and config.encoder_pretrained and not config.init_from:
+        StagedEncoder(config, True, make=make).cached_maps(studies, runtime)
 
 
 class TrainingData:

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
 from methods.training.config import TrainingConfig
-from methods.vision.config import COMPACT_ENCODER, TINY_ENCODER, EncoderConfig, TuningConfig
+from methods.vision.config import COMPACT_ENCODER, TINY_ENCODER, TuningConfig
 from metrics.base.errors import InputError
 from metrics.base.settings import setting
 
@@ -14,7 +14,7 @@ _FINDINGS_VERSION = 2
 
 
 @dataclass(frozen=True)
-class NetworkConfig(TuningConfig, EncoderConfig):
+class NetworkConfig(TuningConfig):
     """What the network is given, and its size."""
 
     freeze_encoder: bool = setting(False, "cache the encoder's features; no augmentation then")
@@ -69,6 +69,9 @@ class NeuralConfig(TrainingConfig, NetworkConfig):
     )
     min_share: float = setting(
         0.0, "as min_length, but as a share of the mean training report", 0, 2, added=True
+    )
+    init_from: str = setting(
+        "", "a run or model folder whose weights training starts from", added=True
     )
 
     def identity(self, training_only: bool = False) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from typing_extensions import TypeVar
 
 from methods.device import precision
@@ -25,6 +25,7 @@ from methods.neural.findings import (
     Reader,
     beliefs,
 )
+from methods.neural.inheritance import StoredModel, inherit
 from methods.neural.network import Encoder, Encoding, Network, joined
 from methods.neural.search import beam_search, least_risky, sample
 from methods.neural.vocabulary import Vocabulary
@@ -74,6 +75,12 @@ class NeuralMethod(Method[NeuralConfigT]):
     def build(self, encoder: Encoder) -> Network:
         """The untrained network, from `config`, `vocabulary`, `views` and `assets` alone."""
 
+    def make_encoder(self, pretrained: bool) -> nn.Module:
+        """Override it to use an image encoder of your own, in every preset. It maps images
+        (B, 3, side, side), normalised as for ImageNet, to (B, channels, rows, columns) or
+        (B, tokens, channels). Load no weights unless `pretrained`."""
+        raise InputError("the setting encoder is empty; name a hub model, a folder, or builtin")
+
     def prepare(self, task: Task) -> None:
         """Before `build`, in training only: set `vocabulary` and fill `assets`."""
         self.vocabulary = Vocabulary.of_words(task.reports, self.config.min_count)
@@ -87,7 +94,15 @@ class NeuralMethod(Method[NeuralConfigT]):
 
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
-        return neural_preset(preset, dataset)
+        values = neural_preset(preset, dataset) | cls._own_preset(preset, dataset)
+        if cls.make_encoder is not NeuralMethod.make_encoder:  # it has none of a ResNet's layers
+            values |= {"encoder": "", "tune_from": "", "last_layer": "", "shift": 0}
+        return values
+
+    @classmethod
+    def _own_preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        """A built-in method's changes to what all neural methods share."""
+        return {}
 
     @classmethod
     def reads_labels(cls, config: NeuralConfigT, training_only: bool = False) -> bool:
@@ -115,13 +130,15 @@ class NeuralMethod(Method[NeuralConfigT]):
 
     def check(self) -> None:
         self._check_negatives()
-        tuned_encoder(self.config, self.config, self.config.encoder_pretrained)
+        tuned_encoder(self.config, self.config.encoder_pretrained, make=self.make_encoder)
+        if self.config.init_from:
+            StoredModel.at(self.config.init_from)
 
     def warm_cache(self, studies: Studies) -> None:
         if self.config.freeze_encoder:
             self._frozen_encoder().of(studies)
         else:
-            warm_stem(studies, self.config, self.runtime)
+            warm_stem(studies, self.config, self.runtime, self.make_encoder)
 
     def set_up(self, task: Task) -> TrainingData:
         """Build the untrained network for a task, and return the data that it will train on."""
@@ -132,14 +149,36 @@ class NeuralMethod(Method[NeuralConfigT]):
         self.prepare(task)
         torch.manual_seed(task.seed)
         self.network = self.build(self._encoder(self.config.encoder))
-        images = self._source(task.studies)
-        if isinstance(self.network.encoder, Standardise) and images.features is not None:
-            self.network.encoder.fit(images.features, images.studies)
+        if self.frozen:
+            images = self._source(task.studies)
+            if isinstance(self.network.encoder, Standardise) and images.features is not None:
+                self.network.encoder.fit(images.features, images.studies)
         self.initialise(task)
+        if self.config.init_from:
+            self._inherit(StoredModel.at(self.config.init_from))
         self.network.to(self.runtime.device)
+        if not self.frozen:  # only now are the weights final whose output may be cached
+            images = self._source(task.studies)
         data = TrainingData(task, images, self.vocabulary)
         self.assets["mean_length"] = float(data.mean_length) - 2  # less the start and the end
         return data
+
+    def _inherit(self, source: StoredModel) -> None:
+        """A resumed run does this again, and its checkpoint then replaces the result."""
+        taken = inherit(self.network, source, self._named_rows(source))
+        self.assets["init_from"] = taken
+        for key, parts in taken.items():
+            self.runtime.say(f"init_from, {key}: {', '.join(parts) or 'nothing'}")
+
+    def _named_rows(self, source: StoredModel) -> dict[str, tuple[list[str], list[str]]]:
+        """The modules whose rows stand for something: its names here, and in `source`."""
+        words = ["", *self.vocabulary.tokens], ["", *source.facts["tokens"]]
+        *_, output = self.network.decoder.head.modules()
+        return {
+            name: words
+            for name, module in self.network.named_modules()
+            if module is output or (isinstance(module, nn.Embedding) and name.endswith(".words"))
+        }
 
     def train(self, task: Task) -> None:
         data, validation = self.set_up(task), self._source(task.validation)
@@ -209,7 +248,9 @@ class NeuralMethod(Method[NeuralConfigT]):
         self.vocabulary = Vocabulary(stored["tokens"])
         self.similarity = Similarity(**load_arrays(folder / "ngrams.safetensors"))
         if self.config.freeze_encoder:
-            self.frozen = FrozenFeatures.load(folder, stored, self.config, self.runtime)
+            self.frozen = FrozenFeatures.load(
+                folder, stored, self.config, self.runtime, self.make_encoder
+            )
         name = saved_source(folder / "encoder", self.config.encoder)
         self.network = self.build(self._encoder(name, Conventions.stored_in(stored)))
         load_weights(folder / "weights.safetensors", self.network)
@@ -230,6 +271,8 @@ class NeuralMethod(Method[NeuralConfigT]):
             "best_epoch": self.assets.get("best_epoch"),
             "selected_by": self.config.select,
         }
+        if "init_from" in self.assets:
+            details["init_from"] = self.assets["init_from"]
         if self.findings is not None:
             details["finding_threshold"] = round(self._threshold(self.findings), 4)
         return details
@@ -249,11 +292,13 @@ class NeuralMethod(Method[NeuralConfigT]):
             return Standardise(self.views, frozen.tokens, frozen.width)
         config = replace(self.config, encoder=name)
         pretrained = config.encoder_pretrained and stored is None
-        self._tuned = tuned_encoder(config, config, pretrained, stored, self.views)
+        self._tuned = tuned_encoder(config, pretrained, stored, self.views, self.make_encoder)
         return self._tuned
 
     def _frozen_encoder(self) -> FrozenFeatures:
-        self.frozen = self.frozen or FrozenFeatures(self.config, self.runtime)
+        self.frozen = self.frozen or FrozenFeatures(
+            self.config, self.runtime, make=self.make_encoder
+        )
         return self.frozen
 
     def _source(self, studies: Studies) -> ImageSource:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from methods.neural.decoder import Decoder
 from methods.neural.layers import Dropout
 from methods.vision.encoders import ImageEncoder
 from methods.vision.features import Standardise
+from metrics.base.errors import InputError
 
 Encoder = ImageEncoder | Standardise
 """Images (B, views, …) → (B, views, encoder.tokens, encoder.width); token 0 is the summary."""
@@ -83,6 +84,8 @@ class Network(nn.Module):
     """
 
     decoder: Decoder
+    not_inherited: ClassVar[tuple[str, ...]] = ()
+    """The parts that `init_from` never takes from another model, such as queues."""
 
     def __init__(self, config: NeuralConfig, encoder: Encoder) -> None:
         super().__init__()
@@ -100,7 +103,25 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """One training step's `loss`, with any other scalars to log."""
-        return {"loss": self.generation_loss(self.encode(batch.images).memory, batch)}
+        memory = self.encode(batch.images).memory
+        return self._with_extra({"loss": self.generation_loss(memory, batch)}, memory, batch)
+
+    def extra_losses(self, features: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """Scalars to add to the loss, already weighted; each is logged under its name. `features`
+        (B, S, width) are the image tokens of `dcl` and `kb_align`, before the graph or knowledge
+        base, and in any other network the decoder's memory."""
+        return {}
+
+    def _with_extra(
+        self, losses: dict[str, Tensor], features: Tensor, batch: Batch
+    ) -> dict[str, Tensor]:
+        for name, loss in self.extra_losses(features, batch).items():
+            if name in losses or loss.ndim:
+                raise InputError(
+                    f"the extra loss {name} must be a scalar, and not be named {', '.join(losses)}"
+                )
+            losses = losses | {"loss": losses["loss"] + loss, name: loss}
+        return losses
 
     def generation_loss(self, memory: Tensor, batch: Batch) -> Tensor:
         """Teacher-forced cross-entropy, averaged over the batch's real tokens."""

@@ -16,7 +16,7 @@ class EncoderConfig(Config):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TuningConfig(Config):
+class TuningConfig(EncoderConfig):
     """How an encoder is fine-tuned."""
 
     view: Literal["all", "frontal", "frontal_first"] = setting(
@@ -42,16 +42,18 @@ class TuningConfig(Config):
             raise InputError("shift needs last_layer; name a stage of the CNN, or --set shift=0")
 
 
-COMPACT_ENCODER: dict[str, Any] = {
-    "encoder": "timm/resnet18.a1_in1k",
-    "image_size": 144,
-    "grid": 2,
-    "view": "frontal_first",
+COMPACT_TUNING: dict[str, Any] = {
     "tune_from": "layer3",
     "last_layer": "layer3",
     "shift": 2,
     "centre_features": True,
-    "centre_by": "position",
     "cpu_bf16": True,
+}
+COMPACT_ENCODER: dict[str, Any] = COMPACT_TUNING | {
+    "encoder": "timm/resnet18.a1_in1k",
+    "image_size": 144,
+    "grid": 2,
+    "view": "frontal_first",
+    "centre_by": "position",
 }
 TINY_ENCODER: dict[str, Any] = {"encoder": "builtin", "encoder_pretrained": False, "image_size": 64}

@@ -3,7 +3,7 @@
 import json
 import math
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from metrics.base.errors import InputError
 from metrics.base.files import read_json, read_text
 from metrics.base.hub import (
     bare_model,
@@ -22,9 +23,11 @@ from metrics.base.hub import (
     optional_file,
     weight_files,
 )
-from metrics.base.storage import replacing, write_text
+from metrics.base.storage import digest, replacing, write_text
 
 Channels = tuple[float, ...]
+Maker = Callable[[bool], nn.Module]
+"""A plug-in's `make_encoder`."""
 BUILT_IN = "builtin"
 _PATH_KEYS = ("_name_or_path", "file")
 
@@ -153,7 +156,7 @@ class ImageEncoder(nn.Module):
 
     Token 0 is a transformer's class token, or the mean patch of a CNN. With `grid` > 0 the patches
     are averaged down to grid × grid. `conventions` are a stored model's; a new one takes the
-    encoder's own.
+    encoder's own. With no `name`, `make` supplies the backbone.
     """
 
     mean: Tensor
@@ -166,26 +169,50 @@ class ImageEncoder(nn.Module):
         side: int,
         grid: int,
         conventions: Conventions | None = None,
+        make: Maker | None = None,
     ) -> None:
         super().__init__()
-        self.name, self.grid = name, grid
-        with loading("encoder", name):
-            self.backbone = load_backbone(name, pretrained)
-        with loading("image_size", f"{name} at {side} pixels"), torch.no_grad():
-            output = self.eval()._backbone_output(torch.zeros(1, 3, side, side))
-        with loading("encoder", name):
-            self.conventions = conventions or own_conventions(name, self.backbone, output)
+        self.name, self.title, self.grid = name, name or "the method's encoder", grid
+        self.behaviour: list[str] = []
+        """For cache keys. A plug-in's code may change while its weights stay the same."""
+        if make and not name:
+            self.backbone, self.conventions = make(pretrained), Conventions()
+            output = self._trial_output(side)
+            self.behaviour.append(digest(output.tolist()))
             self.tokens, self.width = self._tokens(output).shape[1:]
+        else:
+            self._load(pretrained, side, conventions)
         for key in ("mean", "deviation"):
             values = torch.tensor(getattr(self.conventions, key))
             self.register_buffer(key, values.view(3, 1, 1), persistent=False)
         self.train()
 
+    def _load(self, pretrained: bool, side: int, conventions: Conventions | None) -> None:
+        with loading("encoder", self.name):
+            self.backbone = load_backbone(self.name, pretrained)
+        with loading("image_size", f"{self.name} at {side} pixels"):
+            output = self._trial_output(side)
+        with loading("encoder", self.name):
+            self.conventions = conventions or own_conventions(self.name, self.backbone, output)
+            self.tokens, self.width = self._tokens(output).shape[1:]
+
+    @torch.no_grad()
+    def _trial_output(self, side: int) -> Tensor:
+        image = torch.linspace(-2, 2, 3 * side**2).view(1, 3, side, side)
+        output = self.eval()._backbone_output(image)
+        if not isinstance(output, Tensor) or output.ndim not in (3, 4):
+            raise InputError(
+                "an encoder must give a map (B, channels, rows, columns) or tokens "
+                "(B, tokens, channels); leave out its pooling and its classifier"
+            )
+        return output
+
     def save_source(self, folder: Path, with_weights: bool = False) -> None:
         """Copy into `folder` what another machine needs to build it, for `saved_source` to find.
         Weights that the hub has are left to it, and timm knows its own architectures."""
-        is_local = self.name != BUILT_IN and Path(self.name).is_dir()
-        if not is_local and (with_weights or self.name == BUILT_IN or timm_source(self.name)):
+        if self.name in ("", BUILT_IN):
+            return
+        if not Path(self.name).is_dir() and (with_weights or timm_source(self.name)):
             return
         source = model_folder(self.name, with_weights=False, needs=())
         config = json.loads(

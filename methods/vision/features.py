@@ -15,7 +15,7 @@ from methods.device import without_cudnn_attention
 from methods.interface import Runtime, Studies
 from methods.tensors import weights_digest
 from methods.vision.config import EncoderConfig
-from methods.vision.encoders import Conventions, ImageEncoder, saved_source
+from methods.vision.encoders import Conventions, ImageEncoder, Maker, saved_source
 from methods.vision.transforms import resize
 from metrics.base.cache import cached_array
 from metrics.base.errors import InputError
@@ -62,15 +62,19 @@ class FrozenFeatures:
     the encoder's conventions."""
 
     def __init__(
-        self, config: EncoderConfig, runtime: Runtime, conventions: Conventions | None = None
+        self,
+        config: EncoderConfig,
+        runtime: Runtime,
+        conventions: Conventions | None = None,
+        make: Maker | None = None,
     ) -> None:
-        self.name, self.side, self.runtime = config.encoder, config.image_size, runtime
+        self.side, self.runtime = config.image_size, runtime
         self.pretrained = config.encoder_pretrained
         # A random encoder is the same one for every seed, so that it can be rebuilt and cached.
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             self.encoder = ImageEncoder(
-                self.name, self.pretrained, self.side, config.grid, conventions
+                config.encoder, self.pretrained, self.side, config.grid, conventions, make
             )
         self.encoder.eval().to(runtime.device)
 
@@ -96,23 +100,27 @@ class FrozenFeatures:
 
     @classmethod
     def load(
-        cls, folder: Path, stored: Mapping[str, Any], config: EncoderConfig, runtime: Runtime
+        cls,
+        folder: Path,
+        stored: Mapping[str, Any],
+        config: EncoderConfig,
+        runtime: Runtime,
+        make: Maker | None = None,
     ) -> Self:
         """The hub's weights are not saved with a model, so check that these are the ones it had."""
         source = replace(config, encoder=saved_source(folder / "encoder", config.encoder))
-        frozen = cls(source, runtime, Conventions.stored_in(stored))
+        frozen = cls(source, runtime, Conventions.stored_in(stored), make)
         if stored["frozen_encoder"] not in (frozen.key, frozen._cache_key):
             raise InputError(
-                f"{frozen.name} no longer has the weights that this run was trained on"
+                f"{frozen.encoder.title} no longer has the weights that this run was trained on"
             )
         return frozen
 
     def of(self, studies: Studies) -> NDArray[np.float16]:
         """(images, tokens, width), row for row with `studies.pixels`."""
-        shape, name = (self.encoder.tokens, self.encoder.width), f"{self.name} features"
-        return cached_features(
-            studies, self.encoder, self.side, shape, self._cache_key, name, self.runtime
-        )
+        shape, name = (self.encoder.tokens, self.encoder.width), f"{self.encoder.title} features"
+        key = self._cache_key + "".join(self.encoder.behaviour)
+        return cached_features(studies, self.encoder, self.side, shape, key, name, self.runtime)
 
     def pooled(self, studies: Studies) -> NDArray[np.float32]:
         """(studies, 2 × width): the summary token and the mean patch, averaged over the views."""

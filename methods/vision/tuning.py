@@ -14,8 +14,8 @@ from torch.nn import functional as F
 from methods.device import has_bf16
 from methods.interface import Runtime, Studies
 from methods.tensors import weights_digest
-from methods.vision.config import EncoderConfig, TuningConfig
-from methods.vision.encoders import Conventions, ImageEncoder
+from methods.vision.config import TuningConfig
+from methods.vision.encoders import Conventions, ImageEncoder, Maker
 from methods.vision.features import cached_features
 from methods.vision.transforms import random_crops
 from metrics.base.errors import InputError
@@ -37,33 +37,35 @@ def tuning_precision(device: str, cpu_bf16: bool) -> str:
 class TunedEncoder(ImageEncoder):
     def __init__(
         self,
-        config: EncoderConfig,
-        tuning: TuningConfig,
+        config: TuningConfig,
         pretrained: bool,
         conventions: Conventions | None = None,
         views: int = 1,
+        make: Maker | None = None,
     ) -> None:
         self.stem: list[str] = []
-        super().__init__(config.encoder, pretrained, config.image_size, config.grid, conventions)
-        self.cpu_bf16 = tuning.cpu_bf16
-        self._prepare_backbone(config, tuning)
+        super().__init__(
+            config.encoder, pretrained, config.image_size, config.grid, conventions, make
+        )
+        self.cpu_bf16 = config.cpu_bf16
+        self._prepare_backbone(config)
         # Chest films are so alike that a decoder would learn the common report long before it
         # learnt to read the small part of the features that tells them apart.
-        size = self.width * (views * self.tokens if tuning.centre_by == "position" else 1)
-        self.centre = nn.BatchNorm1d(size, affine=False) if tuning.centre_features else None
-        if tuning.tune_from:
-            self._freeze_before(tuning.tune_from, config.encoder)
+        size = self.width * (views * self.tokens if config.centre_by == "position" else 1)
+        self.centre = nn.BatchNorm1d(size, affine=False) if config.centre_features else None
+        if config.tune_from:
+            self._freeze_before(config.tune_from)
         self.train()
 
-    def _prepare_backbone(self, config: EncoderConfig, tuning: TuningConfig) -> None:
+    def _prepare_backbone(self, config: TuningConfig) -> None:
         """A subclass may change `backbone` here, with `tokens` and `width`."""
 
-    def _freeze_before(self, first: str, encoder: str) -> None:
+    def _freeze_before(self, first: str) -> None:
         layers = [name for name, _ in self.backbone.named_modules() if name]
         if first not in layers:
             top = [n for n, layer in self.backbone.named_children() if list(layer.parameters())]
             raise InputError(
-                f"tune_from={first}: {encoder} has no such layer; name one of {', '.join(top)}, "
+                f"tune_from={first}: {self.title} has no such layer; name one of {', '.join(top)}, "
                 "or --set tune_from= to train all of it"
             )
         earlier = layers[: layers.index(first)]
@@ -115,25 +117,25 @@ class StagedEncoder(TunedEncoder):
 
     stem_shape: tuple[int, ...]
 
-    def _prepare_backbone(self, config: EncoderConfig, tuning: TuningConfig) -> None:
-        self.side, self.shift = config.image_size, tuning.shift
+    def _prepare_backbone(self, config: TuningConfig) -> None:
+        self.side, self.shift = config.image_size, config.shift
         stages = dict(self.backbone.named_children())
         names = list(stages)
         for key in ("tune_from", "last_layer"):
-            if (name := getattr(tuning, key)) and name not in names:
+            if (name := getattr(config, key)) and name not in names:
                 raise InputError(
-                    f"{key}={name}: {config.encoder} has no such stage; name one of "
+                    f"{key}={name}: {self.title} has no such stage; name one of "
                     f"{', '.join(names)}, or --set last_layer= --set shift=0 to use it whole"
                 )
-        self.first = names.index(tuning.tune_from) if tuning.tune_from else 0
-        kept = names[: names.index(tuning.last_layer) + 1]
+        self.first = names.index(config.tune_from) if config.tune_from else 0
+        kept = names[: names.index(config.last_layer) + 1]
         if self.first >= len(kept):
-            raise InputError(f"last_layer={tuning.last_layer} comes before tune_from")
+            raise InputError(f"last_layer={config.last_layer} comes before tune_from")
         staged = nn.Sequential(OrderedDict((name, stages[name]) for name in kept))
         if not self._runs_in_order(staged):
             raise InputError(
                 f"last_layer needs a CNN that runs its stages one after another, as timm's ResNets "
-                f"do; for {config.encoder}, --set last_layer= --set shift=0"
+                f"do; for {self.title}, --set last_layer= --set shift=0"
             )
         self.backbone = staged
         with torch.no_grad():
@@ -167,7 +169,9 @@ class StagedEncoder(TunedEncoder):
     def cached_maps(self, studies: Studies, runtime: Runtime) -> NDArray[np.float16]:
         """`stem_maps`, row for row with `studies.pixels`."""
         stem = nn.ModuleList(list(self.to(runtime.device).backbone.children())[: self.first])
-        key = digest("stem", weights_digest(stem), self.side, vars(self.conventions))
+        key = digest(
+            "stem", weights_digest(stem), self.side, vars(self.conventions), *self.behaviour
+        )
         return cached_features(
             studies, self.stem_maps, self.side, self.stem_shape, key, "frozen layers", runtime
         )
@@ -186,11 +190,11 @@ class StagedEncoder(TunedEncoder):
 
 
 def tuned_encoder(
-    config: EncoderConfig,
-    tuning: TuningConfig,
+    config: TuningConfig,
     pretrained: bool,
     conventions: Conventions | None = None,
     views: int = 1,
+    make: Maker | None = None,
 ) -> TunedEncoder:
-    kind = StagedEncoder if tuning.last_layer else TunedEncoder
-    return kind(config, tuning, pretrained, conventions, views)
+    kind = StagedEncoder if config.last_layer else TunedEncoder
+    return kind(config, pretrained, conventions, views, make)

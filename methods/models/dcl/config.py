@@ -3,13 +3,15 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
-from methods.neural.config import NeuralConfig, neural_preset
+from methods.neural.config import NeuralConfig
 from metrics.base.errors import InputError
 from metrics.base.settings import setting
 
 
 @dataclass(frozen=True)
 class DCLConfig(NeuralConfig):
+    """The settings of `DCL`."""
+
     graph: Literal["dynamic", "static", "none"] = setting("dynamic", "grown, fixed, or no graph")
     graph_layers: int = setting(2, "depth of the graph encoder and of graph attention", 1)
     graph_heads: int = setting(6, "heads in the graph modules", 1)
@@ -115,13 +117,14 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "warmup_steps": 500,
         "weight_decay": 0.02,
         "clip": 0.1,
+        "select": "cider",
+        "length_penalty": 1.0,
     },
 }
 
 
 def dcl_preset(preset: str, dataset: str) -> dict[str, Any]:
-    values = {"select": "cider", "label_smoothing": 0.1, "length_penalty": 1.0, "min_length": 1}
-    values |= neural_preset(preset, dataset)
+    values = {"label_smoothing": 0.1, "min_length": 1}
     if dataset == "mimic_cxr":
         values["queue_size"] = 65_536
     return values | _PRESETS[preset]

@@ -1,9 +1,14 @@
 """DCL's fixed chest graph, and its growth from triplets, as tensor operations."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+from metrics.base.errors import InputError, first_few, repeated, unknown
 
 ROOT, ORGAN, FINDING = 0, 1, 2
 LEVELS = ("root", "organ", "finding")
@@ -23,36 +28,61 @@ _GROUPS: list[tuple[str | None, tuple[str, ...]]] = [
     (None, ("foreign object",)),
     ("airspace", ("airspace disease", "hypoinflation")),
 ]
-_NODES = [("[CLS]", ROOT, None)] + [
-    (name, ORGAN if name == organ else FINDING, organ)
-    for organ, findings in _GROUPS
-    for name in filter(None, (organ, *findings))
-]
-FIXED_NODES = tuple(name for name, _, _ in _NODES)
-"""Entity i is FIXED_NODES[i] for i < 28; the entities of triplets are numbered after them."""
+
+
+@dataclass(frozen=True)
+class FixedGraph:
+    """The graph that every study starts from. DCL adds a root that is joined to every node, and
+    joins all organs to each other."""
+
+    nodes: Sequence[str]
+    """In lower case and in the singular, so that the reports' words can meet them."""
+    organs: Sequence[str] = ()
+    """Which of the nodes are organs; the rest are findings."""
+    edges: Sequence[Sequence[str]] = ()
+    """Pairs of nodes, without direction."""
+
+    def __post_init__(self) -> None:
+        if odd := [*repeated(self.nodes), *(name for name in self.nodes if not name.islower())]:
+            raise InputError(f"a graph's nodes must be distinct and lower-case: {first_few(odd)}")
+        if any(len(edge) != 2 for edge in self.edges):
+            raise InputError("each of a graph's edges must be a pair of nodes")
+        for name in chain(self.organs, *self.edges):
+            if name not in self.nodes:
+                raise unknown("node", name, self.nodes)
+
+    @property
+    def names(self) -> list[str]:
+        return ["[CLS]", *self.nodes]
+
+
+CHEST = FixedGraph(
+    nodes=[name for organ, findings in _GROUPS for name in filter(None, (organ, *findings))],
+    organs=[organ for organ, _ in _GROUPS if organ],
+    edges=[pair for organ, own in _GROUPS if organ for pair in combinations((organ, *own), 2)],
+)
+"""The paper's, which has 28 nodes with its root."""
+FIXED_NODES = CHEST.names
 
 
 class Graph(NamedTuple):
     entities: Tensor
-    """(B, nodes); EMPTY in padding."""
+    """(B, nodes); EMPTY in padding. The fixed nodes are numbered first."""
     levels: Tensor
     """(B, nodes)."""
     adjacency: Tensor
     """(B, nodes, nodes), symmetric, with self-loops. Padding touches only itself."""
 
 
-def fixed_graph() -> Graph:
-    """The 28-node graph, as a batch of one."""
-    adjacency = [
-        [
-            a == b or ROOT in (level_a, level_b) or level_a == level_b == ORGAN or shared
-            for b, level_b, organ_b in _NODES
-            for shared in [organ_a is not None and organ_a == organ_b]
-        ]
-        for a, level_a, organ_a in _NODES
-    ]
-    levels = torch.tensor([level for _, level, _ in _NODES])
-    return Graph(torch.arange(len(_NODES))[None], levels[None], torch.tensor(adjacency)[None])
+def fixed_graph(graph: FixedGraph = CHEST) -> Graph:
+    """As a batch of one."""
+    names = graph.names
+    levels = torch.tensor([ROOT, *(ORGAN if n in graph.organs else FINDING for n in graph.nodes)])
+    adjacency = torch.eye(len(names), dtype=torch.bool)
+    adjacency[0] = True
+    for one, other in chain(graph.edges, combinations(graph.organs, 2)):
+        adjacency[names.index(one), names.index(other)] = True
+    return Graph(torch.arange(len(names))[None], levels[None], (adjacency | adjacency.T)[None])
 
 
 def grow(fixed: Graph, triplets: Tensor, max_nodes: int) -> Graph:

@@ -49,15 +49,16 @@ _DENIAL = re.compile(r"\b(no|not|without|negative for|free of|clear of|resolutio
 
 
 def training_knowledge(
-    config: DCLConfig, task: Task, cache: Path | None
+    config: DCLConfig, task: Task, cache: Path | None, fixed: Sequence[str] = FIXED_NODES
 ) -> tuple[dict[str, Any], Tensor]:
-    """The `entities` and the facts about their `knowledge`, and (reports, length, 3) triplets."""
-    store, key = cache and Store(cache / "triplets.sqlite"), _key(config, task)
+    """The `entities` and the facts about their `knowledge`, and (reports, length, 3) triplets.
+    `fixed` names the nodes of the fixed graph."""
+    store, key = cache and Store(cache / "triplets.sqlite"), _key(config, task, fixed)
     if store and (stored := store.get(key)):
         arrays = load(stored)
         return json.loads(arrays["assets"].tobytes()), torch.tensor(arrays["table"])
-    triplets, facts = find_triplets(config, task)
-    entities, table = number_triplets(triplets, config.max_triplets)
+    triplets, facts = find_triplets(config, task, fixed)
+    entities, table = number_triplets(triplets, config.max_triplets, fixed)
     assets = {"entities": entities, "knowledge": facts}
     if store:
         text = np.frombuffer(json.dumps(assets).encode(), np.uint8)
@@ -65,11 +66,11 @@ def training_knowledge(
     return assets, table
 
 
-def _key(config: DCLConfig, task: Task) -> str:
+def _key(config: DCLConfig, task: Task, fixed: Sequence[str]) -> str:
     identity, here = config.identity(), Path(__file__).parent
     return digest(
         [(getattr(config, key), identity[key]) for key in ("entities", "triplets", "max_triplets")],
-        [config.node_names, config.negation],
+        [config.node_names, config.negation, *fixed],
         [file_digest(here / f"{rules}.py") for rules in _RULES],
         list(task.ids),
         list(task.reports),
@@ -77,7 +78,9 @@ def _key(config: DCLConfig, task: Task) -> str:
     )
 
 
-def find_triplets(config: DCLConfig, task: Task) -> tuple[list[list[Triplet]], dict[str, Any]]:
+def find_triplets(
+    config: DCLConfig, task: Task, fixed: Sequence[str] = FIXED_NODES
+) -> tuple[list[list[Triplet]], dict[str, Any]]:
     """Each training report's triplets, and for the result record, where they came from."""
     stored = None if config.triplets == "builtin" else read_triplets(Path(config.triplets))
     if isinstance(stored, dict) and not isinstance(stored, Counter):
@@ -99,7 +102,7 @@ def find_triplets(config: DCLConfig, task: Task) -> tuple[list[list[Triplet]], d
     if config.negation == "marked":
         found = [with_negation(*pair) for pair in zip(found, task.reports, strict=True)]
     if config.node_names == "synonyms":
-        found = [joined_to_graph(triplets) for triplets in found]
+        found = [joined_to_graph(triplets, fixed) for triplets in found]
     found = [triplets[: config.max_triplets] for triplets in found]
     if not any(found):
         raise InputError(
@@ -109,14 +112,16 @@ def find_triplets(config: DCLConfig, task: Task) -> tuple[list[list[Triplet]], d
     return found, sources | {
         "distinct_entities": len(names),
         "triplets_per_report": round(sum(map(len, found)) / len(found), 2),
-        "triplets_entering": round(share_entering(found), 3),
+        "triplets_entering": round(share_entering(found, fixed), 3),
     }
 
 
-def number_triplets(found: list[list[Triplet]], length: int) -> tuple[list[str], Tensor]:
+def number_triplets(
+    found: list[list[Triplet]], length: int, fixed: Sequence[str]
+) -> tuple[list[str], Tensor]:
     """The entity names, fixed nodes first, and the triplets as (reports, length, 3) numbers."""
     extra = {name for triplets in found for triplet in triplets for name in triplet[::2]}
-    names = [*FIXED_NODES, *sorted(extra.difference(FIXED_NODES))]
+    names = [*fixed, *sorted(extra.difference(fixed))]
     number = {name: index for index, name in enumerate(names)}
     table = np.full((len(found), length, 3), EMPTY, dtype=np.int32)
     for row, triplets in enumerate(found):
@@ -132,19 +137,21 @@ def _in_singular(corpus: Counter[Triplet]) -> Counter[Triplet]:
     return merged
 
 
-def node_name(entity: str) -> str:
+def node_name(entity: str, fixed: Sequence[str]) -> str:
     word = singular(entity)
-    return _NODE.get(word, word)
+    return _NODE[word] if word not in fixed and _NODE.get(word) in fixed else word
 
 
-def joined_to_graph(triplets: Sequence[Triplet]) -> list[Triplet]:
+def joined_to_graph(
+    triplets: Sequence[Triplet], fixed: Sequence[str] = FIXED_NODES
+) -> list[Triplet]:
     """With the fixed graph's names, and each after one that brings an end of it into the graph.
 
     Those that nothing connects come last, since another report's triplets may yet do so.
     """
-    renamed = ((node_name(one), relation, node_name(other)) for one, relation, other in triplets)
+    renamed = ((node_name(a, fixed), relation, node_name(b, fixed)) for a, relation, b in triplets)
     waiting = [triplet for triplet in dict.fromkeys(renamed) if triplet[0] != triplet[2]]
-    nodes, ordered = set(FIXED_NODES), list[Triplet]()
+    nodes, ordered = set(fixed), list[Triplet]()
     while ready := [triplet for triplet in waiting if nodes.intersection(triplet[::2])]:
         ordered += ready
         nodes.update(name for triplet in ready for name in triplet[::2])
@@ -172,11 +179,11 @@ def _findings(text: str) -> list[str]:
     return words + ["airspace disease"] * ("airspace disease" in text)
 
 
-def share_entering(found: Sequence[Sequence[Triplet]]) -> float:
+def share_entering(found: Sequence[Sequence[Triplet]], fixed: Sequence[str] = FIXED_NODES) -> float:
     """Of all triplets, those that enter the fixed graph when it grows by their report alone."""
     entered = 0
     for triplets in found:
-        nodes = set(FIXED_NODES)
+        nodes = set(fixed)
         for triplet in triplets:
             if nodes.intersection(triplet[::2]):
                 nodes.update(triplet[::2])

@@ -13,24 +13,29 @@ from torch import Tensor
 from methods.device import send
 from methods.interface import Task
 from methods.models.dcl.config import DCLConfig, dcl_preset
-from methods.models.dcl.graph import EMPTY, FIXED_NODES, LEVELS, RELATIONS, fixed_graph
+from methods.models.dcl.graph import CHEST, EMPTY, LEVELS, RELATIONS, FixedGraph, fixed_graph
 from methods.models.dcl.knowledge import training_knowledge
 from methods.models.dcl.network import DCLNetwork
 from methods.models.dcl.text import BertEmbedding, TextModel, TextShape, text_shape
 from methods.models.dcl.triplets import check_sources
 from methods.neural.decoder import Encoded
+from methods.neural.inheritance import StoredModel
 from methods.neural.method import NeuralMethod
-from methods.neural.network import Encoder, Network
+from methods.neural.network import Encoder
 from methods.neural.vocabulary import Vocabulary
+from metrics.base.errors import InputError
 from metrics.clinical.labels import present
 
 _NOT_KEPT = "(kept with the run, and not in its model)"
 Mask = NDArray[np.bool_]
-_FIXED_EDGES = fixed_graph().adjacency[0]
 
 
 class DCL(NeuralMethod[DCLConfig]):
-    Config = DCLConfig
+    """The method `dcl`."""
+
+    Config: ClassVar[type[DCLConfig]] = DCLConfig
+    Network: ClassVar[type[DCLNetwork]] = DCLNetwork
+    """The class that `build` makes."""
     _epoch_seconds: ClassVar = {"lite": 0.0050, "compact": 0.0175}
     network: DCLNetwork
 
@@ -39,8 +44,13 @@ class DCL(NeuralMethod[DCLConfig]):
         return False
 
     @classmethod
-    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+    def _own_preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         return dcl_preset(preset, dataset)
+
+    def make_graph(self, task: Task) -> FixedGraph:
+        """Override it to replace the paper's fixed graph. It is called before training, and its
+        result is saved with the model."""
+        return CHEST
 
     def quoted_ids(self) -> list[str]:
         return [entry["id"] for entry in self.assets.get("reports", {}).values()]
@@ -64,14 +74,21 @@ class DCL(NeuralMethod[DCLConfig]):
                 task.reports, config.min_count, self._text.tokenizer
             )
         self.assets["text_shape"] = asdict(text_shape(config, self._text))
-        self.assets["entities"] = list(FIXED_NODES)
+        graph = CHEST if config.graph == "none" else self.make_graph(task)
+        if graph != CHEST:
+            self.assets["graph"] = asdict(graph)
+        self.assets["entities"] = graph.names
         self.assets["retrievable"] = len(task.ids) if config.rebuild_queue else config.queue_size
         if config.graph == "dynamic":
-            assets, self._triplets = training_knowledge(config, task, self.runtime.cache)
+            if (size := len(graph.names)) > config.max_nodes:
+                raise InputError(f"the fixed graph has {size} nodes, so --set max_nodes above that")
+            cache = self.runtime.cache
+            assets, self._triplets = training_knowledge(config, task, cache, graph.names)
             self.assets |= assets
 
-    def build(self, encoder: Encoder) -> Network:
-        return DCLNetwork(
+    def build(self, encoder: Encoder) -> DCLNetwork:
+        self._graph = FixedGraph(**self.assets["graph"]) if "graph" in self.assets else CHEST
+        network = self.Network(
             self.config,
             encoder,
             TextShape(**self.assets["text_shape"]),
@@ -79,7 +96,10 @@ class DCL(NeuralMethod[DCLConfig]):
             self.views,
             len(self.assets["entities"]),
             self.assets["retrievable"],
+            fixed_graph(self._graph),
         )
+        network.copy_for_momentum()  # here, since a subclass may have replaced what is copied
+        return network
 
     @torch.no_grad()
     def initialise(self, task: Task) -> None:
@@ -93,14 +113,21 @@ class DCL(NeuralMethod[DCLConfig]):
             if self.config.text_use == "encoder" and hasattr(network, "report_encoder"):
                 text.start(network.report_encoder)
         self._text = None
-        if self.config.irc:
-            network.copy_for_momentum()
+        network.copy_for_momentum()
         if network.dynamic:
             owners = (self.config.exclude == "patient" and task.patients) or task.study_ids
             numbers = {owner: i for i, owner in enumerate(dict.fromkeys(owners))}
             studies = torch.tensor([numbers[owner] for owner in owners])
             network.register_buffer("training_studies", studies, persistent=False)
             network.register_buffer("training_triplets", self._triplets, persistent=False)
+
+    def _inherit(self, source: StoredModel) -> None:
+        super()._inherit(source)
+        self.network.copy_for_momentum()
+
+    def _named_rows(self, source: StoredModel) -> dict[str, tuple[list[str], list[str]]]:
+        entities = self.assets["entities"], source.facts["assets"].get("entities", [])
+        return super()._named_rows(source) | {"graph_encoder.names": entities}
 
     def _after_training(self, task: Task) -> None:
         if task.validation_reports and (self.network.dynamic or self.config.irm):
@@ -114,7 +141,7 @@ class DCL(NeuralMethod[DCLConfig]):
     def explain(self, evidence: dict[str, Tensor]) -> dict[str, Any] | None:
         if not evidence:
             return None
-        base = len(FIXED_NODES)
+        base = len(self._graph.names)
         entities = self.assets["entities"]
         names = [entities[i] for i in evidence["entities"].tolist() if i != EMPTY]
         triplets = dict.fromkeys(
@@ -123,7 +150,7 @@ class DCL(NeuralMethod[DCLConfig]):
             if subject != EMPTY
         )
         added = evidence["adjacency"].triu(1)
-        added[:base, :base] &= ~_FIXED_EDGES
+        added[:base, :base] &= ~self.network.get_buffer("fixed_adjacency")[0].cpu()
         found = [
             self.assets["reports"][str(row)] for row in evidence["rows"].tolist() if row != EMPTY
         ]
@@ -139,7 +166,7 @@ class DCL(NeuralMethod[DCLConfig]):
             ],
             "added_edges": [[names[a], names[b]] for a, b in added.nonzero().tolist()],
             "triplets": [list(each) for each in triplets if {each[0], each[2]} <= set(names)],
-        }
+        } | ({"fixed_edges": self._graph.edges} if "graph" in self.assets else {})
 
     def describe(self) -> dict[str, Any]:
         return (
@@ -160,6 +187,8 @@ class DCL(NeuralMethod[DCLConfig]):
 
 
 class DCLBase(DCL):
+    """The method `dcl_base`: `DCL` with its graph and both of its added losses off."""
+
     _epoch_seconds: ClassVar = {"lite": 0.0027, "compact": 0.0125}
 
     @classmethod

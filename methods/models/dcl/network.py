@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from methods.models.dcl.config import DCLConfig
 from methods.models.dcl.contrastive import Contrast, RetrievalQueue, draw_negatives, update_momentum
-from methods.models.dcl.graph import EMPTY, LEVELS, Graph, fixed_graph, grow
+from methods.models.dcl.graph import EMPTY, LEVELS, Graph, grow
 from methods.models.dcl.text import ReportEncoder, TextShape, bert_decoder, resize, word_table
 from methods.neural.layers import Block, Dropout, Stack
 from methods.neural.network import Batch, Component, Encoder, Encoding, Network
@@ -42,8 +42,10 @@ class GraphEncoder(nn.Module):
 
 
 class DCLNetwork(Network):
-    """A part that the settings switch off is not built."""
+    """The network of `DCL`. A part that the settings switch off is not built."""
 
+    # The queues hold the other run's training studies, and the momentum copies are made anew.
+    not_inherited = ("retrieval", "contrast.images", "contrast.reports", "momentum")
     training_triplets: Tensor
     training_studies: Tensor
 
@@ -56,6 +58,7 @@ class DCLNetwork(Network):
         views: int,
         entities: int,
         retrievable: int,
+        fixed: Graph,
     ) -> None:
         super().__init__(config, encoder)
         self.config, width, projected = config, config.width, config.projection_width
@@ -63,7 +66,7 @@ class DCLNetwork(Network):
         self.fusion = nn.Linear(views * encoder.width, width)
         self.decoder = bert_decoder(config, shape, words)
         if config.graph != "none":
-            for name, tensor in fixed_graph()._asdict().items():
+            for name, tensor in fixed._asdict().items():
                 self.register_buffer(f"fixed_{name}", tensor, persistent=False)
             self.graph_encoder = GraphEncoder(config, entities, shape.embedding)
             self.probed = Component("graph")
@@ -81,7 +84,6 @@ class DCLNetwork(Network):
             self.contrast = Contrast(
                 config.queue_size, projected, config.temperature, config.soft_targets
             )
-            self.copy_for_momentum()
 
     def online(self) -> nn.ModuleDict:
         """The modules that have a momentum copy."""
@@ -91,7 +93,8 @@ class DCLNetwork(Network):
         return nn.ModuleDict({name: getattr(self, name) for name in names})
 
     def copy_for_momentum(self) -> None:
-        self.momentum = deepcopy(self.online()).requires_grad_(False)
+        if self.config.irc:
+            self.momentum = deepcopy(self.online()).requires_grad_(False)
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         yield from self.encoder.parameters()
@@ -149,7 +152,7 @@ class DCLNetwork(Network):
         losses["generation"] = self.generation_loss(enhanced, batch)
         weights = {"irc": config.irc_weight, "irm": config.irm_weight, "generation": 1.0}
         weighted = [weights[name] * loss for name, loss in losses.items()]
-        return {"loss": torch.stack(weighted).sum(), **losses}
+        return self._with_extra({"loss": torch.stack(weighted).sum(), **losses}, visual, batch)
 
     def end_epoch(self, batches: Iterable[Batch]) -> None:
         if self.dynamic and self.config.rebuild_queue:

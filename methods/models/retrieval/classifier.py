@@ -18,7 +18,7 @@ from methods.neural.config import NeuralConfig
 from methods.tensors import load_weights, save_weights
 from methods.training import distributed
 from methods.training.loop import Rows, Trainer, shuffled_steps
-from methods.vision.config import EncoderConfig, TuningConfig
+from methods.vision.config import TuningConfig
 from methods.vision.encoders import Conventions, saved_source
 from methods.vision.tuning import tuned_encoder
 from metrics.base.settings import setting
@@ -29,7 +29,7 @@ _BATCH = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassifierConfig(TuningConfig, EncoderConfig):
+class ClassifierConfig(TuningConfig):
     tuned_encoder: str = setting(
         "", "a second encoder, fine-tuned on the labels; empty for none", weights=True, added=True
     )
@@ -42,11 +42,9 @@ class ClassifierConfig(TuningConfig, EncoderConfig):
 
     def tuning(self) -> NeuralConfig:
         """The second encoder's settings, as the shared loop and image source take them."""
+        shared = {key: getattr(self, key) for key in TuningConfig.keys()}  # noqa: SIM118
         return NeuralConfig(
-            **{key: getattr(self, key) for key in TuningConfig.keys()},  # noqa: SIM118
-            encoder=self.tuned_encoder,
-            encoder_pretrained=self.encoder_pretrained,
-            image_size=self.tuned_size,
+            **shared | {"encoder": self.tuned_encoder, "image_size": self.tuned_size, "grid": 0},
             crop=False,
             flip=False,
             epochs=self.tuned_epochs,
@@ -68,7 +66,7 @@ class Classifier(nn.Module):
         super().__init__()
         self.config, self.runtime = config.tuning(), runtime
         pretrained = config.encoder_pretrained and conventions is None
-        self.encoder = tuned_encoder(self.config, self.config, pretrained, conventions)
+        self.encoder = tuned_encoder(self.config, pretrained, conventions)
         self.head = nn.Linear(self.encoder.width, len(LABELS))
         self.to(runtime.device)
 

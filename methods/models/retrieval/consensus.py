@@ -21,7 +21,7 @@ from methods.models.retrieval.selection import (
     shortlist,
 )
 from methods.neural.batches import warm_stem
-from methods.vision.config import COMPACT_ENCODER, TuningConfig
+from methods.vision.config import COMPACT_ENCODER, COMPACT_TUNING
 from methods.vision.tuning import tuning_precision
 from methods.wording import STATEMENTS
 
@@ -47,15 +47,11 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         values = super().preset(preset, dataset)
         if preset != "compact":
             return values
-        keys = TuningConfig.keys()
-        values = values | {key: value for key, value in COMPACT_ENCODER.items() if key in keys}
-        return values | {
+        tuned = {
             "tuned_encoder": COMPACT_ENCODER["encoder"],
             "tuned_size": COMPACT_ENCODER["image_size"],
-            # Its features are averaged over the views and positions.
-            "view": "all",
-            "centre_by": "channel",
         }
+        return values | COMPACT_TUNING | tuned
 
     @classmethod
     def reads_labels(cls, config: ConsensusConfigT, training_only: bool = False) -> bool:
