@@ -23,7 +23,6 @@ from methods.models.retrieval.selection import (
 from methods.neural.batches import warm_stem
 from methods.vision.config import COMPACT_ENCODER, COMPACT_TUNING
 from methods.vision.tuning import tuning_precision
-from methods.wording import STATEMENTS
 
 
 @dataclass(frozen=True)
@@ -153,13 +152,8 @@ class Guided(Consensus[GuidedConfig]):
         return True
 
     def train(self, task: Task) -> None:
-        vectors, config = self.start(task.studies), self.config
-        reports = shortlist(task.reports, config.candidates)
-        self.stored |= {"reports": reports, "statements": STATEMENTS}
-        candidates = editing.with_statements(reports)
-        joined = self.with_tuned(vectors, self.tune(task))
-        self.arrays |= fit_similarities(task, joined, candidates, config, self.runtime)
-        self.arrays |= editing.fit_classifiers(vectors, task.labels, config.classifier_ridge)
+        vectors = self.start(task.studies)
+        editing.fit(self, task, self.with_tuned(vectors, self.tune(task)), vectors)
         _, tuned = self.read_tuned(task.validation)
         self.arrays["validation"] = self._probabilities(self.vectors(task.validation), tuned)
 

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from methods.interface import Prediction
+from methods.interface import Prediction, Task
+from methods.models.retrieval.selection import Arrays, Fitted, fit_similarities, shortlist
 from methods.wording import STATEMENTS, rewrite
 from metrics.base.settings import Config, setting
 from metrics.clinical.labels import LABELS
-
-Arrays = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -27,17 +26,18 @@ class EditingConfig(Config):
     classifier_ridge: float = setting(5.0, "regularisation of the logistic regressions", 0.001)
 
 
-def with_statements(reports: Sequence[str]) -> list[str]:
-    """The texts whose expected similarity `edited_reports` reads, in its order."""
-    return [*reports, *(sentence for own in STATEMENTS.values() for sentence in own)]
-
-
-def fit_classifiers(
-    vectors: NDArray[np.float32], labels: NDArray[np.bool_], ridge: float
-) -> dict[str, NDArray[Any]]:
-    """One class-balanced logistic regression for each label."""
-    rows = [_logistic(vectors, truth, ridge) for truth in labels.T]
-    return {"classifiers": np.array(rows), "prevalence": labels.mean(0)}
+def fit(
+    method: Fitted, task: Task, likeness: NDArray[np.float32], vectors: NDArray[np.float32]
+) -> None:
+    """Fit the expected similarity of each report and statement on the training studies'
+    `likeness`, and one class-balanced logistic regression for each label on their `vectors`."""
+    config = method.config
+    reports = shortlist(task.reports, config.candidates)
+    method.stored = {"reports": reports, "statements": STATEMENTS}
+    texts = [*reports, *(sentence for own in STATEMENTS.values() for sentence in own)]
+    method.arrays |= fit_similarities(task, likeness, texts, config, method.runtime)
+    rows = [_logistic(vectors, truth, config.classifier_ridge) for truth in task.labels.T]
+    method.arrays |= {"classifiers": np.array(rows), "prevalence": task.labels.mean(0)}
 
 
 def log_odds(vectors: NDArray[np.float32], arrays: Arrays) -> NDArray[np.float64]:

@@ -1,7 +1,6 @@
 """A baseline that reads why a study was ordered, and never sees an image."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,8 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 
 from methods.interface import Prediction, Studies, Task
-from methods.models.baselines import Copier
 from methods.models.retrieval import editing
-from methods.models.retrieval.selection import (
-    SelectionConfig,
-    expected_similarities,
-    fit_similarities,
-    shortlist,
-)
-from methods.wording import STATEMENTS
-from metrics.base.storage import load_arrays, save_arrays
+from methods.models.retrieval.selection import Fitted, SelectionConfig, expected_similarities
 
 # Words are hashed, so that a saved model holds no indication.
 _WORDS = HashingVectorizer(n_features=1024, alternate_sign=False, binary=True, norm=None)
@@ -31,22 +22,17 @@ class IndicationConfig(editing.EditingConfig, SelectionConfig):
     """Those of `guided`, without its encoders."""
 
 
-class Indication(Copier[IndicationConfig]):
+class Indication(Fitted[IndicationConfig]):
     """`guided`, with the TF-IDF vector of the indication in place of the image's features."""
 
     Config = IndicationConfig
     inputs = frozenset({"indication"})
-    arrays: dict[str, NDArray[Any]]
 
     def train(self, task: Task) -> None:
-        config, uses = self.config, np.asarray(_words(task.studies).sum(0)).ravel()
+        uses = np.asarray(_words(task.studies).sum(0)).ravel()
         self.arrays = {"idf": np.log((1 + len(task.studies)) / (1 + uses)) + 1}
-        vectors, reports = self._vectors(task.studies), shortlist(task.reports, config.candidates)
-        self.stored = {"reports": reports, "statements": STATEMENTS}
-        candidates = editing.with_statements(reports)
-        self.arrays |= fit_similarities(task, vectors, candidates, config, self.runtime)
-        self.arrays |= editing.fit_classifiers(vectors, task.labels, config.classifier_ridge)
-        held_out = self._vectors(task.validation)
+        vectors, held_out = self._vectors(task.studies), self._vectors(task.validation)
+        editing.fit(self, task, vectors, vectors)
         self.arrays["validation"] = expit(editing.log_odds(held_out, self.arrays))
 
     def generate(self, studies: Studies) -> list[Prediction]:
@@ -58,14 +44,6 @@ class Indication(Copier[IndicationConfig]):
             expit(editing.log_odds(vectors, self.arrays)).round(9),
             np.round(editing.thresholds(self.arrays, self.config.sensitivity), 9).tolist(),
         )
-
-    def save(self, folder: Path) -> None:
-        super().save(folder)
-        save_arrays(folder / "weights.safetensors", self.arrays)
-
-    def load(self, folder: Path) -> None:
-        super().load(folder)
-        self.arrays = load_arrays(folder / "weights.safetensors")
 
     def describe(self) -> dict[str, Any]:
         return {"parameters": self.arrays["coefficients"].size + self.arrays["classifiers"].size}

@@ -9,20 +9,16 @@ from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 from methods.interface import Prediction, Studies, Task
-from methods.models.baselines import Copier
+from methods.models.retrieval.selection import Fitted
 from methods.vision.config import TINY_ENCODER, EncoderConfig
 from methods.vision.features import FrozenFeatures
-from metrics.base.storage import load_arrays, save_arrays
 
 _BLOCK = 256
 EncoderConfigT = TypeVar("EncoderConfigT", bound=EncoderConfig, default=EncoderConfig)
 
 
-class PooledMethod(Copier[EncoderConfigT]):
-    """What it learns is in `stored` and `arrays`."""
-
+class PooledMethod(Fitted[EncoderConfigT]):
     Config = EncoderConfig
-    arrays: dict[str, NDArray[Any]]
 
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
@@ -63,11 +59,9 @@ class PooledMethod(Copier[EncoderConfigT]):
     def save(self, folder: Path) -> None:
         self.stored |= self.frozen.save(folder)
         super().save(folder)
-        save_arrays(folder / "weights.safetensors", self.arrays)
 
     def load(self, folder: Path) -> None:
         super().load(folder)
-        self.arrays = load_arrays(folder / "weights.safetensors")
         self.frozen = FrozenFeatures.load(folder, self.stored, self.config, self.runtime)
 
     def describe(self) -> dict[str, Any]:

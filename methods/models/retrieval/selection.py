@@ -2,68 +2,38 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from methods.interface import Runtime, Task
+from methods.interface import ConfigT, Runtime, Task
+from methods.models.baselines import Copier
 from metrics.base.settings import Config, setting
+from metrics.base.storage import load_arrays, save_arrays
 from metrics.text.similarity import Similarity
 
 _BLOCK, _PREDICTED_BLOCK = 1024, 256
 
 Floats = NDArray[np.floating]
+Arrays = dict[str, NDArray[Any]]
 
 
-@dataclass(frozen=True)
-class KernelRidge:
-    """Kernel ridge regression on unit vectors, with the kernel exp(γ (cos − 1)), centred targets
-    and memory that does not grow with the training split.
+class Fitted(Copier[ConfigT]):
+    """What it learns is in `stored` and `arrays`."""
 
-    The function is a sum over at most `landmarks` evenly spaced training vectors, fitted to all
-    of them (the subset of regressors). With no more vectors than that, it is the exact solution.
-    """
+    arrays: Arrays
 
-    landmarks: Floats
-    coefficients: Floats
-    means: Floats
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        save_arrays(folder / "weights.safetensors", self.arrays)
 
-    @classmethod
-    def fit(
-        cls,
-        vectors: Floats,
-        targets: Callable[[slice], Floats],
-        gamma: float,
-        ridge: float,
-        landmarks: int,
-        progress: Callable[[int, int], None],
-    ) -> "KernelRidge":
-        """`targets` gives (rows, outputs) for a block of rows, so that all are never held."""
-        count = len(vectors)
-        chosen = vectors[np.linspace(0, count - 1, min(count, landmarks)).round().astype(int)]
-        # The small diagonal keeps the system solvable when two studies have the same pictures.
-        normal = ridge * (_kernel(chosen, chosen, gamma) + 1e-6 * np.eye(len(chosen)))
-        products, kernel_sums, target_sums = np.zeros(1), np.zeros(1), np.zeros(1)
-        for start in range(0, count, _BLOCK):
-            progress(start, count)
-            block = slice(start, start + _BLOCK)
-            kernel, values = _kernel(vectors[block], chosen, gamma), targets(block)
-            normal += kernel.T @ kernel
-            products = products + kernel.T @ values
-            kernel_sums, target_sums = kernel_sums + kernel.sum(0), target_sums + values.sum(0)
-        means = target_sums / count
-        coefficients = np.linalg.solve(normal, products - np.outer(kernel_sums, means))
-        return cls(chosen, coefficients.astype(np.float32), means)
-
-    def predict(self, vectors: Floats, gamma: float) -> Floats:
-        return self.means + _kernel(vectors, self.landmarks, gamma) @ self.coefficients
-
-
-def _kernel(rows: Floats, columns: Floats, gamma: float) -> Floats:
-    return np.exp(gamma * (rows.astype(np.float64) @ columns.T - 1))
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.arrays = load_arrays(folder / "weights.safetensors")
 
 
 @dataclass(frozen=True)
@@ -82,29 +52,50 @@ def shortlist(texts: Sequence[str], count: int) -> list[str]:
 
 
 def fit_similarities(
-    task: Task,
-    vectors: NDArray[np.float32],
-    candidates: Sequence[str],
-    config: SelectionConfig,
-    runtime: Runtime,
-) -> dict[str, NDArray[Any]]:
+    task: Task, vectors: Floats, texts: Sequence[str], config: SelectionConfig, runtime: Runtime
+) -> Arrays:
     """The arrays that `expected_similarities` takes."""
     similarity = Similarity.fit(task.reports)
-    model = KernelRidge.fit(
-        vectors,
-        lambda rows: similarity.between(candidates, task.reports[rows], config.overlap).T,
-        config.gamma,
-        config.ridge,
-        config.landmarks,
-        lambda done, total: runtime.progress("training", done, total),
-    )
-    return vars(model)
+
+    def targets(rows: slice) -> Floats:
+        runtime.progress("training", rows.start, len(vectors))
+        return similarity.between(texts, task.reports[rows], config.overlap).T
+
+    return kernel_ridge(vectors, targets, config)
 
 
-def expected_similarities(
-    vectors: NDArray[np.float32], arrays: Mapping[str, NDArray[Any]], gamma: float
-) -> Iterator[NDArray[np.floating]]:
+def kernel_ridge(
+    vectors: Floats, targets: Callable[[slice], Floats], config: SelectionConfig
+) -> Arrays:
+    """Kernel ridge regression on unit vectors, with the kernel exp(γ (cos − 1)), centred targets
+    and memory that does not grow with the training split. `targets` gives (rows, outputs) for a
+    block of rows, so that all are never held.
+
+    The function is a sum over at most `landmarks` evenly spaced training vectors, fitted to all
+    of them (the subset of regressors). With no more vectors than that, it is the exact solution.
+    """
+    count, gamma = len(vectors), config.gamma
+    chosen = vectors[np.linspace(0, count - 1, min(count, config.landmarks)).round().astype(int)]
+    # The small diagonal keeps the system solvable when two studies have the same pictures.
+    normal = config.ridge * (_kernel(chosen, chosen, gamma) + 1e-6 * np.eye(len(chosen)))
+    products, kernel_sums, target_sums = np.zeros(1), np.zeros(1), np.zeros(1)
+    for start in range(0, count, _BLOCK):
+        block = slice(start, start + _BLOCK)
+        kernel, values = _kernel(vectors[block], chosen, gamma), targets(block)
+        normal += kernel.T @ kernel
+        products = products + kernel.T @ values
+        kernel_sums, target_sums = kernel_sums + kernel.sum(0), target_sums + values.sum(0)
+    means = target_sums / count
+    coefficients = np.linalg.solve(normal, products - np.outer(kernel_sums, means))
+    return {"landmarks": chosen, "coefficients": coefficients.astype(np.float32), "means": means}
+
+
+def expected_similarities(vectors: Floats, arrays: Arrays, gamma: float) -> Iterator[Floats]:
     """A row for each study, with a value for each candidate."""
-    model = KernelRidge(*(arrays[key] for key in ("landmarks", "coefficients", "means")))
     for start in range(0, len(vectors), _PREDICTED_BLOCK):
-        yield from model.predict(vectors[start : start + _PREDICTED_BLOCK], gamma)
+        kernel = _kernel(vectors[start : start + _PREDICTED_BLOCK], arrays["landmarks"], gamma)
+        yield from arrays["means"] + kernel @ arrays["coefficients"]
+
+
+def _kernel(rows: Floats, columns: Floats, gamma: float) -> Floats:
+    return np.exp(gamma * (rows.astype(np.float64) @ columns.T - 1))

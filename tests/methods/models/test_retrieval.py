@@ -6,7 +6,7 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge as ExactRidge
 from sklearn.metrics import roc_auc_score
 
-from methods.models.retrieval.selection import KernelRidge
+from methods.models.retrieval.selection import SelectionConfig, expected_similarities, kernel_ridge
 from methods.wording import STATEMENTS, reading, rewrite, sentences
 from metrics import LABELS, load_labeler
 from metrics.clinical.labels import present
@@ -20,10 +20,11 @@ def test_kernel_ridge_equals_the_exact_one(landmarks, tolerance):
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     vectors[1] = vectors[0]
     train, targets, new = vectors[20:], 3 + np.sin(2 * vectors[20:, :2]), vectors[:20]
-    ours = KernelRidge.fit(train, targets.__getitem__, 2, 3, landmarks, lambda *_: None)
+    config = SelectionConfig(gamma=2, ridge=3, landmarks=landmarks)
+    ours = kernel_ridge(train, targets.__getitem__, config)
     exact = ExactRidge(3, kernel="rbf", gamma=1).fit(train, targets - targets.mean(0))
-    assert len(ours.landmarks) == landmarks
-    assert ours.predict(new, 2) == pytest.approx(
+    assert len(ours["landmarks"]) == landmarks
+    assert np.array(list(expected_similarities(new, ours, 2))) == pytest.approx(
         exact.predict(new) + targets.mean(0), abs=tolerance
     )
 
