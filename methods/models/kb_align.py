@@ -79,21 +79,12 @@ class KnowledgeBase(nn.Module):
 
     state: Tensor
 
-    def __init__(
-        self,
-        slots: int,
-        width: int,
-        update_heads: int,
-        read_heads: int,
-        dropout: float,
-        rate: float,
-        literal: bool,
-        writing: str = "alike",
-    ) -> None:
+    def __init__(self, config: KBAlignConfig) -> None:
         super().__init__()
-        self.rate, self.literal, self.writing = rate, literal, writing
-        self.update = Attention(width, update_heads, dropout)
-        self.reader = Attention(width, read_heads, dropout)
+        slots, width, literal = config.kb_size, config.width, config.kb_memory == "literal"
+        self.rate, self.literal, self.writing = config.kb_rate, literal, config.kb_slots
+        self.update = Attention(width, config.kb_heads, config.attention_dropout)
+        self.reader = Attention(width, config.heads, config.attention_dropout)
         self.norm = nn.LayerNorm(width)
         start = torch.eye(slots, width) if literal else torch.zeros(slots, width)
         self.register_buffer("state", start)
@@ -196,16 +187,7 @@ class KBAlignNetwork(Network):
             self.label_head = _kaiming(width, len(LABELS))
         if config.kb_size:
             self.probed = Component("knowledge_base")
-            self.knowledge = KnowledgeBase(
-                config.kb_size,
-                width,
-                config.kb_heads,
-                config.heads,
-                config.attention_dropout,
-                config.kb_rate,
-                literal=config.kb_memory == "literal",
-                writing=config.kb_slots,
-            )
+            self.knowledge = KnowledgeBase(config)
 
     def undecayed_parameters(self) -> Iterable[Tensor]:
         return self.knowledge.sharp_weights() if self.config.kb_size else ()

@@ -76,7 +76,7 @@ def warm_stem(
     """Fill the cache that `tuned_source` reads. A random or inherited stem has none until its
     network is built."""
     if config.caches_stem and config.encoder_pretrained and not config.init_from:
-        StagedEncoder(config, True, make=make).cached_maps(studies, runtime)
+        StagedEncoder(config, None, 1, make).cached_maps(studies, runtime)
 
 
 class TrainingData:

@@ -121,19 +121,13 @@ def transformer_encoder(config: NeuralConfig, layers: int) -> Stack:
     return stack
 
 
-def token_likelihoods(decoder: Decoder, memory: Tensor, texts: Encoded) -> NDArray[np.float64]:
-    """(texts, tokens): each token's log-probability, after the start and 0 in the padding. A row
-    of `memory` may have several consecutive texts."""
+def own_likelihoods(decoder: Decoder, memory: Tensor, texts: Encoded) -> NDArray[np.float64]:
+    """Each text's log-probability. A row of `memory` may have several consecutive texts."""
     ids, lengths = texts
     tokens = send(ids[:, : lengths.max()].astype(np.int64), str(memory.device))
     chances = decoder(tokens[:, :-1], memory).float().log_softmax(-1)
     each = chances.gather(2, tokens[:, 1:, None])[..., 0].cpu().double().numpy()
-    return each * (np.arange(1, lengths.max()) < lengths[:, None])
-
-
-def own_likelihoods(decoder: Decoder, memory: Tensor, texts: Encoded) -> NDArray[np.float64]:
-    """(studies,): the log-probability of each study's own text."""
-    return token_likelihoods(decoder, memory, texts).sum(1)
+    return (each * (np.arange(1, lengths.max()) < lengths[:, None])).sum(1)
 
 
 def opening_likelihoods(decoder: Decoder, memory: Tensor, texts: Encoded) -> NDArray[np.float64]:

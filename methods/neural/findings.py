@@ -173,17 +173,11 @@ def best_threshold(chances: Floats) -> float:
     return float(ranked[expected.argmax()])
 
 
-@dataclass(frozen=True)
-class Beliefs:
-    """What a model makes of B studies."""
-
-    scores: Floats
-    """(B, findings, sources): log-odds from the decoder, and from a label head if there is one."""
-    sentences: list[list[str]]
-    """(B, findings): the sentence in which it would rather state each finding."""
-
-
-def beliefs(decoder: Decoder, encoding: Encoding, phrasebook: Phrasebook) -> Beliefs:
+def beliefs(
+    decoder: Decoder, encoding: Encoding, phrasebook: Phrasebook
+) -> tuple[Floats, list[tuple[str, ...]]]:
+    """Log-odds (B, findings, sources) from the decoder, and from a label head if there is one; and
+    the sentence (B, findings) in which the model would rather state each finding."""
     texts = list(phrasebook.tokens)
     table = opening_likelihoods(decoder, encoding.memory, phrasebook.encoded())
     odds, likeliest = [], []
@@ -197,7 +191,7 @@ def beliefs(decoder: Decoder, encoding: Encoding, phrasebook: Phrasebook) -> Bel
     if encoding.probabilities is not None:
         chances = encoding.probabilities[:, 1:].cpu().double().numpy()
         sources.append(logit(chances.clip(1e-6, 1 - 1e-6)))
-    return Beliefs(np.stack(sources, 2), [list(row) for row in zip(*likeliest, strict=True)])
+    return np.stack(sources, 2), list(zip(*likeliest, strict=True))
 
 
 @dataclass(frozen=True)
@@ -218,10 +212,10 @@ class FindingsWriter:
         self, decoder: Decoder, encoding: Encoding, drafts: Sequence[Prediction], threshold: float
     ) -> list[Prediction]:
         """The drafts, edited to state just the findings whose probability reaches `threshold`."""
-        believed = beliefs(decoder, encoding, self.phrasebook)
+        scores, wordings = beliefs(decoder, encoding, self.phrasebook)
         drafted = self.reader.stated([draft.report for draft in drafts])
-        table, edited = self.calibration.probabilities(believed.scores, drafted), []
-        for draft, chances, wording in zip(drafts, table, believed.sentences, strict=True):
+        table, edited = self.calibration.probabilities(scores, drafted), []
+        for draft, chances, wording in zip(drafts, table, wordings, strict=True):
             wanted = {FINDINGS[i]: wording[i] for i in np.flatnonzero(chances >= threshold)}
             healthy = np.prod(1 - chances[:-1])  # the last is a device, which is no disease
             evidence = {"findings stated": list(wanted), "edited from": draft.report}

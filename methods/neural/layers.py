@@ -182,8 +182,7 @@ class SinusoidEmbedding(nn.Module):
         return self.dropout(scaled + self.positions[start : start + tokens.shape[1]])
 
 
-def xavier(*modules: nn.Module) -> None:
-    for module in modules:
-        for parameter in module.parameters():
-            if parameter.ndim > 1:
-                nn.init.xavier_uniform_(parameter)
+def xavier(module: nn.Module) -> None:
+    for parameter in module.parameters():
+        if parameter.ndim > 1:
+            nn.init.xavier_uniform_(parameter)

@@ -18,13 +18,7 @@ from methods.interface import Method, Prediction, Studies, Task
 from methods.neural.batches import ImageSource, TrainingData, tuned_source, warm_stem
 from methods.neural.config import NeuralConfig, neural_preset
 from methods.neural.decoder import own_likelihoods
-from methods.neural.findings import (
-    Calibration,
-    FindingsWriter,
-    Phrasebook,
-    Reader,
-    beliefs,
-)
+from methods.neural.findings import Calibration, FindingsWriter, Phrasebook, Reader, beliefs
 from methods.neural.inheritance import StoredModel, inherit
 from methods.neural.network import Encoder, Encoding, Network, joined
 from methods.neural.search import beam_search, least_risky, sample
@@ -130,7 +124,7 @@ class NeuralMethod(Method[NeuralConfigT]):
 
     def check(self) -> None:
         self._check_negatives()
-        tuned_encoder(self.config, self.config.encoder_pretrained, make=self.make_encoder)
+        tuned_encoder(self.config, make=self.make_encoder)
         if self.config.init_from:
             StoredModel.at(self.config.init_from)
 
@@ -204,10 +198,6 @@ class NeuralMethod(Method[NeuralConfigT]):
         )
         self.assets["best_epoch"] = trainer.run().best_epoch
         self.calibrate(task)
-        self._after_training(task)
-
-    def _after_training(self, task: Task) -> None:
-        """Add to `assets` what only the trained network can tell."""
 
     def calibrate(self, task: Task) -> bool:
         if self.config.decoding != "findings":
@@ -221,7 +211,7 @@ class NeuralMethod(Method[NeuralConfigT]):
         scores, drafts = [], []
         with self._evaluating():
             for _, encoding in self._encoded(images, np.arange(len(images))):
-                scores.append(beliefs(decoder, encoding, phrasebook).scores)
+                scores.append(beliefs(decoder, encoding, phrasebook)[0])
                 drafts += self._decode(encoding.memory, "beam")
         reader = Reader.of(task)
         drafted = reader.stated(drafts)
@@ -286,13 +276,11 @@ class NeuralMethod(Method[NeuralConfigT]):
                 )
 
     def _encoder(self, name: str, stored: Conventions | None = None) -> Encoder:
-        """`stored` are a saved model's conventions; its weights are then loaded afterwards."""
         if self.config.freeze_encoder:
             frozen = self._frozen_encoder().encoder
             return Standardise(self.views, frozen.tokens, frozen.width)
         config = replace(self.config, encoder=name)
-        pretrained = config.encoder_pretrained and stored is None
-        self._tuned = tuned_encoder(config, pretrained, stored, self.views, self.make_encoder)
+        self._tuned = tuned_encoder(config, stored, self.views, self.make_encoder)
         return self._tuned
 
     def _frozen_encoder(self) -> FrozenFeatures:
@@ -360,8 +348,16 @@ class NeuralMethod(Method[NeuralConfigT]):
 
     def _write(self, encoding: Encoding) -> list[Prediction]:
         reports = self._decode(encoding.memory, self.config.decoding)
-        extras = self._extras(encoding)
-        drafts = [Prediction(text, *extra) for text, extra in zip(reports, extras, strict=True)]
+        evidence = {name: value.cpu() for name, value in encoding.evidence.items()}
+        chances = None if encoding.probabilities is None else encoding.probabilities.tolist()
+        drafts = [
+            Prediction(
+                report,
+                None if chances is None else dict(zip(LABELS, chances[row], strict=True)),
+                self.explain({name: value[row] for name, value in evidence.items()}),
+            )
+            for row, report in enumerate(reports)
+        ]
         if self.config.decoding != "findings":
             return drafts
         if self.findings is None:
@@ -384,13 +380,3 @@ class NeuralMethod(Method[NeuralConfigT]):
                 for best, samples in zip(reports, drawn, strict=True)
             ]
         return reports
-
-    def _extras(self, encoding: Encoding) -> Iterator[tuple[Any, Any]]:
-        """Each study's probabilities and evidence."""
-        evidence = {name: value.cpu() for name, value in encoding.evidence.items()}
-        chances = None if encoding.probabilities is None else encoding.probabilities.tolist()
-        for row in range(len(encoding.memory)):
-            yield (
-                None if chances is None else dict(zip(LABELS, chances[row], strict=True)),
-                self.explain({name: value[row] for name, value in evidence.items()}),
-            )

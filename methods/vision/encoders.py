@@ -4,7 +4,7 @@ import json
 import math
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -116,17 +116,12 @@ def own_conventions(name: str, backbone: Any, output: Tensor) -> Conventions:
     if name == BUILT_IN:
         return Conventions()
     if timm_source(name):
-        return _of_timm(backbone)
+        config, layout = backbone.pretrained_cfg, getattr(backbone, "output_fmt", None)
+        return Conventions(_channels(config["mean"]), _channels(config["std"]), layout == "NHWC")
     stated = _KNOWN[name] if name in _KNOWN and not Path(name).is_dir() else _of_preprocessor(name)
     # transformers declares no layout, but the map of a square image is square.
     channels_last = output.ndim == 4 and output.shape[1] == output.shape[2] != output.shape[3]
     return Conventions(stated.mean, stated.deviation, channels_last)
-
-
-def _of_timm(backbone: Any) -> Conventions:
-    config = backbone.pretrained_cfg
-    channels_last = getattr(backbone, "output_fmt", None) == "NHWC"
-    return Conventions(_channels(config["mean"]), _channels(config["std"]), channels_last)
 
 
 def _of_preprocessor(name: str) -> Conventions:
@@ -207,13 +202,15 @@ class ImageEncoder(nn.Module):
             )
         return output
 
-    def save_source(self, folder: Path, with_weights: bool = False) -> None:
-        """Copy into `folder` what another machine needs to build it, for `saved_source` to find.
-        Weights that the hub has are left to it, and timm knows its own architectures."""
+    def save(self, folder: Path, with_weights: bool = False) -> dict[str, Any]:
+        """Copy into `folder` what another machine needs to build it, for `saved_source` to find,
+        and return its entries for `model.json`. Weights that the hub has are left to it, and timm
+        knows its own architectures."""
+        entries = {"encoder_conventions": asdict(self.conventions)}
         if self.name in ("", BUILT_IN):
-            return
+            return entries
         if not Path(self.name).is_dir() and (with_weights or timm_source(self.name)):
-            return
+            return entries
         source = model_folder(self.name, with_weights=False, needs=())
         config = json.loads(
             read_text(source / "config.json"),
@@ -223,6 +220,7 @@ class ImageEncoder(nn.Module):
         for file in [*weight_files(source), *source.glob("*.index.json")] if with_weights else ():
             with replacing(folder / file.name) as partial:
                 shutil.copyfile(file, partial)
+        return entries
 
     def forward(self, images: Tensor) -> Tensor:
         output = self._backbone_output(self._normalised(images))

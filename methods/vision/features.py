@@ -95,8 +95,7 @@ class FrozenFeatures:
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Write any files that `load` needs, and return its entries for `model.json`."""
-        self.encoder.save_source(folder / "encoder", self.pretrained)
-        return {"frozen_encoder": self.key, "encoder_conventions": asdict(self.encoder.conventions)}
+        return {"frozen_encoder": self.key} | self.encoder.save(folder / "encoder", self.pretrained)
 
     @classmethod
     def load(

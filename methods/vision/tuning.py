@@ -1,8 +1,6 @@
 """An image encoder that is being fine-tuned: which layers train, and at what precision."""
 
 from collections import OrderedDict
-from dataclasses import asdict
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -35,14 +33,12 @@ def tuning_precision(device: str, cpu_bf16: bool) -> str:
 
 
 class TunedEncoder(ImageEncoder):
+    """`conventions` are a saved model's, whose weights are then loaded afterwards."""
+
     def __init__(
-        self,
-        config: TuningConfig,
-        pretrained: bool,
-        conventions: Conventions | None = None,
-        views: int = 1,
-        make: Maker | None = None,
+        self, config: TuningConfig, conventions: Conventions | None, views: int, make: Maker | None
     ) -> None:
+        pretrained = config.encoder_pretrained and conventions is None
         self.stem: list[str] = []
         super().__init__(
             config.encoder, pretrained, config.image_size, config.grid, conventions, make
@@ -75,12 +71,6 @@ class TunedEncoder(ImageEncoder):
         # Such as a ViT's class token and positions, which come before all of its layers.
         for parameter in self.backbone.parameters(recurse=False):
             parameter.requires_grad_(False)
-
-    def save(self, folder: Path) -> dict[str, Any]:
-        """All but the weights: write any files that it needs, and return its entries for
-        `model.json`."""
-        self.save_source(folder)
-        return {"encoder_conventions": asdict(self.conventions)}
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -191,10 +181,9 @@ class StagedEncoder(TunedEncoder):
 
 def tuned_encoder(
     config: TuningConfig,
-    pretrained: bool,
     conventions: Conventions | None = None,
     views: int = 1,
     make: Maker | None = None,
 ) -> TunedEncoder:
     kind = StagedEncoder if config.last_layer else TunedEncoder
-    return kind(config, pretrained, conventions, views, make)
+    return kind(config, conventions, views, make)

@@ -66,7 +66,7 @@ class DCLConfig(NeuralConfig):
 
 _NARROW: dict[str, Any] = {"graph_layers": 1, "graph_heads": 4, "report_layers": 1}
 _MENDED: dict[str, Any] = {"node_names": "synonyms", "exclude": "patient"}
-_PRESETS: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, dict[str, Any]] = {
     "tiny": _NARROW
     | {
         "text_model": "",
@@ -121,10 +121,3 @@ _PRESETS: dict[str, dict[str, Any]] = {
         "length_penalty": 1.0,
     },
 }
-
-
-def dcl_preset(preset: str, dataset: str) -> dict[str, Any]:
-    values = {"label_smoothing": 0.1, "min_length": 1}
-    if dataset == "mimic_cxr":
-        values["queue_size"] = 65_536
-    return values | _PRESETS[preset]

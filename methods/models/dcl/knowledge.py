@@ -15,14 +15,23 @@ from torch import Tensor
 
 from methods.interface import Task
 from methods.models.dcl.config import DCLConfig
-from methods.models.dcl.entities import MODIFIER, find_entities, for_ids, is_finding, singular
 from methods.models.dcl.graph import EMPTY, FIXED_NODES, RELATIONS
-from methods.models.dcl.triplets import Triplet, from_rules, look_up, read_triplets
+from methods.models.dcl.triplets import (
+    MODIFIER,
+    Triplet,
+    find_entities,
+    for_ids,
+    from_rules,
+    is_finding,
+    look_up,
+    read_triplets,
+    singular,
+)
 from metrics.base.errors import InputError
 from metrics.base.storage import digest, file_digest
 from metrics.base.store import Store
 
-_RULES = ("entities", "graph", "knowledge", "triplets")
+_RULES = ("graph", "knowledge", "triplets")
 PRESENT = "present"
 """The entity that modifies each finding that a report states."""
 

@@ -1,6 +1,6 @@
 """DCL and its base model: the knowledge and pretrained text that the network starts from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, ClassVar
 
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from methods.device import send
 from methods.interface import Task
-from methods.models.dcl.config import DCLConfig, dcl_preset
+from methods.models.dcl.config import PRESETS, DCLConfig
 from methods.models.dcl.graph import CHEST, EMPTY, LEVELS, RELATIONS, FixedGraph, fixed_graph
 from methods.models.dcl.knowledge import training_knowledge
 from methods.models.dcl.network import DCLNetwork
@@ -45,7 +45,8 @@ class DCL(NeuralMethod[DCLConfig]):
 
     @classmethod
     def _own_preset(cls, preset: str, dataset: str) -> dict[str, Any]:
-        return dcl_preset(preset, dataset)
+        queue = {"queue_size": 65_536} if dataset == "mimic_cxr" else {}
+        return {"label_smoothing": 0.1, "min_length": 1} | queue | PRESETS[preset]
 
     def make_graph(self, task: Task) -> FixedGraph:
         """Override it to replace the paper's fixed graph. It is called before training, and its
@@ -129,9 +130,11 @@ class DCL(NeuralMethod[DCLConfig]):
         entities = self.assets["entities"], source.facts["assets"].get("entities", [])
         return super()._named_rows(source) | {"graph_encoder.names": entities}
 
-    def _after_training(self, task: Task) -> None:
+    def train(self, task: Task) -> None:
+        super().train(task)
         if task.validation_reports and (self.network.dynamic or self.config.irm):
-            self.assets["diagnostics"] = self._diagnose(task, task.validation_reports)
+            with self._evaluating():
+                self.assets["diagnostics"] = self._diagnose(task, task.validation_reports)
         if self.network.dynamic:
             self.assets["reports"] = {
                 str(row): {"id": task.ids[row]}
@@ -176,11 +179,28 @@ class DCL(NeuralMethod[DCLConfig]):
         )
 
     def _diagnose(self, task: Task, reports: Sequence[str]) -> dict[str, float]:
-        source, size = self._source(task.validation), self.config.batch_size
-        images = (source.get(slice(i, i + size)) for i in range(0, len(source), size))
+        """Whether retrieval and matching work on validation, which has these `reports`."""
+        network, source, size = self.network, self._source(task.validation), self.config.batch_size
         texts = self.vocabulary.encode(reports, self.config.max_length)
-        with self._evaluating():
-            return diagnose(self.network, images, reports, texts, task)
+        retrieved, matching = [], []
+        for rows in np.split(np.arange(len(source)), range(size, len(source), size)):
+            encoding = network.encode(source.get(rows))
+            if network.dynamic:
+                retrieved.append(encoding.evidence["rows"].cpu().numpy())
+            if self.config.irm:
+                # The wrong report is half the split away, where it is unlikely to be the patient's.
+                pairs = rows, (rows + len(reports) // 2) % len(reports)
+                odds = [_match(network, encoding.memory, texts, each) for each in pairs]
+                matching.append(np.stack(odds, 1))
+        found: dict[str, float] = {}
+        if retrieved:
+            stored = network.retrieval.rows[network.retrieval.rows != EMPTY].cpu().numpy()
+            truth = present(task.labeler.label(reports))[:, 1:]
+            found |= precision(np.concatenate(retrieved), stored, task.labels[:, 1:], truth)
+        if matching:
+            scores = np.concatenate(matching)
+            found["matching_auc"] = roc_auc_score([1, 0] * len(scores), scores.ravel())
+        return {name: round(float(value), 3) for name, value in found.items()}
 
     def _text_model(self) -> TextModel | None:
         return None if self.config.text_use == "none" else TextModel(self.config)
@@ -194,41 +214,6 @@ class DCLBase(DCL):
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
         return super().preset(preset, dataset) | {"graph": "none", "irc": False, "irm": False}
-
-
-def diagnose(
-    network: DCLNetwork,
-    images: Iterable[Tensor],
-    reports: Sequence[str],
-    texts: Encoded,
-    task: Task,
-) -> dict[str, float]:
-    """Whether retrieval and matching work on studies that the network has not seen.
-
-    `images` are the validation split's, in batches, and `texts` its encoded `reports`.
-    """
-    retrieved, matching, start = [], [], 0
-    for batch in images:
-        visual, rows = network.encode_images(batch), np.arange(start, start + len(batch))
-        start += len(batch)
-        if network.config.graph != "none":
-            graph, evidence = network.graph_for(visual, None)
-            visual = network.graph_attention(visual, *network.knowledge(graph))
-        if network.dynamic:
-            retrieved.append(evidence["rows"].cpu().numpy())
-        if network.config.irm:
-            # The wrong report is half the split away, where it is unlikely to be the patient's.
-            pairs = rows, (rows + len(reports) // 2) % len(reports)
-            matching.append(np.stack([_match(network, visual, texts, each) for each in pairs], 1))
-    found: dict[str, float] = {}
-    if retrieved:
-        stored = network.retrieval.rows[network.retrieval.rows != EMPTY].cpu().numpy()
-        truth = present(task.labeler.label(reports))[:, 1:]
-        found |= precision(np.concatenate(retrieved), stored, task.labels[:, 1:], truth)
-    if matching:
-        scores = np.concatenate(matching)
-        found["matching_auc"] = roc_auc_score([1, 0] * len(scores), scores.ravel())
-    return {name: round(float(value), 3) for name, value in found.items()}
 
 
 def precision(

@@ -65,8 +65,7 @@ class Classifier(nn.Module):
     ) -> None:
         super().__init__()
         self.config, self.runtime = config.tuning(), runtime
-        pretrained = config.encoder_pretrained and conventions is None
-        self.encoder = tuned_encoder(self.config, pretrained, conventions)
+        self.encoder = tuned_encoder(self.config, conventions)
         self.head = nn.Linear(self.encoder.width, len(LABELS))
         self.to(runtime.device)
 

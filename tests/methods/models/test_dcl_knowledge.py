@@ -7,9 +7,8 @@ import pytest
 
 from bench.datasets import load_dataset
 from methods.models.dcl import knowledge
-from methods.models.dcl.entities import read_entities
 from methods.models.dcl.knowledge import find_triplets, joined_to_graph, share_entering
-from methods.models.dcl.triplets import read_triplets
+from methods.models.dcl.triplets import read_entities, read_triplets
 from metrics import InputError
 from metrics.text.protocols import tokenise_r2gen
 from tests.support import IU, SHARED, make_method, needs_shared

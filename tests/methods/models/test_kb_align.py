@@ -1,12 +1,21 @@
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
 
-from methods.models.kb_align import KnowledgeBase, effective_rank, margin, triplet_loss
+from methods.models.kb_align import (
+    KBAlignConfig,
+    KnowledgeBase,
+    effective_rank,
+    margin,
+    triplet_loss,
+)
 from tests.support import make_method
+
+NARROW = KBAlignConfig(width=64, attention_dropout=0.0)
 
 
 def labels(*positives):
@@ -15,7 +24,8 @@ def labels(*positives):
 
 def row_lengths(literal):
     torch.manual_seed(0)
-    knowledge = KnowledgeBase(6, 64, 8, 8, 0.0, 0.05, literal)
+    rule = "literal" if literal else "persistent"
+    knowledge = KnowledgeBase(replace(NARROW, kb_size=6, kb_rate=0.05, kb_memory=rule))
     for _ in range(300):
         knowledge.write(3 + 10 * torch.randn(4, 5, 64), torch.ones(4, 5, dtype=torch.bool))
     return knowledge.state.norm(dim=1)
@@ -115,7 +125,7 @@ def test_slots_store_different_things_unless_left_alike(task, slots):
 
 
 def test_a_single_slot_is_still_written():
-    knowledge = KnowledgeBase(1, 64, 8, 8, 0.0, 1.0, False, "distinct")
+    knowledge = KnowledgeBase(replace(NARROW, kb_size=1, kb_rate=1.0, kb_slots="distinct"))
     state = knowledge.write(torch.randn(4, 5, 64), torch.ones(4, 5, dtype=torch.bool))
     assert state.norm().item() == pytest.approx(8, abs=0.1)
 

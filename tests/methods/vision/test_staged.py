@@ -21,7 +21,7 @@ def settings(models):
 def build(settings):
     def call(**changes):
         config = make_method("kb_base", **settings | changes).config
-        return tuned_encoder(config, pretrained=True, views=2)
+        return tuned_encoder(config, views=2)
 
     return call
 

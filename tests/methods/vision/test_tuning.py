@@ -12,7 +12,7 @@ from tests.support import make_method
 
 def encoder(**changes):
     config = make_method("kb_base", **changes).config
-    return tuning.TunedEncoder(config, pretrained=False)
+    return tuning.tuned_encoder(config)
 
 
 def test_the_layers_before_tune_from_keep_their_weights_and_statistics():
