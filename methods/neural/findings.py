@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -199,14 +198,6 @@ class FindingsWriter:
     phrasebook: Phrasebook
     calibration: Calibration
     reader: Reader
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "FindingsWriter":
-        return cls(
-            Phrasebook(**stored["phrasebook"]),
-            Calibration(**stored["calibration"]),
-            Reader(**stored["reader"]),
-        )
 
     def edit(
         self, decoder: Decoder, encoding: Encoding, drafts: Sequence[Prediction], threshold: float

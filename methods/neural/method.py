@@ -32,7 +32,7 @@ from methods.vision.frontal import chosen_views
 from methods.vision.tuning import tuned_encoder, tuning_precision
 from metrics.base.errors import InputError
 from metrics.base.files import read_json
-from metrics.base.storage import load_arrays, save_arrays, write_json
+from metrics.base.storage import convert, load_arrays, save_arrays, write_json
 from metrics.clinical.labels import LABELS, present
 from metrics.text.protocols import frequent_words
 from metrics.text.similarity import Similarity
@@ -245,8 +245,8 @@ class NeuralMethod(Method[NeuralConfigT]):
         self.network = self.build(self._encoder(name, Conventions.stored_in(stored)))
         load_weights(folder / "weights.safetensors", self.network)
         self.network.to(self.runtime.device)
-        if self.config.decoding == "findings" and (folder / _FINDINGS_FILE).exists():
-            self.findings = FindingsWriter.from_json(read_json(folder / _FINDINGS_FILE))
+        if self.config.decoding == "findings" and (file := folder / _FINDINGS_FILE).exists():
+            self.findings = convert(read_json(file), FindingsWriter, f"{file} is damaged")
 
     @property
     def holds_reports(self) -> bool:
