@@ -62,6 +62,8 @@ def _ablation(path: Path, content: dict[str, Any]) -> Ablation:
         method = row.method or file.method
         if not (row.name and method):
             raise InputError(f"row {number} needs a name and a method")
+        if "allow_host" in file.set | row.set:
+            raise InputError("allow_host is your consent, so give it as --set allow_host=HOST")
         if plugins.is_file_spec(method):  # relative to the file, not to us
             method = str(path.parent / Path(method).expanduser())
         for column in row.has:

@@ -295,3 +295,9 @@ def test_init_from_refuses_what_does_not_fit(source, task, tmp_path):
     (folder / "weights.safetensors").write_bytes(b"cut")
     with pytest.raises(InputError, match="is damaged"):
         built("dcl", task, init_from=folder)
+
+
+def test_an_ablation_file_cannot_consent_for_the_user(tmp_path):
+    (tmp_path / "a.toml").write_text('rows = [{name="a", method="chat", set={allow_host="h"}}]')
+    with pytest.raises(InputError, match="your consent"):
+        load_ablation(tmp_path / "a.toml")
