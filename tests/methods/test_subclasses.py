@@ -14,7 +14,8 @@ from methods import Runtime
 from methods.registry import find
 from methods.toolkit import DCL, DCLNetwork, FixedGraph, KBAlign, KBAlignNetwork, KBBase
 from metrics import InputError
-from tests.support import ROOT, make_method
+from tests import support
+from tests.support import ROOT
 
 ENCODER = f"{ROOT}/docs/examples/own_encoder.py:VisionDCL"
 LOSS = f"{ROOT}/docs/examples/own_loss.py:LabelledDCL"
@@ -30,6 +31,12 @@ def same(one, other, prefix=""):
     names = [name for name in weights(one) if name.startswith(prefix)]
     assert names
     return all(torch.equal(weights(one)[name], weights(other)[name]) for name in names)
+
+
+def make_method(name, preset="tiny", init_from="", **changes):
+    """`init_from` goes straight to the method, since these folders have no card."""
+    method = support.make_method(name, preset, **changes)
+    return type(method)(replace(method.config, init_from=str(init_from)), method.runtime)
 
 
 def built(name, task, **changes):
@@ -48,7 +55,7 @@ def stop_at_step_four(task, done, total):
     ("name", "own"), [(ENCODER, {"cnn": "squeezenet1_1"}), (LOSS, {}), (GRAPH, {})]
 )
 def test_an_example_resumes_saves_and_loads(fresh_task, task, tmp_path, name, own):
-    settings = SHORT | own | {"epochs": 2}
+    settings = SHORT | own | {"epochs": 2, "image_size": 32}
     whole, resumed = make_method(name, **settings), make_method(name, **settings)
     whole.train(fresh_task("whole"))
     broken = make_method(name, runtime=Runtime(progress=stop_at_step_four), **settings)
