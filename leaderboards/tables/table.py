@@ -1,6 +1,6 @@
 """A table, apart from any file format, with the cells, marks and notes that all tables share."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -125,6 +125,15 @@ def advantage_notes(rows: Sequence[Row]) -> list[str]:
             f"{PRETRAINED} Pretrained on data that may hold these studies, so its scores may be "
             f"too high: {listed}."
         )
+    for row in rows:
+        counts = (Counter(record.details.get("missing_reports")) for record in row.records)
+        if missing := sum(counts, Counter[str]()):
+            kinds = ", ".join(f"{kind}: {count:,}" for kind, count in missing.items())
+            total = sum(record.samples for record in row.records)
+            notes.append(
+                f"{row.label} gave no report in {missing.total():,} of {total:,} cases ({kinds}), "
+                "which are scored as empty."
+            )
     return notes
 
 
