@@ -154,7 +154,10 @@ def _settle(
     outputs = [name for name in found if role(name) == "output" and side == "prediction"]
     if worded := [name for name in own if table.is_text(name)]:
         name = _only(table, side, [n for n in worded if n in names.OWN[side]] or worded)
-        return name, _others(table, side, name, worded, references)
+        # "target" may hold classes, such as "No Finding".
+        is_doubtful = names.names_a_sideline(name) or all(map(could_be_name, table.sample(name)))
+        rivals = found if is_doubtful and not both_sides else worded
+        return name, _others(table, side, name, rivals, references)
     copies = [name for name in found if repeats(table.sample(name), references)]
     if own:  # of single words, which may be classes
         rest = [n for n in found if n not in copies and not (both_sides and role(n) == "report")]

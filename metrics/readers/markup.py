@@ -1,20 +1,32 @@
 """What models and tokenizers write around a report, found and removed. No file is read here."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+
+from metrics.readers.missing import speaks_of_a_chest
 
 LAYOUT = ("Markdown", "HTML", "section headers", "preambles", "sign-offs")
 """The kinds of markup that people write too."""
 
 # Most reports have none of these signs, and need no closer look.
-_PLAIN = bytes(code for code in range(128) if chr(code) not in "<>[{(*#`:\n|_\\&@=\x1b")
+_PLAIN = bytes(code for code in range(128) if chr(code) not in "<>[{(*#`:\n\t|_\\&@=%\x1b")
 _FIRST_WORDS = re.compile(
     r"""\s*(?:[-+"']|b'|start|[bs]os|xx|a(?:ssistant|nalysis|bsolutely|lright)|final|here|below"""
     r"|based|sure|certainly|of course|ok|the (?:following|user)|please|can you|could you|you are"
     r"|what |describe|generate|write|provide|analy|interpret|summari|list|draft|produce|hmm|so\b"
-    r"|first|got it|(?:i|we) (?:need|have)|let|think|thought|rationale|reasoning|step|chain)"
+    r"|first|got it|(?:i|we) (?:need|have)|let|think|thought|rationale|reasoning|step|chain"
+    r"|thank|inner|internal|explanation)"
 )
-_LATER_WORDS = ("seq", "token", "eos", " pad", "assistant", "let me know", "i hope", "final answer")
+_LATER_WORDS = (
+    *("seq", "token", "eos", " pad", "assistant", "final answer", "let me know", "i hope"),
+    *("you", "feel free", "advice", "consult", "an ai", "m not a"),
+)
+_OF_AN_EXAM = re.compile(
+    r"(?i)chest|view|exam|comparison|indication|history|technique|impression|report\W*$|\.$"
+)
+_MARK = re.compile(r"[\[{#_|\\]|<(?![ =]*\d)|(?<=\d)\t")
+_STANDS_FOR_A_WORD = re.compile(r"<\w+>|\[\w+\]|\[\*\*.*?\*\*\]|\w*__\w*|\b_\b")
 
 
 def strip_markup(text: str, prompt: str | None = None, *, keep_headers: bool = False) -> str:
@@ -65,11 +77,39 @@ def may_be_marked(text: str) -> bool:
     return bool(_FIRST_WORDS.match(lower)) or any(map(lower.__contains__, _LATER_WORDS))
 
 
-def left_over(text: str) -> str | None:
-    """What a stripped text holds that is plainly no part of a report, if anything."""
-    from metrics.readers.stripping import LEFT_OVER
+def left_over(text: str, raw: str = "") -> str | None:
+    """What a `text`, stripped from `raw`, holds that is plainly no part of a report, if any."""
+    from metrics.readers.stripping import LEFT_OVER, RUNS_ON
 
+    if (found := RUNS_ON.fullmatch(raw)) and text.endswith(" " + " ".join(found[1].split())):
+        return "words after the mark that ends them"
     return next((kind for kind, pattern in LEFT_OVER.items() if pattern.match(text)), None)
+
+
+def wrappings(raw: Sequence[str], texts: Sequence[str], references: Sequence[str]) -> list[str]:
+    """Each use of what no rule knows, but most `texts` still hold and the references do not: a mark
+    that is not of prose, or a first or last line of the `raw` answer that is not of a report."""
+    uses = defaultdict(list)
+    for before, text in zip(raw, texts, strict=True):
+        if not may_be_marked(before):
+            continue
+        for mark, word in _marks(text).items():
+            uses[mark].append(word)
+        first, *rest = map(str.strip, before.strip().splitlines() or [""])
+        for line in {first, rest[-1]} if rest else ():
+            if line in text and not (speaks_of_a_chest(line) or _OF_AN_EXAM.search(line)):
+                uses[re.sub(r"\d+", "0", line)].append(line)
+    for shared, found in uses.items():
+        is_usual = len(found) > max(2, len(raw) / 2)
+        if is_usual and 10 * sum(shared in each for each in references) < len(found):
+            return found
+    return []
+
+
+def _marks(text: str) -> dict[str, str]:
+    """Each with the text from there on."""
+    words = _STANDS_FOR_A_WORD.sub(" ", text)
+    return {found[0]: words[found.start() :] for found in _MARK.finditer(words)}
 
 
 def have_headers(reports: Sequence[str]) -> bool:

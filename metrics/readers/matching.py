@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from metrics.base.errors import InputError, first_few, repeated
-from metrics.readers.columns import plain
+from metrics.readers.columns import NEARLY_ALL, plain
+from metrics.readers.markup import strip_markup
 from metrics.readers.names import BATCH_IDS, IDS, INDEX, names_an_id, names_an_index, role
 from metrics.readers.table import Table, split_names
 
@@ -22,6 +23,7 @@ _EXTENSION = re.compile(r"(\.(png|jpe?g|dcm|dicom|tiff?|bmp|webp|txt|xml|npy|pt)
 _FRACTION = re.compile(r"-?\d*\.\d*[1-9]\d*(e-?\d+)?")
 _IU_XRAY = re.compile(r"(?:^|[/\\])(?:(?:cxr)?(\d+)(?:_\d+)?_im-\d|cxr(\d+)(?:\.\w+)?$)", re.I)
 _NUMBER = re.compile(r"s?0*(\d+)(\.0*)?")
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,9})(\.0|\D*)")
 _FLAGS = "name the ids with --id-column and --reference-id-column"
 
 
@@ -84,13 +86,19 @@ class Key:
 
     @cached_property
     def row_numbers(self) -> "Key | None":
-        """Its values in rising order, if they number the rows as 2, 0, 1 or row-2, row-1 do."""
-        prefix = self.values[0].rstrip("0123456789")
-        for start in (0, 1) if prefix + "1" in self.distinct else ():
-            numbers = [f"{prefix}{row + start}" for row in range(len(self.values))]
-            if self.distinct == set(numbers):
-                return Key("row number", numbers)
-        return None
+        """Its values in rising order, if they number the rows as 2, 0, 1 or 02.png, 01.png do."""
+        by_number, forms = {}, set()
+        for value in self.values:
+            found = _NUMBERED.fullmatch(value)
+            if not found or int(found[2]) > len(self.values):
+                return None
+            by_number[int(found[2])] = value
+            forms.add((found[1], found[3]))
+        numbers = sorted(by_number)
+        if len(forms) > 1 or 1 not in by_number or numbers[-1] - numbers[0] >= len(self.values):
+            return None
+        is_whole = len(numbers) == len(self.values)
+        return Key("row number", [by_number[number] for number in numbers]) if is_whole else None
 
     @property
     def is_index(self) -> bool:
@@ -243,14 +251,23 @@ def match_rows(ours: list[Key], theirs: list[Key], path: Path, named: bool = Fal
 
 
 def check_order(
-    table: Table, ours: list[Key], theirs: list[Key], references: Sequence[str], match: Match | None
+    table: Table,
+    taken: Collection[str],
+    ours: list[Key],
+    theirs: list[Key],
+    references: Sequence[str],
+    match: Match | None,
 ) -> Match | None:
     """The match, once nothing in the file speaks against it. None stands for the order of rows.
 
     A file's own copy of the references shows whether its rows are rightly paired. Without one, the
-    order is not trusted beside ids that found no partner, or beside shuffled row numbers.
+    order is not trusted beside ids that found no partner, or beside shuffled row numbers. `taken`
+    are the columns of the predictions.
     """
-    copies = [n for n in table.names if role(n) in ("reference", "label") and table.is_text(n)]
+    texts = [name for name in table.names if name not in taken and table.is_text(name)]
+    copies = [n for n in texts if role(n) in ("reference", "label")] or [
+        name for name in texts if _same_reports(table.cells(name), references)
+    ]
     numbered = [Match(key, key.row_numbers) for key in ours if key.row_numbers and not match]
     shuffled = [each for each in numbered if each.ours.values != each.theirs.values]
     for name in copies:
@@ -326,6 +343,12 @@ def look_up(
                 "references' ids, and give different labels or scores; remove one of them"
             )
     return best
+
+
+def _same_reports(cells: Sequence[str], references: Sequence[str]) -> bool:
+    """Whether nearly all are references, each about as often, in whatever order."""
+    ours, theirs = (Counter(map(plain, map(strip_markup, side))) for side in (cells, references))
+    return (ours & theirs).total() >= NEARLY_ALL * len(references)
 
 
 def _compare(

@@ -29,6 +29,9 @@ _ERROR = re.compile(
     r"|\bquota\b|context (length|window)|content (management |moderation )?(policy|filter)"
     r"""|["']error["']: ?[{"']"""
     r"|no such file|file not found|something went wrong|^\W*(cuda )?oom\W*$|^<!doctype html"
+    r"|object has no attribute|out of range|\btensors?\b|cannot (identify image|be multiplied)"
+    r"|file is truncated|segmentation fault|(credit|insufficient) balance|max_\w*tokens"
+    r"|(input|prompt) is too long|^<response \[|\bat 0x[0-9a-f]+>|^\[object |^(killed|recitation)$"
 )
 _REFUSAL = re.compile(
     r"\b(i|we)([' ]?m| am| are| really| simply| just)* (sorry|apologi[sz]e|(unable|not able|can'?t"
@@ -41,7 +44,7 @@ _REFUSAL = re.compile(
     r"|\bno (image|x-ray) (was |is |has been )?(provided|attached|uploaded)"
     r"|^\W*(unable to|cannot|can't) (generate|provide|assist|help|comply|answer)"
     r"|\bthis (image )?(is not|isn't|does not appear to be) an? (chest )?(x-ray|radiograph)"
-    r"|抱歉|对不起|我无法"
+    r"|beyond my (cap)?abilit|抱歉|对不起|我无法|申し訳|죄송|je ne peux pas|tut mir leid|no puedo"
 )
 # These are signs only in a text that does not speak of a chest at all.
 _TROUBLE = re.compile(
@@ -55,7 +58,8 @@ _ANATOMY = (
     r"\b(lung|heart|cardi|pulmon|pleura|mediastin|lob[ae]|bon[ey]|ribs?\b|spine|hil[aeu]|aort)"
 )
 _CHEST = re.compile(
-    rf"{_ANATOMY}|\b(apic|apex|left|right|base|diaphragm|abnormal|change|stable|finding|seen)"
+    rf"{_ANATOMY}"
+    r"|\b(apic|apex|left|right|base(?!64)|diaphragm|abnormal|change|stable|finding|seen)"
 )
 # What follows this is a lesson or a form, and says nothing of the image.
 _LESSON = re.compile(
@@ -96,7 +100,7 @@ def why_missing(text: str) -> str | None:
         return "placeholder"
     if observes(text):
         return None
-    is_off_topic = not (_CHEST.search(text) or _OBSERVATION.search(text))
+    is_off_topic = not speaks_of_a_chest(text)
     if _REFUSAL.search(text) and not _ERROR.search(text):
         return "refusal"
     if _ERROR.search(text) or (is_off_topic and _TROUBLE.search(text)):
@@ -107,6 +111,11 @@ def why_missing(text: str) -> str | None:
 def find_missing(texts: Sequence[str]) -> dict[int, str]:
     """The rows that hold no report, each with `why_missing`."""
     return {row: kind for row, text in enumerate(texts) if (kind := why_missing(text))}
+
+
+def speaks_of_a_chest(text: str) -> bool:
+    """Whether it has any of the words for a chest or for what is seen in one."""
+    return bool(_CHEST.search(text.lower()) or _OBSERVATION.search(text.lower()))
 
 
 def observes(text: str) -> bool:

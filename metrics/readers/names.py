@@ -86,6 +86,12 @@ def names_an_answer(name: str) -> bool:
     return bool(_ANSWER.fullmatch(name))
 
 
+def names_a_sideline(name: str) -> bool:
+    """As "baseline_prediction" and "retrieved_reference" do, which may not be what is scored."""
+    words = "base(line)?|draft|initial|old|retrieved|similar|nearest|example|other|teacher"
+    return bool(re.search(rf"\b({words})\b", _words(name)))
+
+
 def split_name(value: Any) -> str | None:
     """train, val or test, for a cell such as "Training set" or "test_split"."""
     letters = re.sub(r"[\s._-]", "", unicodedata.normalize("NFKC", str(value).lower()))

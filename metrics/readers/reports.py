@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from metrics.readers.markup import (
     left_over,
     may_be_marked,
     without_markup,
+    wrappings,
 )
 from metrics.readers.matching import (
     Key,
@@ -341,7 +342,7 @@ def _cleaned(
     keep: list[str] = []
     if not reading.strip_markup:
         keep = [*LAYOUT] if are_references else ["section headers"] * have_headers(references)
-    texts, removed, kept = list(raw), list[list[str]](), list[list[str]]()
+    texts, removed, kept = list(raw), dict[int, list[str]](), list[list[str]]()
     for row in rows:
         texts[row], kinds = without_markup(raw[row], prompts[row])
         if kinds and not reading.strip_markup:
@@ -349,36 +350,45 @@ def _cleaned(
             if spared := [kind for kind in kinds if kind in (*keep, *shared)]:
                 texts[row], kinds = without_markup(raw[row], prompts[row], spared)
                 kept.append(spared)
-        removed += [kinds] if kinds else []
+        removed |= {row: kinds} if kinds else {}
     if removed:
-        _log.info(f"note: markup was stripped from {_tally(removed, source, len(raw))}")
+        _log.info(f"note: markup was stripped from {_tally(removed.values(), source, len(raw))}")
     if kept and are_references:
         _log.warning(
             f"markup is read as text in {_tally(kept, source, len(raw))}, as references may "
             "have it; --strip-markup removes it from both sides"
         )
-    counts = Counter(kind for kinds in (*removed, *kept) for kind in kinds)
+    counts = Counter(kind for kinds in (*removed.values(), *kept) for kind in kinds)
     if not are_references:
-        _settle_left_over(texts, source, "reasoning blocks" in counts, reading.strip_markup)
+        reasoned = {row for row, kinds in removed.items() if "reasoning blocks" in kinds}
+        _refuse_unclear(_unclear(raw, texts, references, reasoned), source, reading.strip_markup)
     return texts, replace(source, markup=dict(counts), stripped=bool(removed))
 
 
-def _tally(marked: list[list[str]], source: Source, count: int) -> str:
+def _tally(marked: Collection[list[str]], source: Source, count: int) -> str:
     counts = Counter(kind for kinds in marked for kind in kinds)
     kinds = ", ".join(f"{kind} in {number:,}" for kind, number in counts.items())
     return f"{len(marked):,} of the {count:,} reports in {source.name} ({kinds})"
 
 
-def _settle_left_over(texts: list[str], source: Source, reasons: bool, lenient: bool) -> None:
-    """What cannot be told from the report is an error, unless it is reasoning that was cut off."""
+def _unclear(
+    raw: list[str], texts: list[str], references: Sequence[str], reasoned: Collection[int]
+) -> list[tuple[str, str]]:
+    """What cannot be told from the report, with its text. Reasoning that was cut off is emptied."""
     unclear = []
     for row, text in enumerate(texts):
-        if not (kind := may_be_marked(text) and left_over(text)) or why_missing(text):
+        if not (kind := may_be_marked(raw[row]) and left_over(text, raw[row])) or why_missing(text):
             continue
-        if reasons and kind.startswith("reasoning"):  # the model marks its end, and never got there
+        # The model marks where its reasoning ends, and here it never got there.
+        if kind.startswith("reasoning") and reasoned and row not in reasoned:
             texts[row] = ""
         else:
             unclear.append((kind, text[:40]))
+    found = wrappings(raw, texts, references)
+    return unclear or [("a mark or line that is no part of a report", text[:40]) for text in found]
+
+
+def _refuse_unclear(unclear: list[tuple[str, str]], source: Source, lenient: bool) -> None:
     if not unclear:
         return
     fault = (
@@ -419,7 +429,7 @@ def _match(
     match = match_rows(ours, theirs, table.path, is_named and all(has_ids))
     if (match and is_named) or len(table.rows) != count:
         return match
-    return check_order(table, ours, theirs, references.texts, match)
+    return check_order(table, columns, ours, theirs, references.texts, match)
 
 
 def _warn_of_missing(source: Source, missing: dict[str, str], count: int) -> None:

@@ -9,13 +9,19 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from metrics.readers.missing import observes, speaks_of_a_chest
+from metrics.readers.nested import is_aside
+
 _ESCAPE = re.compile(r"(?:\\\\?r)?\\\\?n|\\\\?t(?!ext|imes)|<0x0[AD]>|<nl?>|_x000D_")
+_NEEDLESS = re.compile(r"[\ufeff\u200b\xad]|\\(?=[<>*_#])")
+_HYPHEN = re.compile(r"[\u2010\u2011]| @-@ ")
 _CODE_POINT = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
 _ENTITY = re.compile(r"(?i:<br ?/?>)|&(?:lt|gt|amp|quot|apos|nbsp|#\d{2,4}|#x[0-9a-fA-F]{2,4});")
 
 # Byte-level BPE and SentencePiece mark where a word starts, and CLIP where it ends.
 _WORD_MARK = re.compile(r"Ġ|▁(?![\w▁]*\uff5c>)|</w>")
-_JOINT = re.compile(r"(?<=\w) ?##(?=\w)|@@ ")  # WordPiece's, and subword-nmt's
+_JOINT = re.compile(r"(?<=\w) ?##(?=\w)|@@ | ?￭ ?")  # WordPiece's, subword-nmt's and OpenNMT's
+_BYTE_TOKENS = re.compile(r"(?:<0x[0-9A-F]{2}>)+")
 _BYTE_RUN = re.compile(r"[Â-ô][¡-¿\u0122-\u0143]+")
 _HIDDEN_BYTES = {0x122 + n: byte for n, byte in enumerate([*range(0x80, 0xA1), 0xAD])}
 
@@ -57,7 +63,13 @@ _THOUGHT_ENDS = re.compile(
     r"|\.\.\.done thinking\.|assistant ?final|\A\s*(?-i:final(?=[A-Z]))|\[BEGIN FINAL RESPONSE\]",
     re.I,
 )
-_FENCED_THOUGHT = re.compile(r"```think\w*.*?```", re.S)
+_ENCLOSED_THOUGHT = re.compile(
+    r"```think\w*.*?```|<!--.*?-->|<(tool_call|tool_response)>.*?</\1>"
+    rf"|\A\s*(?i:\({_THOUGHT}:[^()]*\)|\[{_THOUGHT}:[^\[\]]*\])"
+    r"|\A[\s*_]*Thinking\.\.\.[\s*_]*\n(?:>[^\n]*\n)+"  # as chat sites show it
+    r"|\A[\s*_]*(?:Thought|Reasoned) for (?:\d|a )[\w .]{0,20}[*_]*\r?\n",
+    re.S,
+)
 # LLaVA-CoT's summary and caption are stages of its reasoning.
 _STAGES = re.compile(r"<(SUMMARY|CAPTION)>.*?</\1>(?=.*<REASONING>)", re.S)
 
@@ -65,26 +77,31 @@ _STAGES = re.compile(r"<(SUMMARY|CAPTION)>.*?</\1>(?=.*<REASONING>)", re.S)
 def _heading(words: str) -> str:
     """A pattern for these words on a line of their own, or before a colon."""
     return (
-        rf"(?:^|(?<=[.!?] ))[ \t]*[#*_\[ ]{{0,9}}(?:here (?:is|are) my )?(?:{words})"
-        r"[*_\] ]{0,5}(?::[*_]{0,3}|\r?$)"
+        rf"(?:^|(?<=[.!?] ))[ \t]*[#*_\[【 ]{{0,9}}(?:here (?:is|are) my )?(?:{words})"
+        r"[*_\]】 ]{0,5}(?:[:\uff1a][*_]{0,3}|\r?$)"
     )
 
 
 _REASONING = r"think(?:ing)?|thoughts?|(?:thought|thinking|reasoning) (?:process|steps)|rationale"
-_REASONING += r"|(?:step.by.step )?reasoning|chain.of.thought"
+_REASONING += r"|(?:step.by.step )?reasoning|chain.of.thought|思考(?:过程)?|推理"
+_REASONING += r"|(?:inner|internal) monologue|explanation"
 _THOUGHT_HEADING = re.compile(_heading(_REASONING), re.I | re.M)
 _ANALYSIS_HEADING = re.compile(_heading(r"(?:step.by.step )?analysis"), re.I | re.M)
 _FINAL_HEADING = re.compile(
-    _heading(r"final (?:answer|response|output)") + r"|\bthe final answer is:?", re.I | re.M
+    _heading(r"final (?:answer|response|output)")
+    + r"|\bthe final answer is:?|(?<=[.?]\n)#### (?=.*\.\s*\Z)",
+    re.I | re.M,
 )
-_ANSWER_HEADING = re.compile(_heading(r"answer|response|output|solution|final report"), re.I | re.M)
+_ANSWER_HEADING = re.compile(
+    _heading(r"answer|response|output|solution|final report|回答|答案"), re.I | re.M
+)
 _REPORT_HEADING = re.compile(
     _heading(r"findings|impression|conclusion|(?:\w+ )?report"), re.I | re.M
 )
 _MUSING = re.compile(
     r"\s*(?:(?:okay|ok|alright|hmm+|so|first|got it),? )*(?:the user (?:wants|asks|is asking|has)"
     r"|(?:i|we) (?:need|have) to (?:analy|look|figure|write|describe|generate|produce|think)"
-    r"|let(?: me|'s) (?:think|see|figure|tackle))",
+    r"|let(?: me|'s) (?:think|see|figure|tackle|reason|(?:work|go) through)|[#*_ ]*step 1\b)",
     re.I,
 )
 
@@ -97,6 +114,7 @@ _BOXES = re.compile(
     r"|\{?(?:<(?:[xy]_?|loc_?|seg_?|bin_|patch_index_)\d+>|(?:<\d+>){4}(?:\|<\d+>)?|<delim>)+\}?"
     rf"|\({_NAMED_BOXES}\)|{_NAMED_BOXES}"
     rf"|\[?{_POINT}, ?{_POINT}\]?|\[SEG\]"
+    r"|(?<=[\w.] )\[\d{1,2}\]|【\d[^】]*】|\[cite[^\]]*\]"  # citations
     # Four small whole numbers in round brackets are ribs.
     rf"|\((?=[^)]{{0,40}}(?:\d\.\d|[2-9]\d|\d{{3}})){_COORDINATE}(?:,{_COORDINATE}){{3}}\)"
 )
@@ -106,8 +124,12 @@ _GROUNDING_TAG = re.compile(
 )
 
 _MARKS = "s|pad|bos|eos|sos|eot|cls|sep|start|end|stop|image|img|answer|report|findings|impression"
+_END = r"(?i:</s>|<(?:eos|end|stop)>|<\|(?:endoftext|end_of_text|im_end|eot_id)\|>|\bendseq\b)"
+RUNS_ON = re.compile(rf"(?:<[\w|]+>)?[^<]+\.\s*(?:{_END}\s*)+(\w[^<]*)")
+"""Words after a text's only end mark, which may be its next sentence or a failure to stop."""
 _TOKENS = re.compile(
-    rf"{_SPECIAL}|(?i:</?(?:{_MARKS}|(?:start|end)_?(?:of_?)?[a-z]+|(?:extra_id_|unused)\d+)>)"
+    rf"{_END}(?:\s*<unk>)+\s*\Z|\[end of text\]"
+    rf"|{_SPECIAL}|(?i:</?(?:{_MARKS}|(?:start|end)_?(?:of_?)?[a-z]+|(?:extra_id_|unused)\d+)>)"
     r"|\[(?:/?INST|CLS|SEP|PAD|BOS|EOS|SOS|DEC|START|END|END FINAL RESPONSE)\]|<</?SYS>>"
     r"|(?i:\b(?:(?:start|end)_?(?:of_?)?(?:seq|token)|xx[be]os)\b|\A\s*[bs]os\b|\beos[ .]*\Z)"
     r"|\x1b\[[\d;]*m"  # a terminal's colours
@@ -121,7 +143,9 @@ _OUTER_TOKENS = re.compile(
 )
 _INLINE_TAGS = rf"[abiup]|em|strong|span|div|h\d|{_MARKS}"
 _CLOSING_TAG = re.compile(r"</([A-Za-z][\w:-]*)>")
-_BOXED = re.compile(r"\$*\\boxed\{(?:\\text\{([^{}]*)\}|([^{}]*))\}\$*")
+_LATEX = re.compile(
+    r"\$*\\(?:boxed|textbf|textit|emph|(?:sub)?section\*?)\{(?:\\text\{([^{}]*)\}|([^{}]*))\}\$*"
+)
 
 _FENCE = re.compile(r"""(?:```\w*|\A[^\n{}"]{1,150}:(?=\s*\{\s*"))\s*([\[{].*?)(?:```|\Z)""", re.S)
 _LITERAL = re.compile(r"""\s*(?:json\s*)?((?:[\[{(]\s*)+["'].*|b?'.*'|".*")\s*\Z""", re.S)
@@ -140,14 +164,25 @@ _PREAMBLE = re.compile(
     r"|(based on|i'm not|i am not) [^\n:.,]{0,80}, (but )?)?"
     r"((here(['\u2019]s| is| are)|below (is|are)|the following is)\b"
     r"(?=[^\n:.]*(report|finding|reading|analysis|descri|interpret|impression|summary|x-ray))"
-    r"[^\n:.]{0,150}(:|\.\s|\n))|\s*(sure|certainly|of course|absolutely)[.!]\s",
+    r"[^\n:.]{0,150}(:|\.\s|\n))|\s*(sure|certainly|of course|absolutely)[.!]\s"
+    r"|\s*thank(s| you) for [^\n.!,]{0,60}[.!]\s",
     re.I,
 )
 _SIGN_OFF = re.compile(
     r"(?:^|(?<=[.!?] ))[#*_( ]*(?:(?:important )?disclaimer\b[*_]*:|(?:please )?let me know if"
-    r"|i hope (?:this|that) helps"
-    r"|(?:note: )?this \w+ (?:is|was) (?:ai.|generated by (?:an )?ai)).*",
+    r"|i hope (?:this|that) helps|(?:would you like|do you want) (?:me|an?|more)\b|feel free to"
+    r"|if you(?:['\u2019]d| would)? (?:like|want),"
+    r"|confidence(?: score| level)?[*_]*:(?=[*_ ]*[\w.%]+\W*$)"
+    r"|(?:note: )?this \w+ (?:is|was) (?:ai.|generated by (?:an )?ai)).*"
+    r"|^[#*_ -]*end of (?:the )?report\W*\Z",
     re.I | re.M,
+)
+_SENTENCE = re.compile(r"[^.!?\n]+[.!?]*[*_]*")
+_DISCLAIMER = re.compile(
+    r"medical advice|\b(?:am|['\u2019]m|as) (?:an ai|not an? (?:doctor|radiologist|medical))\b"
+    r"|\bconsult (?:with )?(?:an?|your) (?:\w+ )?"
+    r"(?:doctor|physician|radiologist|professional|health)",
+    re.I,
 )
 # What no rule could take apart, and what it is.
 LEFT_OVER = {
@@ -156,19 +191,26 @@ LEFT_OVER = {
     ),
     "a prompt with no mark where it ends": re.compile(r"\s*(?:user|human|system):", re.I),
     "data in place of prose": re.compile(
-        r"""\s*(?:\[\s*["'{]|\{\s*[\\"'\w]|\w+\(\w+=|content=["'])"""
+        r"""\s*(?:\[\s*["'{]|\{\s*[\\"'\w]|[\w.]+\((?:\w+=|b?["'])|content=["'])"""
     ),
+    "a quotation that may be reasoning": re.compile(r"\s*> +[A-Za-z]"),
+    "words joined by marks in place of spaces": re.compile(r"(?:[A-Za-z0-9.,-]+(?:[|_]|%20)){5}"),
     "unknown special tokens": re.compile(r".*?(?:<\||\|>|◁\S+▷|</\w+>|\[/\w+\]|【思考)", re.S),
 }
 _BULLET = re.compile(r"\s*(?:[-*+•] +|•)")
 _NUMBER = re.compile(r"\s*\d{1,2}[.)] +")
 _HEADING = re.compile(r"\s*#{1,6} +")
+_BANNER = re.compile(
+    r"^(?:\[\[ ##|={2,}|-{3,}) ?(\w[\w ]{0,30}?) ?(?:## \]\]|={2,}|-{3,})\r?$", re.M
+)
+_QUOTATION = re.compile(r"\s*(?:>(?: [^\n]*)?(?:\r?\n|\Z))+\s*")
 _RULE = re.compile(r"\s*(```\w*|[-*=]{3,}|\|[-:| ]+\|)\s*$")
 _TABLE_ROW = re.compile(r"\s*\|.*\|\s*$")
 # Runs of underscores and "[**…**]" are left alone: they stand for names in de-identified reports.
 _EMPHASIS = re.compile(
     r"(?<!\[)\*\*(?!\])|```|(?<![\w*])\*(?=\w)([^*\n]{1,200})\*(?![\w*])"
     r"|(?<!\w)__(?=[^\W_])([^_\n]{1,200})(?<=\S)__(?!\w)|`([^`\n]{1,200})`"
+    r"|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]"  # emoji
 )
 _TITLE = (
     r"(?:findings?(?: and impressions?)?|impressions?|conclusions?|answer|response"
@@ -195,7 +237,7 @@ def _cut(pattern: re.Pattern[str], text: str) -> str:
 
 
 def _without_escapes(text: str) -> str:
-    text = text.replace("\ufeff", "").replace("\u200b", "")
+    text = _HYPHEN.sub("-", _NEEDLESS.sub("", text))
     return _CODE_POINT.sub(lambda found: chr(int(found[1], 16)), _ESCAPE.sub("\n", text))
 
 
@@ -210,11 +252,16 @@ def _without_pieces(text: str) -> str:
     # Where words are marked throughout, a space only divides the pieces of one.
     if marks and (_WORD_MARK.match(text) or 3 * marks >= text.count(" ")):
         text = _BYTE_RUN.sub(_from_bytes, text.replace(" ", ""))
+    text = _BYTE_TOKENS.sub(_from_byte_tokens, text)
     return _JOINT.sub("", _WORD_MARK.sub(" ", text).replace("Ċ", "\n"))
 
 
 def _from_bytes(found: re.Match[str]) -> str:
     return found[0].translate(_HIDDEN_BYTES).encode("latin-1").decode(errors="ignore")
+
+
+def _from_byte_tokens(found: re.Match[str]) -> str:
+    return bytes.fromhex(re.sub("<0x|>", "", found[0])).decode(errors="ignore")
 
 
 def _without_turns(text: str) -> str:
@@ -235,7 +282,7 @@ def _without_instructions(text: str) -> str:
 
 
 def _without_reasoning(text: str) -> str:
-    text = _FENCED_THOUGHT.sub(" ", _STAGES.sub(" ", text))
+    text = _ENCLOSED_THOUGHT.sub(" ", _STAGES.sub(" ", text))
     kept, start = [], 0
     for end in _THOUGHT_ENDS.finditer(text):
         # With no opening tag, the chat template opened the block in the prompt.
@@ -257,6 +304,8 @@ def _without_headed_reasoning(text: str) -> str:
         and text[: thought.start()].strip()
         and not _ANSWER_HEADING.search(text, thought.end())
     ):
+        if _THOUGHT_HEADING.search(text, thought.end()):  # each finding has its own
+            return text
         # Reasoning after the answer lasts until the next section of the report.
         section = _REPORT_HEADING.search(text, thought.end())
         text = text[: thought.start()] + (text[section.start() :] if section else "")
@@ -277,12 +326,12 @@ def _without_grounding(text: str) -> str:
 
 
 def _without_tokens(text: str) -> str:
-    text = _BOXED.sub(lambda found: found[1] or found[2] or "", text).replace("<li>", "\n- ")
+    text = _LATEX.sub(lambda found: found[1] or found[2] or "", text).replace("<li>", "\n- ")
     # A tag that is closed is markup whatever its name, while <unk> and <DATE> stand for words.
     for name in dict.fromkeys(_CLOSING_TAG.findall(text)):
         # Before untagged text, an unknown block may as well be reasoning, so `left_over` names it.
-        is_aside = re.match(rf"(?s)\s*<{name}>(?:(?!</{name}>).)*</{name}>\s*\w", text)
-        if is_aside and not re.fullmatch(_INLINE_TAGS, name, re.I):
+        is_block = re.match(rf"(?s)\s*<{name}>(?:(?!</{name}>).)*</{name}>\s*\w", text)
+        if is_block and not re.fullmatch(_INLINE_TAGS, name, re.I):
             return _cut(_TOKENS, text)
         text = _cut(re.compile(rf"</?{name}(?: [^<>]*)?>"), text)
     text = _cut(_TOKENS, text)
@@ -293,6 +342,9 @@ def _without_json(text: str) -> str:
     fenced = _FENCE.search(text)
     if not (found := _LITERAL.match(fenced[1] if fenced else text)):
         return text
+    literal = found[1].strip()
+    if literal.startswith("["):  # NumPy prints no commas
+        literal = re.sub(r"""(?<=\.['"])\s+(?=['"])""", ", ", literal)
     # An answer that met the limit on length lacks its end.
     for end in ("", "}", '"}', '"]', '"]}', '"}}', '"}]', '"}]}'):
         for parse in (json.JSONDecoder(strict=False).decode, ast.literal_eval):
@@ -300,7 +352,7 @@ def _without_json(text: str) -> str:
                 suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
                 warnings.catch_warnings(action="ignore"),
             ):
-                parts = _prose(parse(found[1].strip() + end))
+                parts = _prose(parse(literal + end))
                 are_tokens = len(parts) == 1 or "." in parts
                 prose = (
                     _without_pieces(" ".join(parts))
@@ -321,6 +373,8 @@ def _prose(value: Any) -> list[str]:
         return []
     if not isinstance(value, dict) or value.get("error"):
         raise ValueError(value)
+    if is_aside(value) or value.get("role") in ("system", "user"):
+        return []
     fields = {re.sub(r"\W+", "_", str(key).lower()): item for key, item in value.items()}
     for group in _FIELDS:
         if keys := [key for key in fields if re.fullmatch(group, key)]:
@@ -337,6 +391,24 @@ def _prose(value: Any) -> list[str]:
 
 def _without_preamble(text: str) -> str:
     return text[found.end() :] if (found := _PREAMBLE.match(text)) else text
+
+
+def _without_sign_offs(text: str) -> str:
+    def kept(sentence: re.Match[str]) -> str:
+        is_caveat = _DISCLAIMER.search(sentence[0]) and not speaks_of_a_chest(sentence[0])
+        return "" if is_caveat else sentence[0]
+
+    text = _SIGN_OFF.sub("", text)
+    # A refusal stays whole, so that it is known for one.
+    has_caveats = _DISCLAIMER.search(text) and observes(text.lower())
+    return _SENTENCE.sub(kept, text) if has_caveats else text
+
+
+def _without_frames(text: str) -> str:
+    """A banner such as "=== Report ===" becomes a heading, and a text quoted whole is unquoted."""
+    if _QUOTATION.fullmatch(text):
+        text = re.sub(r"(?m)^\s*> ?", "", text)
+    return _BANNER.sub(lambda found: "" if found[1] == "completed" else f"{found[1]}:", text)
 
 
 def _without_markdown(text: str) -> str:
@@ -385,10 +457,11 @@ STEPS: list[tuple[str, Callable[[str], str]]] = [
     ("grounding", _without_grounding),
     ("chat tokens", _without_tokens),
     ("echoed prompts", _without_instructions),
+    ("Markdown", _without_frames),
     ("reasoning blocks", _without_headed_reasoning),
     ("preambles", _without_preamble),
     ("JSON", _without_json),  # which any of the above may have stood around
-    ("sign-offs", lambda text: _SIGN_OFF.sub("", text)),
+    ("sign-offs", _without_sign_offs),
     ("Markdown", _without_markdown),
     ("section headers", _without_sections),
 ]

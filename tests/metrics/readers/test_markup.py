@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metrics.readers.markup import find_markup, left_over, strip_markup
+from metrics.readers.markup import find_markup, left_over, may_be_marked, strip_markup
 
 REPORT = "No edema. Small effusion."
 MARKED = {
@@ -22,6 +22,9 @@ MARKED = {
         f"<|begin_of_box|>{REPORT}<|end_of_box|>",
         f"<my_report>{REPORT}</my_report>",
         "<p>No <b>edema</b>.</p><p>Small effusion.</p>",
+        f"<start> {REPORT} <end> <unk> <unk>",
+        f"{REPORT} [end of text]",
+        "No \\textbf{edema}. Small effusion.",
         f"\\boxed{{\\text{{{REPORT}}}}}",
     ],
     "reasoning blocks": [
@@ -43,6 +46,14 @@ MARKED = {
         f"```thinking\nA mass?\n```\n{REPORT}",
         f"analysisWe see a mass.assistantfinal{REPORT}",
         f"final{REPORT}",
+        f"*Thinking...*\n\n> A mass?\n> No.\n\n{REPORT}",
+        f"Thought for 8 seconds\n{REPORT}",
+        f"<!-- A mass? -->{REPORT}",
+        f"(Thinking: a mass?) {REPORT}",
+        f'<tool_call>{{"zoom": "mass"}}</tool_call>{REPORT}',
+        f"思考\uff1aA mass?\n回答\uff1a{REPORT}",
+        f"A mass?\n#### {REPORT}",
+        f"{REPORT}\nExplanation: there may be a mass.",
         f"Thinking...\nA mass?\n...done thinking.\n\n{REPORT}",
         f"## Thinking\n\nA mass?\nFindings: a mass.\n\n## Final Response\n\n{REPORT}",
         f"**Reasoning:** A mass? **Answer:** {REPORT}",
@@ -65,10 +76,15 @@ MARKED = {
         f"Sure! Here is the report:\n\n{REPORT}",
         f"Based on the image, here are the findings: {REPORT}",
         f"Certainly! {REPORT}",
+        f"Thank you for the image. {REPORT}",
     ],
     "sign-offs": [
         f"{REPORT}\n\n**Disclaimer:** I am an AI, and may miss a mass.",
         f"{REPORT} Let me know if you need more.",
+        f"{REPORT} Would you like me to explain what a mass is?",
+        f"{REPORT}\nConfidence: 0.9",
+        f"{REPORT}\n\n**End of Report**",
+        f"I'm not a radiologist. {REPORT} Please consult a doctor.",
     ],
     "escapes": ["No edema.\\nSmall effusion.", "No edema.\\r\\n\\tSmall effusion."],
     "HTML": ["No edema.<BR>Small&nbsp;effusion."],
@@ -77,6 +93,8 @@ MARKED = {
         "NoĠedema.ĊSmallĠeffusion.",
         "▁No ▁ed ema . ▁Small ▁eff us ion .",
         "No ed ##ema. Small e ##ff ##usion.",
+        "No ed￭ ema ￭. Small effusion.",
+        "No<0x20>edema. Small effusion.",
         "No ed@@ ema. Small eff@@ usion.",
         "No</w> ed ema.</w> Small</w> effusion.</w>",
     ],
@@ -90,6 +108,7 @@ MARKED = {
         "No edema. Small effusion [0.1, 0.2, 0.35, 0.81].",
         "No edema. Small effusion (bbox: [1, 20, 35, 81]).",
         "No edema. <loc0012><loc0200><loc0350><loc0810> Small effusion.",
+        "No edema [1]. Small effusion.[cite: 2]",
         "No edema. Small effusion (1, 20, 35, 81).",
         "No edema. Small effusion {<1><20><35><81>}.",
         "<grounding>No edema. <phrase>Small effusion</phrase>"
@@ -102,6 +121,9 @@ MARKED = {
         '{"Findings": ["No edema"], "Impression": "Small effusion.", "Indication": "A mass"}',
         '[{"label": "No edema"}, {"bbox_2d": [1, 20, 35, 81], "label": "Small effusion"}]',
         f"['{REPORT}']",
+        "['No edema.'\n 'Small effusion.']",
+        f'[{{"type": "thinking", "thinking": "A mass?"}}, {{"type": "text", "text": "{REPORT}"}}]',
+        f'[{{"text": "A mass?", "thought": true}}, {{"text": "{REPORT}"}}]',
         f'Here is the JSON: {{"report": "{REPORT}"}}',
         f"[{{'generated_text': '{REPORT}'}}]",
         f'{{"findings": "{REPORT}',
@@ -109,6 +131,8 @@ MARKED = {
     ],
     "Markdown": [
         "- No edema\n- Small effusion",
+        "> No edema.\n> Small effusion.",
+        "✅ No edema.\n⚠️ Small effusion.",
         "* No **edema**\r\n* *Small*\r\n  effusion.",
         "1. **No edema**\n2. Small effusion",
         f"```text\n{REPORT}\n```",
@@ -161,6 +185,10 @@ def test_a_known_prompt_is_removed_without_a_template():
         "A small effusion. PHYSICIAN ASSISTANT: told at noon.",
         "Analysis: there is a small effusion. Final position of the tube is good.",
         "Here is a small effusion. Sequelae of surgery & scarring, thought to be old.",
+        "I am not a doctor, but the lungs are clear. The end of the tube is high.",
+        "I'm not a doctor. Please consult a radiologist.",
+        "Edema. Confidence: high. A mass.",
+        "Edema. Rationale: it is hazy. A mass. Rationale: it is round.",
         "Thought to be scarring. Response to treatment is good.",
         '"Ground glass" opacity, or "crazy paving"',
     ],
@@ -196,6 +224,10 @@ def test_a_terminals_colours_are_removed():
         f"Answer: {REPORT}\nReasoning: A mass?",
         "## Thinking\\nA mass?\\n## Answer\\n- No edema\\n- Small effusion",
         "['▁No', '▁ed', 'ema', '.', '▁Small', '▁effusion', '.']",
+        f"\\<think\\>A mass?\\</think\\>{REPORT}",
+        f"=== Reasoning ===\nA mass?\n=== Report ===\n{REPORT}",
+        f"[[ ## reasoning ## ]]\nA mass?\n[[ ## report ## ]]\n{REPORT}\n[[ ## completed ## ]]",
+        f"Step 1: look for a mass.\nReport: {REPORT}",
         "<ul><li>No edema</li><li>Small effusion</li></ul>",
         "<s> ▁No ▁ed ema . <0x0A> ▁Small ▁eff usion . </s>",
     ],
@@ -224,7 +256,17 @@ def test_a_terse_field_keeps_its_name():
         (f"<draft>A mass?</draft>{REPORT}", "unknown"),
         (f"User: A mass?\nFalcon: {REPORT}", "a prompt"),
         (f"◁plan▷A mass?◁/plan▷{REPORT}", "unknown"),
+        (f"> A mass?\n\n{REPORT}", "a quotation"),
+        ("There_is_a_small_left_effusion.", "words joined"),
+        (f"{REPORT}</s> there is a mass", "words after"),
     ],
 )
 def test_what_cannot_be_taken_apart_is_named(text, kind):
-    assert left_over(strip_markup(text)).startswith(kind)
+    assert may_be_marked(text)
+    assert left_over(strip_markup(text), text).startswith(kind)
+
+
+def test_other_hyphens_become_plain_ones():
+    assert strip_markup("A left\u2011sided, ill @-@ defined mass.") == (
+        "A left-sided, ill-defined mass."
+    )

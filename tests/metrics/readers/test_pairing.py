@@ -514,3 +514,48 @@ def test_patients_are_read_and_a_row_without_one_stands_alone(tmp_path):
 def test_row_numbers_are_not_taken_for_ids_that_count_from_one(pair):
     references = ("r.csv", in_order(id=["s1", "s2", "s3", "s4"], report=TRUTH))
     assert pair("a.jsonl", PREDICTIONS["lmms_eval.jsonl"], references) == RIGHT
+
+
+@pytest.mark.parametrize("form", ["caption en\n{}", "{}\n(done)", "en_XX {}", "{} ###"])
+def test_a_wrapping_that_no_rule_knows_is_refused_unless_the_references_have_it(pair, form):
+    made, truth = ([form.format(text) for text in side] for side in (MADE, TRUTH))
+    with pytest.raises(InputError, match=r"4 of the reports .* no part of a report"):
+        pair("a.csv", csv(id=IDS, report=made))
+    read = pair("a.csv", csv(id=IDS, report=made), ("r.csv", in_order(id=IDS, report=truth)))
+    assert list(read.values()) == made
+
+
+@pytest.mark.parametrize("form", ["Comparison: none\n{}", "{} Seen on ___ by [NAME], <unk> <5 mm."])
+def test_what_reports_share_is_no_wrapping(pair, form):
+    made = [form.format(text) for text in MADE]
+    assert list(pair("a.csv", csv(id=IDS, report=made)).values()) == made
+
+
+def test_an_answer_after_closed_reasoning_is_never_taken_for_cut_off(pair):
+    made = [f"<think>Hm.</think>Step 1: {text}" for text in MADE]
+    with pytest.raises(InputError, match=r"4 of the reports .* reasoning"):
+        pair("a.csv", csv(id=IDS, report=made))
+
+
+@pytest.mark.parametrize("form", ["{}.0", "sample_{:04}", "out/{}.png"])
+def test_shuffled_row_numbers_are_known_in_any_form(pair, form):
+    content = csv(name=[form.format(row) for row in range(4)], prediction=MADE)
+    references = ("r.csv", in_order(report=TRUTH))
+    with pytest.raises(InputError, match="'name' numbers its rows in another order"):
+        pair("a.csv", content, references)
+    assert pair("a.csv", content, references, id_column="name") == RIGHT
+
+
+def test_a_copy_of_the_references_is_known_under_any_name(pair):
+    copy = [f"<answer>{text.lower()}</answer>" for text in TRUTH]
+    with pytest.raises(InputError, match="'solution' holds the references in another order"):
+        pair("a.csv", csv(solution=copy, prediction=MADE))
+    assert pair("a.csv", in_order(solution=copy, prediction=MADE)) == RIGHT
+
+
+@pytest.mark.parametrize(
+    "rival", [{"retrieved_reference": RIVAL}, {"target": ["No Finding", "Lung Opacity"] * 2}]
+)
+def test_a_name_does_not_decide_for_classes_or_for_a_sideline(pair, rival):
+    with pytest.raises(InputError, match=r"the references could be in .* 'report'"):
+        pair("a.csv", csv(id=IDS, prediction=MADE), ("r.csv", in_order(**REFS, **rival)))
