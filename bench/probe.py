@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ from metrics.clinical.labels import LABELS, NEGATIVE, Labeler, present
 from metrics.core import resampling
 from metrics.core.estimate import Estimate
 from metrics.core.metric import Floats, ratio
-from metrics.core.scores import Score
+from metrics.core.scores import Score, scores_as_json
 from metrics.core.signature import fingerprint
 from metrics.text.protocols import frequent_words
 
@@ -55,15 +55,12 @@ class Probe:
     """For each component, under `swap` and `mean`: `reports_changed`, and the change in those."""
 
     def as_json(self) -> dict[str, Any]:
-        def each(scores: dict[str, Score]) -> dict[str, Any]:
-            return {name: score.as_json() for name, score in scores.items()}
-
         components = {
             name: {"reports_changed": ways["swap"]["reports_changed"].value}
-            | {way: each(scores) for way, scores in ways.items()}
+            | {way: scores_as_json(scores) for way, scores in ways.items()}
             for name, ways in self.components.items()
         }
-        return vars(self) | {"unchanged": each(self.unchanged), "components": components}
+        return vars(self) | {"unchanged": scores_as_json(self.unchanged), "components": components}
 
     def __str__(self) -> str:
         rows = [_cells("As trained", self.unchanged, "")]
@@ -187,7 +184,9 @@ def _without_a_network(
     def behaviour(changed: Studies) -> Behaviour:
         return Behaviour([each.report for each in predict(method, changed)])
 
-    before, parts = behaviour(studies), _components(method.inputs_for(method.config))
+    before, inputs = behaviour(studies), method.inputs_for(method.config)
+    parts = ["image"] if "pixels" in inputs or "originals" in inputs else []
+    parts += [name for name in ("indication", "prior") if name in inputs]
     ways: dict[str, dict[str, Behaviour]] = {}
     for part in parts:
         plain = _averaged(studies, part)
@@ -195,20 +194,9 @@ def _without_a_network(
             swapped = Behaviour([before.reports[row] for row in sources])
             mean = Behaviour(list(behaviour(plain.take([0])).reports) * len(studies))
         else:
-            swapped, mean = behaviour(_swapped(studies, part, sources)), behaviour(plain)
+            swapped, mean = behaviour(_with(studies, part, studies.take(sources))), behaviour(plain)
         ways[part] = {"swap": swapped, "mean": mean}
     return before, ways
-
-
-def _components(inputs: Collection[str]) -> list[str]:
-    """Those of `image`, `indication` and `prior` that a method with these inputs reads."""
-    image = ["image"] if "pixels" in inputs or "originals" in inputs else []
-    return image + [name for name in ("indication", "prior") if name in inputs]
-
-
-def _swapped(studies: Studies, component: str, sources: NDArray[np.int64]) -> Studies:
-    """Each study with the `component` of its row in `sources`."""
-    return _with(studies, component, studies.take(sources))
 
 
 def _averaged(studies: Studies, component: str) -> Studies:
@@ -233,6 +221,7 @@ def _squares(studies: Studies, row: int) -> NDArray[np.float64]:
 
 
 def _with(studies: Studies, component: str, donors: Studies) -> Studies:
+    """Each study with the `component` of its row in `donors`."""
     kept = donors if component == "image" else studies
     if studies.context is None or donors.context is None:
         return replace(kept, context=None)

@@ -12,28 +12,16 @@ _OF_VERDICT = ("p_holm", "detectable", "no_verdict")
 
 def as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
     return [
-        {
-            "dataset": board.dataset.as_json(),
-            "signature": board.signature,
-            "ranked_by": board.rank_by,
-            "rows": [_row(board, row) for row in board.rows],
-        }
+        _board(board, ranked_by=board.rank_by, rows=[_row(board, row) for row in board.rows])
         for board in boards
     ]
 
 
 def slices_as_json(boards: Sequence[Board]) -> list[dict[str, Any]]:
-    return [
-        {
-            "dataset": board.dataset.as_json(),
-            "signature": board.signature,
-            "rows": [
-                {"name": row.label, **_advantages(row), "slices": pooled_slices(row)}
-                for row in board.rows
-            ],
-        }
-        for board in boards
-    ]
+    def sliced(row: Row) -> dict[str, Any]:
+        return {"name": row.label, **_advantages(row), "slices": pooled_slices(row)}
+
+    return [_board(board, rows=list(map(sliced, board.rows))) for board in boards]
 
 
 def as_csv(boards: Sequence[Board]) -> str:
@@ -50,6 +38,10 @@ def as_csv(boards: Sequence[Board]) -> str:
             lines.append(line)
     columns = list(dict.fromkeys(key for line in lines for key in line))
     return spreadsheet([columns, *([line.get(column) for column in columns] for line in lines)])
+
+
+def _board(board: Board, **content: Any) -> dict[str, Any]:
+    return {"dataset": board.dataset.as_json(), "signature": board.signature, **content}
 
 
 def _row(board: Board, row: Row) -> dict[str, Any]:

@@ -80,17 +80,11 @@ def weight_files(folder: Path) -> list[Path]:
     return []
 
 
-def cached_file(repository: str, name: str) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
+def hub_file(repository: str, name: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     found = try_to_load_from_cache(repository, name)
-    return Path(found) if isinstance(found, str) else None
-
-
-def hub_file(repository: str, name: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    return cached_file(repository, name) or Path(hf_hub_download(repository, name))
+    return Path(found if isinstance(found, str) else hf_hub_download(repository, name))
 
 
 def optional_file(name: str, file: str) -> Path | None:

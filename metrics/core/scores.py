@@ -54,11 +54,11 @@ class Slice:
         return self.metrics[name]
 
     def as_json(self) -> dict[str, Any]:
-        gaps = {other: _as_json(scores) for other, scores in self.gaps.items()}
-        return vars(self) | {"metrics": _as_json(self.metrics), "gaps": gaps}
+        gaps = {other: scores_as_json(scores) for other, scores in self.gaps.items()}
+        return vars(self) | {"metrics": scores_as_json(self.metrics), "gaps": gaps}
 
 
-def _as_json(scores: dict[str, Score]) -> dict[str, Any]:
+def scores_as_json(scores: dict[str, Score]) -> dict[str, Any]:
     return {name: score.as_json() for name, score in scores.items()}
 
 
@@ -97,7 +97,7 @@ class Scores:
             "distinct_reports": self.distinct_reports,
             "empty_reports": self.empty_reports,
             "missing": self.missing,
-            "metrics": _as_json(self.metrics),
+            "metrics": scores_as_json(self.metrics),
             "outputs": {name: asdict(column) for name, column in self.outputs.items()},
             "per_label": self.per_label,
             "slices": [each.as_json() for each in self.slices],

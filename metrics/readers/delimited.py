@@ -4,11 +4,11 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from metrics.base.errors import InputError, first_few, one_line, repeated
 from metrics.readers.names import INDEX, role
@@ -18,10 +18,12 @@ HEADER_LINES = 10  # a title may stand above the header
 _START = 200_000  # characters, which hold those lines
 _ID = re.compile(r"\S*\d\S*")
 NO_NAME = ""
-"""With `any_header`, what the one column of a file without a header is called."""
+"""What the one column of a file without a header is called."""
 
 Line = tuple[int, list[str]]
 """A row's line number and its cells."""
+Row = tuple[str, dict[str, Any]]
+"""Where a row is in its file, and its values by `column_key`."""
 _NAME = re.compile(r"(?=.*[^\W\d])[\w#][\w ()/#@+.:-]{0,60}(?<![.:])")
 _REPORT_WORDS = re.compile(r"\b(no|not|none|normal|abnormal|negative|stable|acute|see)\b", re.I)
 
@@ -32,29 +34,18 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
-def read_delimited(
-    text: str,
-    path: Path,
-    known: Collection[str],
-    needs_header: bool = False,
-    any_header: bool = False,
-) -> list[tuple[str, dict[str, str]]]:
-    """Each row's place in the file and its cells by `column_key`.
-
-    The header is the first row with a `known` name in it, and the delimiter is the one that shows
-    the most of them. With `any_header`, a header of other names is recognised by its look. A file
-    with no header must have one column, which is called "report".
-    """
-    starts = {delimiter: _first_rows(text, delimiter) for delimiter in _DELIMITERS}
-    found = {d: find_header(start, known, any_header) for d, start in starts.items()}
+def read_delimited(text: str, path: Path, known: Collection[str], any_header: bool) -> list[Row]:
+    """The header is the first row with a `known` name in it, and the delimiter is the one that
+    shows the most of them. With `any_header`, a header of other names is recognised by its look,
+    and a file of one column needs none."""
+    found = {}
+    for delimiter in _DELIMITERS:
+        start = islice(_rows(text[:_START], path, delimiter, strict=False), HEADER_LINES)
+        found[delimiter] = find_header(list(start), known, any_header)
     delimiter = max(found, key=lambda d: found[d][0])
-    header_line = found[delimiter][1]
-    if not header_line and needs_header:
-        raise InputError(f"{path} has no header with columns such as {first_few(sorted(known), 4)}")
-    if not header_line:
+    if not (header_line := found[delimiter][1]):
         delimiter = "\t" if ".tsv" in path.name.lower() else ","
-    rows = list(_rows(text, path, delimiter))
-    return name_cells(rows, header_line, path, known, any_header, delimiter)
+    return name_cells(_rows(text, path, delimiter), header_line, path, known, any_header, delimiter)
 
 
 def find_header(
@@ -86,19 +77,22 @@ def find_header(
 
 
 def name_cells(
-    rows: Sequence[Line],
+    rows: Iterable[Line],
     header_line: int,
     path: Path,
     known: Collection[str],
     any_header: bool,
     delimiter: str = ",",
-) -> list[tuple[str, dict[str, str]]]:
+) -> list[Row]:
     """The rows below the header, each with its place and its cells by name."""
+    if not header_line and not any_header:
+        raise InputError(f"{path} has no header with columns such as {first_few(sorted(known), 4)}")
     if not header_line:
-        return _headless(rows, path, any_header)
+        return _headless(list(rows), path)
     rows = [(line, cells) for line, cells in rows if line >= header_line]
     written = [column_key(cell) for cell in rows[0][1]]
-    header = with_index_name(written) if any_header else written
+    has_index = any_header and len(written) > 1 and not written[0]
+    header = [INDEX, *written[1:]] if has_index else written
     if twice := [name for name in repeated(header) if name in known or (name and any_header)]:
         if any_header and not set(twice) & set(known):
             header = [f"{n}.{i}" if n in twice else n for i, n in enumerate(header, 1)]
@@ -132,21 +126,10 @@ def _ends_sentence(cells: Sequence[str]) -> bool:
     return cells[-1].rstrip().endswith(".")
 
 
-def _first_rows(text: str, delimiter: str) -> list[Line]:
+def _rows(text: str, path: Path, delimiter: str, strict: bool = True) -> Iterator[Line]:
+    """Unless it is `strict`, the rows end at a fault: the delimiter may not be the file's."""
     reader = csv.reader(
-        io.StringIO(text[:_START], newline=""), delimiter=delimiter, skipinitialspace=True
-    )
-    rows, line = [], 1
-    with suppress(csv.Error):  # `_rows` reports it, if this is the file's delimiter
-        for cells in islice(reader, HEADER_LINES):
-            rows.append((line, cells))
-            line = reader.line_num + 1
-    return rows
-
-
-def _rows(text: str, path: Path, delimiter: str) -> Iterator[Line]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict
     )
     line = 1
     try:
@@ -155,14 +138,13 @@ def _rows(text: str, path: Path, delimiter: str) -> Iterator[Line]:
             line = reader.line_num + 1
     except csv.Error as error:
         cause = "a cell is far over the limit on length" if "limit" in str(error) else "bad quoting"
-        raise InputError(f"{path}, line {line}: {cause} ({error})") from error
+        if strict:
+            raise InputError(f"{path}, line {line}: {cause} ({error})") from error
 
 
-def _headless(
-    rows: Sequence[Line], path: Path, any_header: bool
-) -> list[tuple[str, dict[str, str]]]:
+def _headless(rows: Sequence[Line], path: Path) -> list[Row]:
     filled = [(line, cells) for line, cells in rows if any(cell.strip() for cell in cells)]
-    if any_header and filled and (names := numbered_names([row for _, row in filled])):
+    if filled and (names := _numbered_names([row for _, row in filled])):
         return [(f"line {line}", dict(zip(names, cells, strict=True))) for line, cells in filled]
     first = next((cells[0] for _, cells in filled if cells[0].strip()), "")
     parts = re.split("[;\t|]", first)
@@ -174,8 +156,7 @@ def _headless(
                 f"{path}, line {line}: several cells ({first_few([c[:30] for c in cells])}) and no "
                 "known header; name the columns with --column and --id-column, or quote the reports"
             )
-    name = NO_NAME if any_header else "report"
-    return [(f"line {line}", {name: cells[0] if cells else ""}) for line, cells in rows]
+    return [(f"line {line}", {NO_NAME: cells[0] if cells else ""}) for line, cells in rows]
 
 
 def could_be_name(cell: str) -> bool:
@@ -223,17 +204,13 @@ def may_be_lone_header(cells: Sequence[str]) -> bool:
     return sum(map(could_be_name, below)) < len(below) / 10
 
 
-def numbered_names(rows: Sequence[Sequence[str]]) -> list[str] | None:
+def _numbered_names(rows: Sequence[Sequence[str]]) -> list[str] | None:
     """Names for a table with no header, if ids show that it is not one column of unquoted text."""
     if len({len(row) for row in rows}) == 1 and len(rows[0]) > 1:
         for column in zip(*rows, strict=True):
-            if all(re.fullmatch(r"\S*\d\S*", cell.strip()) for cell in column):
+            if all(_ID.fullmatch(cell.strip()) for cell in column):
                 return [f"column_{number}" for number in range(1, len(rows[0]) + 1)]
     return None
-
-
-def with_index_name(header: list[str]) -> list[str]:
-    return [INDEX, *header[1:]] if len(header) > 1 and not header[0] else header
 
 
 def _shape(cell: str) -> str:

@@ -29,7 +29,7 @@ _MARK = re.compile(r"[\[{#_|\\]|<(?![ =]*\d)|(?<=\d)\t")
 _STANDS_FOR_A_WORD = re.compile(r"<\w+>|\[\w+\]|\[\*\*.*?\*\*\]|\w*__\w*|\b_\b")
 
 
-def strip_markup(text: str, prompt: str | None = None, *, keep_headers: bool = False) -> str:
+def strip_markup(text: str, *, keep_headers: bool = False) -> str:
     """The report in a language model's output. Text without markup is returned unchanged.
 
     This removes tokenizers' marks, an echoed prompt, reasoning, boxes, chat tokens, JSON, an
@@ -37,24 +37,26 @@ def strip_markup(text: str, prompt: str | None = None, *, keep_headers: bool = F
     a header stays, and each item of a list becomes a sentence. A block of reasoning that is never
     closed leaves an empty report.
 
-    Give the `prompt` if it is known, so that an echo is found without a chat template around it.
     `keep_headers` is for references that have such headers themselves.
 
     >>> strip_markup("<think>Hm.</think>**Findings:**\\n- No edema\\n- Small effusion</s>")
     'No edema. Small effusion.'
     """
-    return without_markup(text, prompt, ["section headers"] if keep_headers else [])[0]
+    return without_markup(text, keep=["section headers"] if keep_headers else [])[0]
 
 
-def find_markup(text: str, prompt: str | None = None) -> list[str]:
+def find_markup(text: str) -> list[str]:
     """The kinds of markup that `strip_markup` would remove, such as "chat tokens"."""
-    return without_markup(text, prompt)[1]
+    return without_markup(text)[1]
 
 
 def without_markup(
-    text: str, prompt: str | None = None, keep: Collection[str] = ()
+    text: str, prompt: str = "", keep: Collection[str] = ()
 ) -> tuple[str, list[str]]:
-    """The text without any markup but the kinds in `keep`, and the kinds that were removed."""
+    """The text without any markup but the kinds in `keep`, and the kinds that were removed.
+
+    Give the `prompt` if it is known, so that an echo is found without a chat template around it.
+    """
     if not (prompt or may_be_marked(text)):
         return text, []
     from metrics.readers.stripping import STEPS, after_prompt

@@ -5,11 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from metrics.base.errors import InputError, first_few
-from metrics.readers.delimited import NO_NAME, column_key
+from metrics.readers.delimited import NO_NAME, Row, column_key
 from metrics.readers.names import IDS, INDEX, role
-
-Row = tuple[str, dict[str, Any]]
-"""Where a row is in its file, and its values by `column_key`."""
 
 _WRAPPERS = ("data", "samples", "items", "records", "rows", "examples", "annotations", "studies")
 _SPLITS = ("train", "val", "test")

@@ -23,13 +23,14 @@ from metrics.readers.delimited import (
     read_delimited,
     read_sheet,
 )
+from metrics.readers.delimited import Row as Row
 from metrics.readers.names import (
     KNOWN,
     SPLIT_COLUMNS,
     names_an_answer,
     split_name,
 )
-from metrics.readers.nested import Row, flatten, json_rows
+from metrics.readers.nested import flatten, json_rows
 
 _log = logging.getLogger(__name__)
 
@@ -155,7 +156,7 @@ class Table:
 
 def read_table(path: Path, named: Collection[str] = (), split: str = "test") -> Table:
     """Read a file of reports. `named` columns are those that the user has asked for."""
-    table = Table(path, read_rows(path, {*KNOWN, *named}, any_header=True, split=split))
+    table = Table(path, read_rows(path, {*KNOWN, *named}, needs_header=False, split=split))
     if table.names == [NO_NAME] and ".json" not in path.name.lower():
         table = _below_title(table) if ".txt" not in path.name.lower() else table
         first = table.rows[0][1][NO_NAME]
@@ -192,41 +193,31 @@ def _cell(value: Any) -> str:
 
 
 def read_rows(
-    path: Path,
-    known: Collection[str],
-    needs_header: bool = False,
-    any_header: bool = False,
-    split: str = "test",
+    path: Path, known: Collection[str], needs_header: bool = True, split: str = "test"
 ) -> list[Row]:
     """The rows of a file in any of our forms. `known` column names mark a table's header.
 
-    With `any_header`, a header of other names is recognised by its look, and a column without a
-    name is called `NO_NAME` in place of "report". `split` picks a list of an annotation file.
+    Unless it `needs_header`, one of other names is recognised by its look, and a column without a
+    name is called `NO_NAME`. `split` picks a list of an annotation file.
     """
     suffix = Path(path.name.removesuffix(".gz")).suffix.lower()
     if suffix == ".xlsx":
         cells = read_sheet(path)
-        _, line = find_header(cells[:HEADER_LINES], known, any_header)
-        return name_cells(cells, line, path, known, any_header)
+        _, line = find_header(cells[:HEADER_LINES], known, not needs_header)
+        return name_cells(cells, line, path, known, not needs_header)
     text = read_text(path)
     if suffix in (".jsonl", ".ndjson"):
         lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-        rows = [(f"line {n}", flatten(parse_json(line, path, n))) for n, line in lines]
-    elif suffix == ".json":
+        return [(f"line {n}", flatten(parse_json(line, path, n))) for n, line in lines]
+    if suffix == ".json":
         if re.match(r"\s*\{[^\n]*\}\s*\n\{", text):
             raise InputError(f"{path} has an object on each line; rename it to end in .jsonl")
-        rows = json_rows(parse_json(text, path), path, split)
-    elif _JSON.match(text):
+        return json_rows(parse_json(text, path), path, split)
+    if _JSON.match(text):
         raise InputError(f"{path} holds JSON; rename it to end in .json, or .jsonl for JSON Lines")
-    elif suffix in (".csv", ".tsv"):
-        return read_delimited(text, path, known, needs_header, any_header)
-    else:
-        rows = _lines(text, path, known)
-    if not any_header:
-        for _, row in rows:
-            if NO_NAME in row:
-                row["report"] = row.pop(NO_NAME)
-    return rows
+    if suffix in (".csv", ".tsv"):
+        return read_delimited(text, path, known, not needs_header)
+    return _lines(text, path, known)
 
 
 def _lines(text: str, path: Path, known: Collection[str]) -> list[Row]:

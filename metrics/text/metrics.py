@@ -3,7 +3,6 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
 from itertools import pairwise
 
 from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable, mean_of
@@ -68,10 +67,6 @@ class Cider(Metric):
         if len(set(pairs.reference_tokens)) == 1:
             raise Unavailable("undefined: it needs at least two different references")
         return cider(pairs.shared(_overlap))
-
-
-def rouge_l(predictions: Sequence[str], references: Sequence[str]) -> Statistic:
-    return rouge(Overlap(predictions, references))
 
 
 def sentence_bleu_2(prediction: str, reference: str) -> float:

@@ -2,7 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metrics.readers.markup import find_markup, left_over, may_be_marked, strip_markup
+from metrics.readers.markup import (
+    find_markup,
+    left_over,
+    may_be_marked,
+    strip_markup,
+    without_markup,
+)
 
 REPORT = "No edema. Small effusion."
 MARKED = {
@@ -164,7 +170,7 @@ def test_many_kinds_at_once():
 
 
 def test_a_known_prompt_is_removed_without_a_template():
-    assert strip_markup(f"<s>Any mass {REPORT}", prompt="<image>\nAny mass") == REPORT
+    assert without_markup(f"<s>Any mass {REPORT}", prompt="<image>\nAny mass")[0] == REPORT
 
 
 @pytest.mark.parametrize(
