@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from metrics.base.errors import InputError, one_line
-from metrics.base.plugins import source_digest
+from metrics.base.source import source_digest
 from metrics.base.storage import content_digest, digest
 
 _LAUNCHER = re.compile(r"python[\d.]*|py|bash|sh|env|uv|conda|mamba|docker|podman|apptainer|java")

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from metrics.base import plugins
-from metrics.base.plugins import class_digest, source_digest
+from metrics.base.source import class_digest, source_digest
 from metrics.base.storage import file_digest
 
 CELL = """
