@@ -76,7 +76,7 @@ def _is_old(path: Path, kind: str) -> bool:
 
 
 def _record(old: Json, path: Path) -> Json:
-    new = _without(old, "first_labeler") | {"details": _without(old.get("details"), "negatives")}
+    new = _without(old, "first_labeler") | {"details": _details(old, old.get("details"))}
     stored = old.get("outputs", {})
     new["outputs"] = {name: stored.get(name) or _output(name) for name in old["metrics"]}
     if old.get("preset") and old.get("inputs") is None:
@@ -85,6 +85,14 @@ def _record(old: Json, path: Path) -> Json:
         new["experiment"] = _aside(old["experiment"])
         new["overrides"] = old.get("overrides", {}) | fault
     return new
+
+
+def _details(run: Json, old: Json | None) -> Json:
+    """They did not say that a method learns nothing, which lets one seed have a verdict."""
+    settings, method = run.get("config") or {}, run["method"] if run.get("preset") else None
+    is_zero_shot = method == "vlm" and settings["epochs"] == 0 and settings["model"] != "builtin"
+    untrained = {"trains": False} if is_zero_shot or method == "external" else {}
+    return _without(old, "negatives") | untrained
 
 
 def _output(name: str) -> Json:
@@ -290,7 +298,7 @@ def _card(run: Path) -> Json | None:
             **_identity(run, config, fault),
             "training": None if fault else state.get("training"),  # no other run may borrow it
             "files": state.get("files") or _early_files(run, config["method"]),
-            "details": _without(state.get("details"), "negatives"),
+            "details": _details(config, state.get("details")),
             "hardware": state.get("hardware", {}),
             "weights": state.get("weights", {}),
         }

@@ -223,3 +223,20 @@ def test_a_folder_in_use_is_not_moved(tmp_path):
         begun(tmp_path)
     assert begun(tmp_path) is None
     assert not run.exists()
+
+
+@pytest.mark.parametrize(
+    ("method", "config", "trains"),
+    [
+        ("external", {}, False),
+        ("vlm", {"epochs": 0, "model": "someone/model"}, False),
+        ("vlm", {"epochs": 1, "model": "someone/model"}, True),
+        ("vlm", {"epochs": 0, "model": "builtin"}, True),
+    ],
+)
+def test_a_method_that_learned_nothing_says_so(tmp_path, method, config, trains):
+    run = copied(RUNS["early"], tmp_path)
+    for name in ("result.json", "config.json"):
+        edit(run / name, method=method, config=config)
+    assert migrate.read_record(run / "result.json").details.get("trains", True) is trains
+    assert migrate.model(run)[1]["details"].get("trains", True) is trains
