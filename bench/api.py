@@ -110,16 +110,19 @@ def run(
 def ablate(
     ablation: str | Path,
     *,
+    method: str | type[Method] | None = None,
     seeds: int | str | Iterable[int] = 0,
     settings: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Results:
     """Run the rows of an ablation that have no result yet, write its table, and return the records.
 
-    ablation: a built-in one's name, or a TOML file. The other arguments are those of `run`.
+    ablation: a built-in one's name, or a TOML file.
+    method: a subclass of the ablation's method, to take its place in every row.
+    The other arguments are those of `run`.
     """
     seed_list, loaded = parse_seeds(seeds), load_ablation(ablation)
-    return run_ablation(loaded, set_up(**options), seed_list, settings or {})
+    return run_ablation(loaded, set_up(**options), seed_list, settings or {}, method)
 
 
 def sweep(

@@ -20,6 +20,12 @@ This page describes each name of the [public surface](formats.md#public-surface)
 from the docstrings by `python -m scripts.api_reference`, and a test checks that it is current."""
 _ARGUMENT = re.compile(r"^([a-z_]+(?:, [a-z_]+)*): ", re.MULTILINE)
 _INTERNAL = {
+    "DCL": {"network"},
+    "DCLNetwork": {
+        *("__init__", "training_triplets", "training_studies"),
+        *("online", "encode_images", "graph_for", "knowledge"),
+    },
+    "KBAlignNetwork": {"__init__", "encode_images", "memory"},
     "Dataset": {"places", "tokenised", "studies", "scorer"},
     "DatasetReader": {"__init__", "refuse_options"},
     "NeuralMethod": {"similarity", "conventions", "frozen", "findings", "set_up"},

@@ -47,6 +47,9 @@ def run(
 def ablate(
     context: typer.Context,
     ablation: Annotated[str, typer.Argument(help="A name from `list`, or a TOML file.")],
+    method: Annotated[
+        str | None, option("Your subclass of the ablation's method.", "FILE.py:CLASS")
+    ] = None,
     dataset: options.DatasetName = None,
     data: options.Data = None,
     preset: options.Preset = None,
