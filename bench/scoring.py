@@ -1,5 +1,6 @@
 """Anyone's predictions, from files, run folders or lists: read, scored, saved and labelled."""
 
+import json
 import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -385,12 +386,38 @@ def _holds(folder: RunFolder, scorer: Scorer, reports: list[str]) -> bool:
     return folder.predictions.exists() and folder.read_predictions(scorer.ids) == reports
 
 
-def label_reports(source: Reports, reading: Reading, labeler: Labeler, out: Path | None) -> Labels:
-    """The reports' labels, also written to `out` in the official labeler's columns."""
+def _read_to_label(
+    source: Reports, reading: Reading, out: Path | None
+) -> tuple[list[str], readers.Source]:
     place, reading = _readable(source, reading)
-    texts, read = readers.read_alone(place, reading)
     if out and _is_one_of(out, [place]):
         raise InputError(f"--out {out} would overwrite the reports")
+    return readers.read_alone(place, reading)
+
+
+def list_findings(source: Reports, reading: Reading, out: Path | None) -> list[dict[str, Any]]:
+    """A row for each finding of each report, also written to `out` as CSV or JSON Lines."""
+    from metrics.clinical.findings.rows import COLUMNS, finding_rows
+
+    if out and out.suffix.lower() not in (".csv", ".jsonl"):
+        raise InputError(f"--out {out} must end in .csv or .jsonl")
+    texts, read = _read_to_label(source, reading, out)
+    rows = finding_rows(texts, read.ids)
+    if out and out.suffix.lower() == ".csv":
+        cells = ((row | {"zones": "; ".join(row["zones"])}).values() for row in rows)
+        write_text(out, formats.spreadsheet([COLUMNS, *map(list, cells)]))
+    elif out:
+        write_text(out, "".join(f"{json.dumps(row)}\n" for row in rows))
+    if out:
+        _log.info(
+            f"wrote {len(rows):,} findings of {len(texts):,} reports, from {read.place}, to {out}"
+        )
+    return rows
+
+
+def label_reports(source: Reports, reading: Reading, labeler: Labeler, out: Path | None) -> Labels:
+    """The reports' labels, also written to `out` in the official labeler's columns."""
+    texts, read = _read_to_label(source, reading, out)
     labels = labeler.label(texts)
     if out:
         rows = (
