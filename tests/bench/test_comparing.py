@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from bench.api import score as api
+from bench import api
 from metrics import InputError
 from tests.support import made_up_reports
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import metrics
-from bench.api import score as api
+from bench import api
 from metrics import LABELS, InputError
 from tests.leaderboards.records import DATASET
 from tests.support import IU, SHARED, made_up_reports, needs_shared, read_csv, results
