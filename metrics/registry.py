@@ -17,7 +17,7 @@ from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable
 from metrics.core.scores import Column
 
 ENTRY_POINTS = "bench.metrics"
-DEFAULT = ("bleu", "meteor", "rouge", "cider", "ce")
+DEFAULT = ("bleu", "meteor", "rouge", "cider", "ce", "finding_errors")
 
 _BUILT_IN = {
     "bleu": ("text.metrics:Bleu", "BLEU-1 to BLEU-4"),

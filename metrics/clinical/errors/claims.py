@@ -64,7 +64,7 @@ def may_coincide(one: Claim, other: Claim) -> bool:
 def read_claims(report: str) -> Claims:
     named: dict[str, list[Finding]] = {}
     gone, comparisons, remarks = {}, [], []
-    for mention in extract_findings(report):
+    for mention in extract_findings(report, denials=False):
         is_remark = mention.name == vocabulary.COMPARISON
         if is_remark or mention.change:
             comparisons.append(mention)
