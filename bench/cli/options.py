@@ -63,9 +63,9 @@ Protocol = Annotated[
 ]
 Metrics = Annotated[
     str,
-    option("Names from `list`, or file.py:ClassName; `default` stands for the usual five.", "A,B"),
+    option("Names from `list`, or file.py:ClassName; `default` stands for the usual six.", "A,B"),
 ]
-ALL_METRICS = "bleu,meteor,rouge,cider,ce"
+ALL_METRICS = "bleu,meteor,rouge,cider,ce,finding_errors"
 _LABELERS = (
     "builtin, builtin:chexpert, chexbert[:FILE], official:CHECKOUT, command:CMD or csv:FILE."
 )
