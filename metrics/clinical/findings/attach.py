@@ -235,9 +235,9 @@ def _lend(sentence: Sentence, giver: _Owner, taker: _Owner) -> None:
         lent = places
     elif are_alternatives:
         lent = [each for each in places if is_forward or each in outer]
-    elif joints <= {Kind.AND, Kind.WITH} and not TERMS[other.name].diffuse and "zone" not in own:
-        lent = [each for each in places if each in outer or Kind.WITH in joints]
-        lent = lent if _is_bare(second) else []
+    elif joints <= {Kind.AND, Kind.WITH} and not TERMS[other.name].diffuse:
+        is_bare = "severity" not in own if is_forward else _is_bare(giver) and "zone" not in own
+        lent = [each for each in places if is_bare and (each in outer or Kind.WITH in joints)]
     else:
         return
     taker.said += [each for each in lent if each.aspect not in own]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from metrics.clinical.findings import vocabulary
 from metrics.clinical.labelers.meaning import course, lexer, mentions
 from metrics.clinical.labelers.meaning.lexer import Meaning, Node
-from metrics.clinical.labelers.meaning.tokens import DEVICES, OTHER, PLAIN, Kind, Role, Token
+from metrics.clinical.labelers.meaning.tokens import DEVICES, GONE, OTHER, PLAIN, Kind, Role, Token
 from metrics.clinical.labels import NEGATIVE
 
 _WORD, _THING, _BREAK = PLAIN[Kind.WORD], PLAIN[Kind.THING], PLAIN[Kind.BREAK]
@@ -20,6 +20,7 @@ _REFERRING = {"this", "these", "it", "they", "finding", "appearance", "different
 _GUESSES = {Kind.LINK, Kind.HINT, Kind.MAYBE}
 SIZES = {Kind.LARGE, Kind.NORMAL, Kind.GROWN, Kind.BORDERLINE}
 _ABNORMAL = SIZES - {Kind.NORMAL} | {Kind.NOT, Kind.FINDING}
+_WITHIN_DEVICE = {Kind.WITH, Kind.WORD, Kind.IS, Kind.SEEN}
 _NEAR = 9  # words between a head and the word that decides what it names
 _LENGTH = re.compile(
     r"(?<!\S)(?P<former>(?:from|previously|was|by|advanced|retracted|withdrawn|back|of another)"
@@ -178,7 +179,8 @@ def continues(sentence: Sentence) -> bool:
         return False
     if is_referring and aspects and Kind.STRUCTURE not in kinds and Kind.THING not in kinds:
         return True
-    return course.continues(sentence.tokens)
+    is_elsewhere = not aspects.isdisjoint(("side", "zone")) and GONE.isdisjoint(kinds)
+    return not is_elsewhere and course.continues(sentence.tokens)
 
 
 def _unfused(word: str) -> tuple[str, ...]:
@@ -241,7 +243,8 @@ def _named(
 
 
 def _without_repeated_devices(tokens: list[Token], named: list[Mention]) -> list[Mention]:
-    """ "An IJ dialysis catheter" is one device, and "the catheter" is the one named before."""
+    """ "An IJ dialysis catheter" is one device, and so is "a port with catheter tip in the SVC".
+    "The catheter" is the one named before."""
     kept = named[:1]
     for mention in named[1:]:
         last = kept[-1]
@@ -249,7 +252,8 @@ def _without_repeated_devices(tokens: list[Token], named: list[Mention]) -> list
             if mention.at == last.at + 1 and last.name in vocabulary.lineage(mention.name):
                 tokens[kept.pop().at], mention.start = _WORD, last.start
             elif mention.name in vocabulary.lineage(last.name) and (
-                mention.at == last.at + 1 or _is_known_device(tokens, mention)
+                {token.kind for token in tokens[last.at + 1 : mention.at]} <= _WITHIN_DEVICE
+                or _is_known_device(tokens, mention)
             ):
                 tokens[mention.at] = _IT
                 continue
