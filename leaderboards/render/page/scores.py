@@ -191,7 +191,8 @@ def _metric_line(board: Board, name: str) -> str:
     if column is None:
         return "No row has this score."
     plain, is_marked, _ = name.partition(MARK)
-    if plain in _METRICS and column.metric == default_columns()[plain].metric:
+    usual = default_columns().get(plain)
+    if plain in _METRICS and usual and column.metric == usual.metric:
         line = _METRICS[plain]
     else:
         better = "Higher" if column.higher_is_better else "Lower"
