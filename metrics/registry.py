@@ -10,8 +10,8 @@ import numpy as np
 
 from metrics.base import plugins
 from metrics.base.errors import InputError, one_line, repeated, unknown
-from metrics.base.plugins import class_digest
 from metrics.base.settings import parse_pairs, split_argument, split_list
+from metrics.base.source import class_digest
 from metrics.base.storage import digest
 from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable
 from metrics.core.scores import Column

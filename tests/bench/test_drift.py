@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from bench.api.tools import check, update_baseline
+from bench.api import check, update_baseline
 from leaderboards.record import pack
 from metrics import Score
 from tests.leaderboards.records import DATASET, record, write

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import t
 from sklearn.metrics import f1_score
 
-from bench.api.tools import leaderboard
+from bench.api import leaderboard
 from metrics import LABELS, InputError, Scorer
 from tests.leaderboards.records import DATASET
 from tests.support import IU, SHARED, needs_shared, read_csv, write_annotation
