@@ -63,7 +63,7 @@ def test_a_folder_of_runs_keeps_its_baseline_in_the_tables(bench, refused, run):
     assert "--method FILE.py:Brightness" in refused(*command)
     bench(*command, "--method", EXAMPLES[0])
     shown = bench("leaderboard", "runs").out
-    assert shown.count("Better than every constant row") == 2
+    assert shown.count("better than every constant row") == 2
     assert "constant (trained on home)" in shown
     assert "external validation" in shown
     bench("check", "runs", "--baseline", "b.json", "--update")

@@ -48,7 +48,7 @@ def test_a_run_is_evaluated_on_labels(bench, small_phantom, load, tmp_path):
     load("id,images,patient,effusion,Edema", *rows)
     run(Bright, metrics="bleu", device="cpu")
     shown = bench("evaluate", "runs", "--data", "table.csv", "--method", f"{__file__}:Bright").out
-    assert "ROC-AUC of probabilities" in shown
+    assert "By label: custom" in shown
     assert "BLEU" not in shown
 
     (record,) = (r for r in read_results() if r.method == "Bright" and r.findings)
