@@ -18,6 +18,10 @@ _NOTES = [
     "ROC-AUC is of what the reports state, and so has one operating point. A score is n/a where "
     "the labels leave it undefined, and macro averages the labels for which it is defined.",
 ]
+_NO_INTERVAL = (
+    "A score that is the same in every resample, as when a label's few cases are all found or all "
+    "missed, has no interval. It is not exact."
+)
 
 
 def by_finding(board: Board) -> Table | None:
@@ -47,4 +51,6 @@ def _cell(row: Row, label: str, rate: str) -> Cell:
     score = pooled_score(seeds, row.units)
     if score.value is None:
         return Cell(MISSING)
-    return Cell(f"{score.value:.3f} {interval_text(score.low, score.high)}".strip(), score.value)
+    if score.low == score.high:
+        return Cell(f"{score.value:.3f}", score.value, note=_NO_INTERVAL)
+    return Cell(f"{score.value:.3f} {interval_text(score.low, score.high)}", score.value)
