@@ -230,7 +230,8 @@ def _named(
             mention.name, mention.kind = name, Kind.FINDING
             if words[word] in head.when:
                 mention.start, mention.end = min(mention.start, word), max(mention.end, word + 1)
-                if other != at and found.pop(other, None):  # "calcified", in "calcified granuloma"
+                if other != at and other in found:  # "calcified", in "calcified granuloma"
+                    del found[other]
                     tokens[other] = _WORD
     named = [mention for mention in found.values() if mention.name]
     if len(named) > 1:

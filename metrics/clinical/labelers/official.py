@@ -17,7 +17,7 @@ import numpy as np
 from metrics.base.commands import command_digest, split_command
 from metrics.base.errors import InputError, first_few, one_line
 from metrics.base.files import read_text
-from metrics.base.plugins import imported_files
+from metrics.base.source import imported_files
 from metrics.base.storage import digest
 from metrics.clinical.labels import LABELS, Labels, unmentioned
 from metrics.readers.delimited import column_key, read_delimited
