@@ -80,6 +80,8 @@ class Source:
     markup: dict[str, int] = field(default_factory=dict)
     """How many reports held each kind."""
     stripped: bool = False
+    ids: list[str] | None = None
+    """Of reports that are read alone, if they have any."""
 
     @property
     def place(self) -> str:
@@ -174,13 +176,14 @@ def read_alone(path: Given, reading: Reading) -> tuple[list[str], Source]:
     """A file's predictions, or its references if it has nothing else."""
     table = reading.table(path)
     column = reading.column if isinstance(path, Path) else None
-    _id_column(table, reading.id_column)
+    key = _id_column(table, reading.id_column)
     if not column and not candidates(table, "prediction"):
         references = candidates(table, "reference")
         column = references[0] if len(references) == 1 else None
     columns = choose_column(table, "prediction", column).announced()
     texts, prompts = _read_side(table, columns, "prediction")
-    return _cleaned(table, columns, texts, prompts, reading)
+    texts, source = _cleaned(table, columns, texts, prompts, reading)
+    return texts, replace(source, ids=table.cells(key) if key else None)
 
 
 def dataset_references(
