@@ -43,8 +43,9 @@ class ClassifierConfig(TuningConfig):
     def tuning(self) -> NeuralConfig:
         """The second encoder's settings, as the shared loop and image source take them."""
         shared = {key: getattr(self, key) for key in TuningConfig.keys()}  # noqa: SIM118
+        shared |= {"encoder": self.tuned_encoder, "image_size": self.tuned_size, "grid": 0}
         return NeuralConfig(
-            **shared | {"encoder": self.tuned_encoder, "image_size": self.tuned_size, "grid": 0},
+            **shared,
             crop=False,
             flip=False,
             epochs=self.tuned_epochs,

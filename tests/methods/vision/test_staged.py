@@ -20,7 +20,7 @@ def settings(models):
 @pytest.fixture
 def build(settings):
     def call(**changes):
-        config = make_method("kb_base", **settings | changes).config
+        config = make_method("kb_base", encoder_pretrained=True, **settings | changes).config
         return tuned_encoder(config, views=2)
 
     return call
