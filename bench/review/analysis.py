@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from metrics.clinical.errors import KINDS
 
 from bench.review.key import Key, read_key
 from bench.review.ratings import Reader, read_readers
 from leaderboards.render import formats
 from leaderboards.tables.table import MISSING, Cell, Table, interval_text, number_cell
 from metrics.base.errors import InputError
-from metrics.core.estimate import FEWEST_STUDIES, Estimate, Verdict, verdicts
+from metrics.clinical.errors import KINDS
+from metrics.core.estimate import FEWEST_STUDIES, LEVEL, Estimate, Verdict, verdicts
 from metrics.core.metric import Floats, Statistic, mean_of, ratio
 from metrics.core.resampling import bootstrap
 from metrics.core.scores import Score
@@ -47,10 +47,10 @@ class Review:
     """Kendall's tau-b between two readers' errors."""
     metric_taus: dict[str, Score]
     """Kendall's tau-b of each metric with the readers' mean errors; positive if they agree."""
+    metric_reports: dict[str, int]
+    """How many rated reports each metric has a score for."""
     ratings: list[dict[str, Any]] = field(repr=False)
     """Unblinded, with a row for each reader, study and method that counts."""
-    titles: dict[str, str] = field(repr=False)
-    """Of the metrics."""
 
     def __str__(self) -> str:
         return "\n".join(formats.plain(table) for table in _tables(self) if table.rows)
@@ -98,10 +98,10 @@ def read(key_file: Path, paths: Sequence[Path]) -> Review:
     chosen = np.where(np.array(sizes)[studies] > 1, values["preferred"], np.nan)
     compared = values | {"preferred": chosen} if len(readers) > 1 else {}
     totals = dict(zip((reader.name for reader in readers), values["errors"], strict=True))
-
-    def with_readers(metric: str) -> Score:
-        scores = np.array([report.scores.get(metric, np.nan) for report in shown])
-        return _score(kendall_tau(scores * key.metrics[metric].direction, -means["errors"], units))
+    scores = {
+        name: direction * np.array([report.scores.get(name, np.nan) for report in shown])
+        for name, direction in key.metrics.items()
+    }
 
     return Review(
         dataset=key.dataset,
@@ -117,7 +117,12 @@ def read(key_file: Path, paths: Sequence[Path]) -> Review:
             (one, other): _score(kendall_tau(totals[one], totals[other], units))
             for one, other in combinations(totals, 2)
         },
-        metric_taus={metric: with_readers(metric) for metric in key.metrics},
+        metric_taus={
+            name: _score(kendall_tau(own, -means["errors"], units)) for name, own in scores.items()
+        },
+        metric_reports={
+            name: int(np.isfinite(own + means["errors"]).sum()) for name, own in scores.items()
+        },
         ratings=[
             {"reader": reader.name, "id": key.studies[study].id, "method": method}
             | {k: None if np.isnan(v) else int(v) for k, v in zip(_TITLES, row, strict=True)}
@@ -126,7 +131,6 @@ def read(key_file: Path, paths: Sequence[Path]) -> Review:
             if not np.isnan(row).all()
             for method in report.methods
         ],
-        titles={name: metric.title for name, metric in key.metrics.items()},
     )
 
 
@@ -163,7 +167,11 @@ def _estimate(statistic: Statistic, units: Any) -> Estimate:
     resamples = _RESAMPLES if len(distinct) >= FEWEST_STUDIES else 0
     with np.errstate(all="ignore"):
         replicates = bootstrap([statistic], numbers, resamples).get("value")
-        return Estimate(statistic.values()["value"], replicates, len(distinct))
+        value = statistic.values()["value"]
+    # A value that rests on a study or two is undefined without them, and the rest would look exact.
+    if replicates is not None and np.isnan(replicates).mean() > LEVEL / 2:
+        replicates = None
+    return Estimate(value, replicates, len(distinct))
 
 
 def _average(values: Floats, units: Any) -> Estimate:
@@ -260,16 +268,31 @@ def _tables(review: Review) -> list[Table]:
     )
     agreement = Table(
         "Agreement between readers",
-        ["Rating", "Krippendorff's alpha"],
-        [[Cell(_TITLES[name]), _cell(score)] for name, score in review.agreement.items()],
-        ["1 is full agreement, and 0 is chance. n/a: no two readers rated it, or nothing varies."],
+        ["Measure", "Value"],
+        [[Cell(f"Alpha: {_TITLES[k]}"), _cell(score)] for k, score in review.agreement.items()]
+        + [[Cell(f"Tau: {a} with {b}"), _cell(tau)] for (a, b), tau in review.reader_taus.items()],
+        [
+            "Krippendorff's alpha over all readers, and Kendall's tau-b on all errors. 1 is full "
+            "agreement, and 0 is chance. n/a: no two readers rated it, or nothing varies."
+        ],
     )
-    ranked = sorted(review.metric_taus.items(), key=lambda each: -(each[1].value or -1))
+    ranked = sorted(review.metric_taus.items(), key=lambda each: -(each[1].value or 0))
+    undefined = ", ".join(name for name, tau in ranked if tau.value is None)
     taus = Table(
-        "Agreement with the readers' errors",
-        ["Metric or readers", "Kendall's tau-b"],
-        [[Cell(f"{a} with {b}"), _cell(tau)] for (a, b), tau in review.reader_taus.items()]
-        + [[Cell(review.titles[name]), _cell(tau)] for name, tau in ranked],
-        ["A metric's tau is positive if it favours the reports with fewer errors."],
+        "Each metric's agreement with the readers' errors",
+        ["Metric", "Reports", "Kendall's tau-b"],
+        [
+            [Cell(name), number_cell(review.metric_reports[name], "d"), _cell(tau)]
+            for name, tau in ranked
+            if tau.value is not None
+        ],
+        [
+            "A tau is positive if the metric favours the reports with fewer errors. "
+            "One that rests on very few studies has no interval.",
+            *(
+                [f"No tau, since the scores or the errors do not vary: {undefined}."]
+                * bool(undefined)
+            ),
+        ],
     )
     return [methods, differences, agreement, taus]

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from bench.report.cases import Written, pictures, read_board
-from bench.review.key import Key, Measure, Shown, Study
+from bench.review.key import Key, Shown, Study
 from bench.runs.folder import RunFolder
 from bench.runs.search import find_records
 from leaderboards.record import Record
@@ -122,17 +122,13 @@ def draw(sources: Sequence[Path], out: Path, count: int, seed: int, data: Path |
     _warn_of_repeats(written, places)
 
     review = digest(secret, [sheet.reports for sheet in sheets])[:16]
-    metrics = {
-        name: Measure(column.title or name, board.direction(name))
-        for name, column in board.columns.items()
-        if any(name in each.scores for each in written)
-    }
+    metrics = {name: board.direction(name) for each in written for name in each.scores}
     folders = [each.folder.path.resolve().name for each in written]
     key = Key(review, board.title, board.signature, seed, methods, folders, metrics, studies)
     page = review_page(review, sheets)
     write_json(key_file, asdict(key.sealed()))
     write_text(out, page)
-    _log.info(f"the methods are {'; '.join(methods)}")
+    _log.info(f"the methods, each with its first seed, are {'; '.join(methods)}")
     return Drawn(out, key_file, methods, [study.id for study in studies])
 
 
@@ -141,9 +137,11 @@ def _board(sources: Sequence[Path]) -> tuple[Board, dict[Path, Record]]:
     files = []
     for path in sources:
         folders = [RunFolder(path), *map(RunFolder, sorted(path.glob("*/")))]
-        if not (own := [each.result for each in folders if each.result.exists()]):
+        own = [each.result for each in folders if (r := each.record()) and not r.dataset.fold]
+        if not own:
             raise InputError(
-                f"{path} is not the folder of a finished run or saved row, and holds none"
+                f"{path} is not the folder of a finished run, a whole cross-validation or a saved "
+                "row, and holds none"
             )
         files += own
     if not (records := find_records(files)):

@@ -28,13 +28,6 @@ class Study:
 
 
 @dataclass(frozen=True)
-class Measure:
-    title: str
-    direction: int
-    """1 where a higher score is better, and -1 where a lower one is."""
-
-
-@dataclass(frozen=True)
 class Key:
     review: str
     """The name that the page and the readers' files carry too."""
@@ -44,7 +37,8 @@ class Key:
     methods: list[str]
     folders: list[str]
     """The name of each method's."""
-    metrics: dict[str, Measure]
+    metrics: dict[str, int]
+    """For each, 1 if a higher score is better, and -1 if a lower one is."""
     studies: list[Study]
     """In the page's order."""
     checksum: str = ""

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from metrics.clinical.errors import KINDS
 
 from bench.review.key import Key
 from metrics.base.errors import InputError, unknown
 from metrics.base.files import matching_files, read_json
 from metrics.base.storage import convert
+from metrics.clinical.errors import KINDS
 
 _log = logging.getLogger(__name__)
 
@@ -96,7 +96,8 @@ def _merged(one: Reader, other: Reader) -> Reader:
     if clashes:
         raise InputError(
             f"{other.file} is by {one.name}, as {one.file} is, and rates study {min(clashes) + 1} "
-            "differently; give only the file that this reader saved last"
+            "differently; give only the file that was saved last, or if these are two people, "
+            'change "reader" in one file'
         )
     _log.info(f"note: {one.file} and {other.file} are both by {one.name}, and count as one")
     return Reader(one.name, other.file, one.counts | other.counts, one.best | other.best)
