@@ -81,7 +81,7 @@ def _readings(texts: list[str], denials: bool) -> tuple[list[str], list[tuple[in
     words: list[str] = []
     readings: list[tuple[int, _Reading]] = []
     breaks: tuple[int, ...] = ()
-    for text in texts:
+    for text in filter(None, map(str.strip, texts)):
         reading = _read(text, denials)
         if reading.continues and readings and len(words) - readings[-1][0] < _LONGEST_STORY:
             start = readings[-1][0]

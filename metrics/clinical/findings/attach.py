@@ -45,6 +45,7 @@ _CHANGES = ("resolved", "better", "worse", "new", "moved", "stable")
 _OTHER_THAN = re.compile(r"(?:than|(?:compared|relative) (?:to|with))(?: on)?(?: the)?$")
 _FROM_LANDMARK = {"above", "from", "below", "proximal", "superior", "cranial", "cephalad", "short"}
 _ALSO_OF_NORMAL = {"increased", "decreased", "diminished", "reduced"}
+_PLACE_NOUNS = {"lung", "lobe", "zone", "field", "angle", "spine", "hemidiaphragm", "hemithorax"}
 _SIDES = ("left", "right")
 _PLACES = ("side", "paired", "zone")
 _TIMES = ("change", "implied")
@@ -327,6 +328,8 @@ def _span(sentence: Sentence, owner: _Owner) -> tuple[int, int]:
     for group in owner.groups:
         if said := [each for each in group if each.aspect != "compared"]:
             start, end = min(start, said[0].start), max(end, said[-1].end)
+    while end < len(sentence.words) and sentence.words[end] in _PLACE_NOUNS:
+        end += 1
     return start, min(end, len(sentence.words))
 
 

@@ -43,7 +43,7 @@ def label_value(cell: str, place: object) -> float:
 
 def read_labels(path: Path) -> tuple[list[str], Labels]:
     """The reports and labels in a CSV that the official labeler or CheXbert wrote."""
-    rows = read_delimited(read_text(path), path, {*_TEXTS, *_COLUMNS})
+    rows = read_delimited(read_text(path), path, {*_TEXTS, *_COLUMNS}, any_header=False)
     reports, labels = [], unmentioned(len(rows))
     for index, (place, row) in enumerate(rows):
         text = next((row[name] for name in _TEXTS if name in row), None)

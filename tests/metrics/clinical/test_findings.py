@@ -52,6 +52,7 @@ def test_lower_case_and_spaces_around_punctuation_change_nothing():
     ("report", "texts"),
     [
         ("Clear lungs. Small left effusion, no edema.", ["Small left effusion", "no edema"]),
+        ("A scar in the right lower lung zone is seen.", ["scar in the right lower lung zone"]),
         ("The heart is mildly enlarged.", ["heart is mildly enlarged"]),
         ("HISTORY: Edema.\nFINDINGS: **Mild** left\nedema", ["Mild** left\nedema"]),
         ("İİ patient's 1.5-cm nodule/mass", ["1.5-cm nodule", "mass"]),
