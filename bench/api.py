@@ -16,7 +16,7 @@ from bench.launch.setup import last_split, none_trains, plan_run, refuse_folds, 
 from bench.report import exports, publish
 from bench.report.results import Paths, Results, as_paths, ranked
 from bench.report.results import RunsFailed as RunsFailed
-from bench.review import analysis, draw
+from bench.review import analysis
 from bench.runs.experiment import (
     PRESET_SUMMARIES,
     assign_settings,
@@ -42,9 +42,10 @@ from metrics.clinical.labels import Labeler, Labels
 from metrics.readers.reports import Reading
 from metrics.registry import DEFAULT, MetricSpec
 
-if TYPE_CHECKING:  # these two import torch
+if TYPE_CHECKING:  # these are slow to import
     from bench.doctor import Check
     from bench.probe import Probe
+    from bench.review.draw import Drawn
 
 
 def run(
@@ -380,6 +381,27 @@ def label(
     return scoring.label_reports(_reports(reports), reading, chosen, _path(out))
 
 
+def label_findings(
+    reports: str | Path | Iterable[str],
+    out: str | Path | None = None,
+    *,
+    column: str | None = None,
+    id_column: str | None = None,
+    strip_markup: bool = False,
+    keep_markup: bool = False,
+) -> list[dict[str, Any]]:
+    """A row for each finding of each report, with its presence, place, severity and change.
+
+    reports: a file, a run folder, or a list of reports.
+    out: a `.csv` or `.jsonl` file to write the rows to.
+    The other arguments are those of `score`.
+    """
+    reading = Reading(
+        column, id_column=id_column, strip_markup=strip_markup, keep_markup=keep_markup
+    )
+    return scoring.list_findings(_reports(reports), reading, _path(out))
+
+
 def leaderboard(
     folders: Paths = "runs",
     *,
@@ -457,7 +479,7 @@ def draw_review(
     studies: int = 50,
     seed: int = 0,
     data: str | Path | None = None,
-) -> draw.Drawn:
+) -> "Drawn":
     """The command `review draw`: write a blind reader study's `page`, and beside it its `key`.
 
     folders: run folders, saved rows, or folders of them. Each method shows its first seed.
@@ -465,6 +487,8 @@ def draw_review(
     studies, seed: the size of the random sample, and its seed.
     data: the dataset's folder, if it has moved or the rows are saved ones. Nothing is downloaded.
     """
+    from bench.review import draw  # it loads matplotlib and the extractor
+
     return draw.draw(as_paths(folders), Path(out).expanduser(), studies, seed, _path(data))
 
 

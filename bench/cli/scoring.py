@@ -10,6 +10,7 @@ import bench
 from bench.cli import options
 from bench.cli.options import option
 from methods.interface import INPUTS
+from metrics import InputError
 
 Split = Annotated[
     str,
@@ -121,7 +122,15 @@ def compare(
 def label(
     context: typer.Context,
     file: Annotated[Path, typer.Argument(help="A file of reports, or a run folder.")],
-    out: Annotated[Path, option("The file to write.", "CSV")],
+    out: Annotated[
+        Path, option("The file to write: CSV, or with --findings, also .jsonl.", "FILE")
+    ],
+    findings: Annotated[
+        bool,
+        option(
+            "Write a row for each finding, with its side, severity and change.", None, "--findings"
+        ),
+    ] = False,
     labeler: options.Labeler = "builtin",
     column: options.Column = None,
     id_column: options.IdColumn = None,
@@ -129,7 +138,12 @@ def label(
     keep_markup: KeepMarkup = False,
 ) -> None:
     """Write the 14 CheXpert labels of each report, in the official labeler's columns."""
-    bench.label(file, **options.given(context, "file"))
+    if not findings:
+        bench.label(file, **options.given(context, "file", "findings"))
+    elif labeler == "builtin":
+        bench.label_findings(file, **options.given(context, "file", "findings", "labeler"))
+    else:
+        raise InputError(f"--findings are read by the built-in labeler, and not by {labeler}")
 
 
 def _print(result: Any, as_json: bool) -> None:

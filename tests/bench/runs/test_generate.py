@@ -4,7 +4,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from bench.api.trained import generate, load_run
+from bench import generate, load_run
 from bench.cli import main
 from metrics import LABELS, restore_prose
 from metrics.readers.reports import read_reports
