@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
+from unicodedata import normalize
 
 import msgspec
 
 from bench.review.key import Key
+from leaderboards.render.formats import printable
 from metrics.base.errors import InputError, unknown
 from metrics.base.files import matching_files, read_json
 from metrics.base.storage import convert
@@ -28,8 +30,8 @@ class _Rating(msgspec.Struct, forbid_unknown_fields=True):
 class _File(msgspec.Struct):
     review: str
     reader: str
-    studies: dict[str, dict[str, _Rating]]
-    """By the study's number, and then the report's letter."""
+    studies: dict[str, Any]
+    """By the study's number, and then the report's letter, a `_Rating`."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,13 @@ def _read(key: Key, path: Path) -> Reader:
     if isinstance(content, dict) and content.get("review", key.review) != key.review:
         raise InputError(f"{path} is from another review than this key's, which is {key.review}")
     file = convert(content, _File, f"{path} is not as the review's page saves it")
-    reader = Reader(" ".join(file.reader.split()), path, {}, {})
+    reader = Reader(printable(normalize("NFC", file.reader)), path, {}, {})
     if not reader.name:
         raise InputError(f"{path} does not name its reader")
     places = {str(place + 1): place for place in range(len(key.studies))}
-    for number, ratings in file.studies.items():
+    for number, study in file.studies.items():
+        fault = f"{path}, study {number}: not as the review's page saves it"
+        ratings = convert(study, dict[str, _Rating], fault)
         for letter, rating in ratings.items():
             if number not in places or letter not in key.studies[places[number]].reports:
                 raise InputError(

@@ -232,9 +232,9 @@ def test_readers_with_no_study_in_common_have_no_agreement(drawn, key, tmp_path)
 
 
 def test_a_reader_counts_once(bench, refused, drawn, key, tmp_path):
-    early, whole = simulated(key, " ONE "), simulated(key, "ONE")
+    early, whole = simulated(key, " ONE\u0301 "), simulated(key, "ONÉ")
     del early["studies"]["5"]
-    files = saved(tmp_path, early, whole, simulated(key, "one", 1), simulated(key, "two"))
+    files = saved(tmp_path, early, whole, simulated(key, "oné", 1), simulated(key, "two"))
     assert read_review(drawn.key, [*files[:2], files[0]]) == read_review(drawn.key, files[1])
     assert "rates study 1 differently" in refused("review", "read", drawn.key, *files[1:3])
     assert "very same ratings" in bench("review", "read", drawn.key, files[1], files[3]).err
@@ -249,7 +249,10 @@ def test_a_reader_counts_once(bench, refused, drawn, key, tmp_path):
         ('"12":', '"11":', "repeated"),
         ('"C":', '"D":', "no report 'D'"),
         ('"wrong_place"', '"wrong_side"', "unknown error 'wrong_side'"),
-        *(('"wrong_place": 0', f'"wrong_place": {v}', "not as") for v in (-1, 0.5, "NaN", "true")),
+        *(
+            ('"wrong_place": 0', f'"wrong_place": {v}', "study 1:")
+            for v in (-1, 0.5, "NaN", "true")
+        ),
         ('"best"', '"Best"', "not as"),
         ("}}}}", "", "not valid JSON"),
     ],
