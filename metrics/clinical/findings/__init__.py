@@ -63,7 +63,7 @@ def extract_findings(report: str, denials: bool = True) -> list[Finding]:
     words, readings = _readings(texts, denials or bool(ratios))
     edges = layout.offsets(report, words) if readings else []
     found = [
-        Finding(*(*fields, edges[2 * (start + first)], edges[2 * (start + end) - 1]))
+        Finding(*fields, edges[2 * (start + first)], edges[2 * (start + end) - 1])
         for start, reading in readings
         for first, end, fields in reading.statements
     ]

@@ -25,7 +25,8 @@ from metrics.clinical.findings.vocabulary import (
 from metrics.clinical.labelers.meaning.tokens import DENIALS, GONE, VERBS, Kind, Role
 from metrics.clinical.labels import NEGATIVE, POSITIVE, UNCERTAIN
 
-Statement = tuple[int, int, tuple[Any, ...]]
+_Details = tuple[Any, tuple[str, ...], str | None, float | None, Any, bool]
+Statement = tuple[int, int, tuple[str, Any, *_Details]]
 """The first word, the one after the last, and the fields of a `Finding` up to its span."""
 
 _PRESENCE: dict[float | None, str] = {
@@ -333,7 +334,7 @@ def _span(sentence: Sentence, owner: _Owner) -> tuple[int, int]:
     return start, min(end, len(sentence.words))
 
 
-def _fields(sentence: Sentence, mention: Mention, said: Sequence[Description]) -> tuple[Any, ...]:
+def _fields(sentence: Sentence, mention: Mention, said: Sequence[Description]) -> _Details:
     """The side, zones, severity, size, change and misplacement."""
     term, device = TERMS[mention.name], is_device(mention.name)
     values: dict[str, list[Any]] = {}
