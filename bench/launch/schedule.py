@@ -4,7 +4,7 @@ import gc
 import heapq
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bench.launch import slurm, torchrun
@@ -12,7 +12,7 @@ from bench.launch.setup import Setup, announce
 from bench.launch.worker import RunError, can_hand_over, failure, make_worker, run_side_by_side
 from bench.report.results import Results, RunsFailed
 from bench.runs import machine
-from bench.runs.execute import execute
+from bench.runs.execute import execute, warm_caches
 from bench.runs.job import Job
 from leaderboards.record import Record
 from metrics.base.errors import InputError, one_line
@@ -113,6 +113,11 @@ def _hand_over(setup: Setup, jobs: Sequence[Job], titles: dict[Path, str]) -> di
         devices, handed = (["cpu"] * count, handed) if is_default and count > 1 else (devices, [])
     if not setup.slurm and set(devices) == {"cpu"}:
         _estimate(jobs, len(devices))
+    if not setup.has_workers:
+        # Here, with all of the cores, or one worker would fill them while the others waited.
+        for job in {job.training_key: job for job in handed}.values():
+            with suppress(Exception):  # the worker meets it too, and fails alone
+                warm_caches(job, job.experiment.entry.cls(job.experiment.config, job.data.runtime))
     workers = {job.folder.path: make_worker(setup, job, titles[job.folder.path]) for job in handed}
     if workers and setup.slurm:
         slurm.run_on_slurm(list(workers.values()), setup.slurm, setup.workspace.out / "logs")

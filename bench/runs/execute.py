@@ -86,8 +86,7 @@ def train(job: Job) -> None:
         return
     # Caches are timed apart: the first seed would otherwise look slower than the rest.
     start = time.monotonic()
-    for studies in data.given(experiment.inputs).values():
-        method.warm_cache(replace(studies, context=None))  # a prior may be a test reference
+    warm_caches(job, method)
     folder.update_state(cache_seconds=folder.state().cache_seconds + time.monotonic() - start)
     task = job.task()
     _call_other_ranks(method, "train", folder)
@@ -101,6 +100,11 @@ def train(job: Job) -> None:
     card = _card(job, config, method.describe(), hardware, revisions(experiment.config))
     finish_model(folder, method, task, card, job.experiment.start)
     shutil.rmtree(folder.scratch)
+
+
+def warm_caches(job: Job, method: Method) -> None:
+    for studies in job.data.given(job.experiment.inputs).values():
+        method.warm_cache(replace(studies, context=None))  # a prior may be a test reference
 
 
 def _trained_alike(job: Job) -> Model | None:

@@ -91,6 +91,8 @@ def test_long_runs_go_side_by_side_on_a_cpu_by_default(tmp_path, monkeypatch, ca
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(machine, "usable_cores", lambda: 2)
     monkeypatch.setattr(find("random").cls, "cpu_seconds", lambda *_: 30.0)
+    warmed = []  # by this process, once for both seeds
+    monkeypatch.setattr(find("random").cls, "warm_cache", lambda _, own: warmed.append(len(own)))
     with caplog.at_level(logging.INFO, "bench"):
         records = bench.run("random", seeds=[0, 1], data=data, out=tmp_path, metrics="bleu")
     assert "preset compact (the default without a GPU)" in caplog.text
@@ -98,3 +100,4 @@ def test_long_runs_go_side_by_side_on_a_cpu_by_default(tmp_path, monkeypatch, ca
     assert "random, seed 1: scoring" in caplog.text
     assert len(list(tmp_path.glob("logs/*.log"))) == 2
     assert [record.preset for record in records] == ["compact"] * 4
+    assert warmed == [10, 3, 3]
