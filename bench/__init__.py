@@ -10,7 +10,7 @@ __all__ = [
     *("run", "ablate", "sweep", "evaluate", "read_results", "Results", "Record", "RunsFailed"),
     *("load_run", "generate", "probe_run", "export", "Run", "Generated"),
     *("score", "compare", "label", "leaderboard", "table", "check", "update_baseline"),
-    *("draw_review", "read_review", "label_findings", "label_findings"),
+    *("draw_review", "read_review", "label_findings"),
     *("load_dataset", "fetch_data", "check_data", "diagnose", "available", "method_settings"),
 ]
 
