@@ -13,6 +13,9 @@ BOTH = frozenset({"left", "right"})
 # Even the wear of age weighs a little, since a reader who counts errors would count it.
 _WEIGHTS = {1.0: 1.0, 0.5: 0.6, 0.25: 0.3, 0.0: 0.1}
 DOUBTFUL = 0.5
+_MOST_MENTIONS = (
+    20  # of one finding; a model that loops writes thousands, which are compared in pairs
+)
 _SENTENCE_END = re.compile(r"[.;](?!\d)|\n\s*\n")
 _BESIDES = re.compile(r"\b(?:and|but|(?:al)?though|superimposed)\b", re.IGNORECASE)
 _EXPLAINS = re.compile(
@@ -69,7 +72,9 @@ def read_claims(report: str) -> Claims:
         if is_remark or mention.change:
             comparisons.append(mention)
         if not is_remark and mention.presence != "absent":
-            named.setdefault(kin(mention.name)[0], []).append(mention)
+            own = named.setdefault(kin(mention.name)[0], [])
+            if len(own) < _MOST_MENTIONS:
+                own.append(mention)
         elif not is_remark and mention.change == "resolved":
             gone[kin(mention.name)[0]] = mention
         elif is_remark or mention.change:
