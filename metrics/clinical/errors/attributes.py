@@ -100,7 +100,7 @@ def _severity(said: Claim, true: Claim) -> Fault | None:
         return _fault("wrong_severity", share, f"{a:g} mm", f"{b:g} mm")
     if are_grades(said.kin, true.kin) and not (a and b):
         return _fault("wrong_severity", 0.3, said.name, true.name)
-    for side in sorted(said.sides & true.sides) or [None]:
+    for side in sorted(said.sides & true.sides) or [""]:
         ours, theirs = _grade(said, side), _grade(true, side)
         if ours and theirs:
             gap = abs(vocabulary.GRADES[ours] - vocabulary.GRADES[theirs])
@@ -115,7 +115,7 @@ def _largest(claim: Claim) -> float:
     return max(mention.size_mm or 0 for mention in claim.mentions)
 
 
-def _grade(claim: Claim, side: str | None) -> str | None:
+def _grade(claim: Claim, side: str) -> str | None:
     """The worst on that side. A sign's grade counts only where the finding has none of its own."""
     there = [m for m in claim.mentions if not side or m.side in (side, "bilateral", None)]
     graded = [m for m in there if m.severity]
@@ -147,5 +147,5 @@ def _changes(claim: Claim) -> list[str]:
 def _is_implied(change: str, remarks: tuple[Finding, ...]) -> bool:
     """A remark such as "no interval change" says of each finding that it is stable, and so does
     a report that compares with a prior study and tells of no change in the finding."""
-    general = (each.change or "stable" for each in remarks if each.name == vocabulary.COMPARISON)
-    return change in general
+    general = (each for each in remarks if each.name == vocabulary.COMPARISON)
+    return any(change == (each.change or "stable") for each in general)
