@@ -9,8 +9,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from metrics.clinical.errors import find_errors
-from metrics.clinical.findings import extract_findings
 from PIL import Image
 
 from bench.datasets.dataset import Split
@@ -26,6 +24,8 @@ from leaderboards.tables.table import chart_name
 from methods.interface import Runtime
 from metrics.base.errors import InputError
 from metrics.base.files import read_text
+from metrics.clinical.errors import find_errors
+from metrics.clinical.findings import extract_findings
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import LABELS, Labeler, present
 from metrics.core.signature import parts

@@ -6,7 +6,6 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from metrics.clinical.errors import find_errors
 from PIL import Image
 
 from bench.datasets import download
@@ -21,6 +20,7 @@ from leaderboards.render.page.data import Case, Cases, Reading
 from leaderboards.rows import make_boards
 from methods import Prediction
 from metrics import InputError
+from metrics.clinical.errors import find_errors
 from metrics.clinical.labelers import load_labeler
 from tests.leaderboards.records import AWKWARD, DATASET, METRICS, record, write
 from tests.support import SMALL, write_annotation

@@ -8,13 +8,12 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from metrics.clinical.errors import KINDS, FindingError
-
 from leaderboards.render.page import scores
 from leaderboards.render.plots import TRAINING_CURVES, finding
 from leaderboards.rows import Board, Row, against
 from leaderboards.tables.slices import pooled_slices
 from leaderboards.tables.table import chart_name, one_seed_note
+from metrics.clinical.errors import KINDS, FindingError
 from metrics.clinical.labels import LABELS
 
 _CHOSEN = 4

@@ -4,9 +4,8 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from metrics.clinical.errors import KINDS
-
 from leaderboards.render.page import asset, render
+from metrics.clinical.errors import KINDS
 
 _MEANINGS = {
     "false_finding": "The report states a finding that is not there.",
