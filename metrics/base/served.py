@@ -43,7 +43,9 @@ class ServedConfig(Config):
     concurrency: int = setting(4, "requests at once", 1, 100, incidental=True)
     retries: int = setting(4, "further attempts at a request that fails", 0, 100, incidental=True)
     timeout: float = setting(300.0, "seconds to wait for an answer", 0.01, 86400, incidental=True)
-    failures: int = setting(0, "failed requests to accept as missing", 0, incidental=True)
+    failures: int = setting(
+        0, "failed requests to accept as missing", 0, private=True, incidental=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -56,6 +56,15 @@ def test_each_test_study_is_asked_once_and_its_tokens_are_counted(run, server):
     assert "why " not in sent
 
 
+def test_a_report_depends_on_its_own_study_alone(run, server, tmp_path):
+    folder, names = run(), ["a2", "a1", "a2", "b1"]
+    stored = api.load_run(folder, method=f"chat:{server.url}")
+    images = [tmp_path / f"{name}-0.png" for name in names]
+    together = stored.generate(images)
+    assert [each.report[-3:-1] for each in together] == names
+    assert [stored.generate([image])[0] for image in images] == together
+
+
 def test_tokens_that_the_server_does_not_count_are_not_zero(run, server):
     server.reply = with_faults(c1=(200, {"choices": completion("Clear lungs.")[1]["choices"]}, {}))
     assert api.load_run(run()).record.details["input_tokens"] is None

@@ -2,10 +2,10 @@ import json
 import re
 
 import pytest
-from metrics.clinical.errors import KINDS
 
 from metrics import InputError, Scorer
 from metrics.base.served import Answer
+from metrics.clinical.errors import KINDS
 from metrics.core.signature import parts
 from metrics.learned.judge import PROMPT, read_counts
 from metrics.scorer import per_study

@@ -13,6 +13,7 @@ from leaderboards.render import formats
 from leaderboards.rows import make_boards
 from leaderboards.tables import ranking
 from metrics import Score, score
+from metrics.core.scores import Column
 from tests.leaderboards.records import record as made_record
 from tests.support import read_csv, results
 
@@ -83,8 +84,12 @@ def test_scores_from_the_cache_need_no_torch(bert):
 
 def test_rexranks_rows_are_quoted_beside_scores_of_their_kind():
     def tables(dataset, metric):
+        made = made_record("dcl", 5)
         found = replace(
-            made_record("dcl", 5), dataset=DatasetInfo(dataset), metrics={metric: Score(0.4)}
+            made,
+            dataset=DatasetInfo(dataset),
+            metrics={metric: Score(0.4)},
+            outputs={metric: Column(metric, True, True, "")} | made.outputs,
         )
         return "".join(map(formats.plain, ranking.tables(make_boards([found])[0])))
 
