@@ -1,6 +1,7 @@
 """The bootstrap and the shuffle. Rows that share a number in `studies` stay together."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from metrics.core.metric import Floats, Statistic
 SEED = 0
 """Fixed, so that all systems scored on one split see the same resamples and can be paired."""
 _BLOCK = 4_000_000  # weights held at once
+_KEPT = 32_000_000  # and as bytes, between calls
 
 
 def _by_study(rows: Floats, studies: NDArray[np.int64]) -> Floats:
@@ -18,15 +20,26 @@ def _by_study(rows: Floats, studies: NDArray[np.int64]) -> Floats:
     return rows[order] if len(starts) == len(rows) else np.add.reduceat(rows[order], starts)
 
 
-def _resampled_sums(tables: Sequence[Floats], count: int) -> list[Floats]:
-    """For each table, the sums of `count` draws of its rows with replacement."""
-    random = np.random.default_rng(SEED)
-    size = len(tables[0])
-    step = max(1, _BLOCK // size)
-    sums: list[list[Floats]] = [[] for _ in tables]
+def _draws(size: int, count: int) -> Iterator[NDArray[np.uint8]]:
+    """How often each resample draws each row, a block of resamples at a time."""
+    random, step = np.random.default_rng(SEED), max(1, _BLOCK // size)
     for start in range(0, count, step):
         draws = (random.integers(size, size=size) for _ in range(min(step, count - start)))
-        weights = np.array([np.bincount(draw, minlength=size) for draw in draws], np.float64)
+        yield np.array([np.bincount(draw, minlength=size).astype(np.uint8) for draw in draws])
+
+
+@lru_cache(maxsize=1)
+def _kept_draws(size: int, count: int) -> list[NDArray[np.uint8]]:
+    """Constants, slices and other systems ask for the same ones again."""
+    return list(_draws(size, count))
+
+
+def _resampled_sums(tables: Sequence[Floats], count: int) -> list[Floats]:
+    """For each table, the sums of `count` draws of its rows with replacement."""
+    size = len(tables[0])
+    sums: list[list[Floats]] = [[] for _ in tables]
+    for block in _kept_draws(size, count) if size * count <= _KEPT else _draws(size, count):
+        weights = block.astype(np.float64)
         for parts, table in zip(sums, tables, strict=True):
             parts.append(weights @ table)
     return [np.concatenate(parts) for parts in sums]

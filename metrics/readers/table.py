@@ -222,7 +222,7 @@ def read_rows(
 
 def _lines(text: str, path: Path, known: Collection[str]) -> list[Row]:
     # Only the file's own line end divides reports; a stray carriage return is inside one.
-    reports = re.split("\r?\n" if "\n" in text else "\r", text)
+    reports = text.replace("\r\n", "\n").split("\n" if "\n" in text else "\r")
     reports = reports if reports[-1] else reports[:-1]
     start = [report for report in reports[:200] if report.strip()]
     names = re.split("[,;\t|]", start[0].replace('"', "")) if start else []
