@@ -85,6 +85,10 @@ class Table:
         # A request that failed leaves a row with an error in place of an answer.
         blank = dict.fromkeys(columns)
         is_answer = names_an_answer(columns[0])
+        if len(columns) == 1:
+            cells: list[Any] = [row.get(columns[0]) for _, row in self.rows]
+            if all(type(c) is str and c.isascii() and len(c) <= MAX_CHARACTERS for c in cells):
+                return cells  # the same, and much faster
         return [
             read_report(
                 blank | row if columns[0] not in row and (is_answer or _has_failed(row)) else row,

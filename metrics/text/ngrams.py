@@ -40,7 +40,7 @@ class Overlap(Matches):
         counted = texts.counted(np.tile([False, True], pairs))
         for order, (gram, text, counts, weights) in enumerate(counted):
             norms = np.sqrt(np.bincount(text, weights**2, 2 * pairs)).reshape(pairs, 2)
-            shared = np.flatnonzero((np.diff(gram) == 0) & (np.diff(text >> 1) == 0))
+            shared = np.flatnonzero(~(_changes(gram) | _changes(text >> 1))) - 1
             pair = text[shared] >> 1
             clipped = np.minimum(counts[shared], counts[shared + 1])
             matches[:, order] = np.bincount(pair, clipped, pairs)
@@ -96,9 +96,9 @@ class _Texts:
             fits = starts + order < self.ends[text]
             starts = starts[fits]
             keys, starts = _sorted(grams[fits] * size + self.words[starts + order], starts)
-            text, is_new = owners[starts], np.diff(keys, prepend=-1) != 0
+            text, is_new = owners[starts], _changes(keys)
             grams = np.cumsum(is_new) - 1
-            firsts = np.flatnonzero(is_new | (np.diff(text, prepend=np.int32(-1)) != 0))
+            firsts = np.flatnonzero(is_new | _changes(text))
             gram, holder, counts = grams[firsts], text[firsts], np.diff(firsts, append=len(keys))
             frequency = np.bincount(gram, is_reference[holder])
             rarity = np.log(is_reference.sum()) - np.log(np.maximum(frequency, 1))
@@ -139,8 +139,16 @@ def _sorted(keys: Integers, places: Integers) -> tuple[Integers, Integers]:
     if keys.max(initial=0) >> (63 - bits):
         order = np.lexsort((places, keys))
         return keys[order], places[order]
-    both = np.sort(keys << bits | places)  # several times as fast, where both fit one number
+    both = keys << bits | places
+    both.sort()  # several times as fast, where both fit one number
     return both >> bits, both & ((1 << bits) - 1)
+
+
+def _changes(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which differ from the one before them."""
+    found = np.ones(len(values), np.bool_)
+    found[1:] = values[1:] != values[:-1]
+    return found
 
 
 def _as_bits(flags: NDArray[np.bool_]) -> int:

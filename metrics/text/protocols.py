@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from typing import Literal
 
@@ -49,7 +50,7 @@ def tokenise_r2gen(reports: Sequence[str], iu: bool) -> list[str]:
     """
     distinct = dict.fromkeys(reports)
     texts = list(map(_one_line, distinct))
-    forms = [_form(text) for text in texts]
+    forms = list(map(_form, texts))
     whole = "raw" not in forms and "tokenised" in forms
     cleaned = {
         report: text if whole or form == "tokenised" or not text else clean_r2gen(text, iu)
@@ -64,6 +65,7 @@ def _one_line(report: str) -> str:
     return " ".join(report.split())
 
 
+@lru_cache(maxsize=1 << 16)  # the references are tokenised again for the constants
 def _form(text: str) -> str:
     if text != text.lower():
         return "raw"
