@@ -78,8 +78,9 @@ def test_any_whitespace_scores_as_a_space(protocol):
             for i, text in enumerate(texts)
         ]
 
-    # To the default labeler a line break can end an item of a list, so its signature keeps them.
-    options = {"protocol": protocol, "labeler": "builtin:chexpert"}
+    # To the default labeler and to finding_errors, a line break can end an item of a list.
+    metrics = "bleu,meteor,rouge,cider,ce"
+    options = {"protocol": protocol, "labeler": "builtin:chexpert", "metrics": metrics}
     clean = score(PREDICTIONS * 3, REFERENCES * 3, 0, **options)
     found = score(broken(PREDICTIONS), broken(REFERENCES), 0, **options)
     assert (found.signature, found.metrics) == (clean.signature, clean.metrics)
