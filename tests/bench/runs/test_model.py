@@ -61,7 +61,9 @@ def test_a_model_inside_its_run_stands_for_the_run(tmp_path):
 @pytest.mark.slow
 def test_a_card_does_not_give_away_an_outside_programs_command(tmp_path):
     _, run, _ = train(tmp_path, "external", command=OUTSIDE_COMMAND)
-    assert "outside_program" not in (run / "model" / "card.json").read_text()
+    card = json.loads((run / "model" / "card.json").read_text())
+    assert card["details"].pop("row_name") == "outside_program.py"
+    assert "outside_program" not in json.dumps(card)
     assert "outside_program" in json.loads((run / "config.json").read_text())["config"]["command"]
 
 
