@@ -126,7 +126,7 @@ def advantage_notes(rows: Sequence[Row]) -> list[str]:
             f"too high: {listed}."
         )
     for row in rows:
-        counts = (Counter(record.details.get("missing_reports")) for record in row.records)
+        counts = (Counter[str](record.details.get("missing_reports")) for record in row.records)
         if missing := sum(counts, Counter[str]()):
             kinds = ", ".join(f"{kind}: {count:,}" for kind, count in missing.items())
             total = sum(record.samples for record in row.records)
