@@ -185,3 +185,54 @@ def test_radjudge_cases_that_need_no_patient_context():
                 failed.add(case["id"])
     assert len(cases) == 27
     assert len(failed) <= 3, failed
+
+
+DENIAL = re.compile(r"\b(no|not|without|negative|free|clear|resol\w+|remov\w+)\b", re.IGNORECASE)
+COMMON = "cardiomegaly|effusion|opacit|atelecta|nodule|granuloma|fracture|edema|emphysema|hernia"
+PRIOR = "prior|previous|stable|interval|again|compar|change|persist|remain|new|improv|creas|similar"
+
+
+def sentences(report):
+    return re.split(r"(?<=\.)\s+", report)
+
+
+def exchange(**words):
+    """Exchanges each pair of words, in the sentences that deny nothing."""
+    words |= {other: word for word, other in words.items()}
+    pattern = re.compile(rf"\b({'|'.join(words)})\b", re.IGNORECASE)
+    return lambda report: " ".join(
+        each if DENIAL.search(each) else pattern.sub(lambda found: words[found[0].lower()], each)
+        for each in sentences(report)
+    )
+
+
+def drop_a_finding(report):
+    stated = [s for s in sentences(report) if re.search(COMMON, s.lower()) and not DENIAL.search(s)]
+    return report.replace(stated[0], "Normal mediastinum.") if stated else report
+
+
+def invent_a_prior(report):
+    return (
+        report if re.search(PRIOR, report.lower()) else f"{report} Unchanged from the prior study."
+    )
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("kind", "corrupt"),
+    [
+        (PLACE, exchange(left="right")),
+        (SEVERITY, exchange(small="large", mild="severe", mildly="severely", minimal="extensive")),
+        (OMITTED, drop_a_finding),
+        (INVENTED, invent_a_prior),
+    ],
+    ids=["sides", "severity", "dropped", "prior"],
+)
+def test_corrupted_reports_of_iu_xray_are_counted_under_the_right_kind(kind, corrupt, annotation):
+    reports = {" ".join(row["report"].split()) for row in annotation["train"] + annotation["val"]}
+    changed = [report for report in reports if corrupt(report) != report]
+    statistic = finding_errors(list(map(corrupt, changed)), changed)
+    each = statistic.finish(statistic.rows)
+    lowered, counted = (each["finding_score"] < 1).sum(), (each[kind] > 0).sum()
+    print(f"{kind}: {len(changed)} changed, {lowered} lowered, {counted} counted under it")
+    assert lowered >= counted > 0.85 * len(changed)
