@@ -76,9 +76,9 @@ def _chexpert_studies(rows: list[Row], present: Sequence[str], path: Path) -> li
             places = first_few([place for _, (place, _) in own])
             raise InputError(f"{path}: the rows of {name} have different labels: {places}")
         own.sort(key=lambda each: ("lateral" in PurePosixPath(each[0]).name, each[0]))
-        place, row = own[0][1]
+        place, cells = own[0][1]
         known = {} if {"id", "study_id"} & set(present) else {"id": name}
         if study := _CHEXPERT_STUDY.fullmatch(name):
             known["patient"] = study[1]
-        merged.append((place, known | row | {"images": [file for file, _ in own]}))
+        merged.append((place, known | cells | {"images": [file for file, _ in own]}))
     return merged

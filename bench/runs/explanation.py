@@ -10,7 +10,7 @@ from methods.interface import Prediction
 from metrics.base.errors import InputError
 from metrics.base.storage import replacing
 
-_GRAPH_KEYS = ("retrieved", "nodes", "added_edges", "triplets")
+_GRAPH_KEYS = ("fixed_edges", "retrieved", "nodes", "added_edges", "triplets")
 
 
 def describe(prediction: Prediction) -> str:

@@ -130,7 +130,7 @@ def by_finding(statistic: Statistic, covered: Sequence[str]) -> Statistic:
 
     def finish(total: Floats) -> dict[str, Floats]:
         cells = total.reshape(*total.shape[:-1], len(LABELS), 4)
-        pooled, values = cells.sum(-2), {}
+        pooled, values = cells.sum(-2), dict[str, Floats]()
         micro = _rates(pooled) | {"roc_auc": _hard_auc(pooled)}
         for rate, each in (_rates(cells) | {"roc_auc": _hard_auc(cells)}).items():
             values |= {f"{label}:{rate}": each[..., LABELS.index(label)] for label in covered}
