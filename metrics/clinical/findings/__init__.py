@@ -6,10 +6,11 @@ The built-in labeler reads the layout, negation and doubt. This package gives it
 
 import re
 from bisect import insort
-from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from metrics.clinical.findings import attach, phrases, vocabulary
 from metrics.clinical.labelers.meaning import layout
@@ -21,8 +22,7 @@ _START = attrgetter("start")
 _LONGEST_STORY = 80  # words that are read together, which keeps the time linear
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True, gc=False):
     """One mention of a finding. A report that repeats itself gives the finding twice."""
 
     name: str
@@ -47,9 +47,9 @@ class Finding:
         return vocabulary.urgency(self.name, self.severity, self.misplaced)
 
 
-class _Reading(NamedTuple):
-    words: list[str]
-    statements: list[attach.Statement]
+class _Reading(Struct, gc=False):
+    words: tuple[str, ...]
+    statements: tuple[attach.Statement, ...]
     continues: bool
 
 
@@ -86,7 +86,7 @@ def _readings(texts: list[str], denials: bool) -> tuple[list[str], list[tuple[in
         if reading.continues and readings and len(words) - readings[-1][0] < _LONGEST_STORY:
             start = readings[-1][0]
             breaks += (len(words) - start,)
-            readings[-1] = start, _read(" ".join(words[start:] + reading.words), denials, breaks)
+            readings[-1] = start, _read(" ".join([*words[start:], *reading.words]), denials, breaks)
         elif reading.words:
             breaks = ()
             readings.append((len(words), reading))
@@ -97,6 +97,5 @@ def _readings(texts: list[str], denials: bool) -> tuple[list[str], list[tuple[in
 @lru_cache(maxsize=1 << 16)
 def _read(text: str, denials: bool, breaks: tuple[int, ...] = ()) -> _Reading:
     sentence = phrases.read(text.split(), denials, breaks)
-    return _Reading(
-        sentence.written, attach.statements(sentence, denials), phrases.continues(sentence)
-    )
+    found = attach.statements(sentence, denials)
+    return _Reading(tuple(sentence.written), tuple(found), phrases.continues(sentence))

@@ -8,10 +8,13 @@ only one of them was given, as in "atelectasis or scarring at the left base".
 import re
 from bisect import bisect_right, insort
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, pairwise
 from operator import itemgetter
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from metrics.clinical.findings.phrases import SIZES, Description, Mention, Sentence
 from metrics.clinical.findings.vocabulary import (
@@ -29,6 +32,7 @@ _Details = tuple[Any, tuple[str, ...], str | None, float | None, Any, bool]
 Statement = tuple[int, int, tuple[str, Any, *_Details]]
 """The first word, the one after the last, and the fields of a `Finding` up to its span."""
 
+_UNDESCRIBED: _Details = (None, (), None, None, None, False)
 _PRESENCE: dict[float | None, str] = {
     POSITIVE: "present",
     NEGATIVE: "absent",
@@ -43,6 +47,7 @@ _CUES |= SIZES | {Kind.EXCLUDED, Kind.EXCLUDE, Kind.SEEN}
 _DENYING = {"no", "not", "without", "nor", "neither", "little"}
 # Of several changes, the first of these counts.
 _CHANGES = ("resolved", "better", "worse", "new", "moved", "stable")
+_CONTRASTS = {"than", "compared", "relative"}
 _OTHER_THAN = re.compile(r"(?:than|(?:compared|relative) (?:to|with))(?: on)?(?: the)?$")
 _FROM_LANDMARK = {"above", "from", "below", "proximal", "superior", "cranial", "cephalad", "short"}
 _ALSO_OF_NORMAL = {"increased", "decreased", "diminished", "reduced"}
@@ -52,8 +57,7 @@ _PLACES = ("side", "paired", "zone")
 _TIMES = ("change", "implied")
 
 
-@dataclass(slots=True)
-class _Part:
+class _Part(Struct):
     start: int
     """Its first token after the `joints`."""
     joints: list[Kind]
@@ -62,8 +66,7 @@ class _Part:
     said: list[Description]
 
 
-@dataclass(slots=True)
-class _Owner:
+class _Owner(Struct):
     mention: Mention
     part: _Part
     groups: list[list[Description]]
@@ -80,9 +83,10 @@ class _Owner:
 
 
 def statements(sentence: Sentence, denials: bool) -> list[Statement]:
-    """Without `denials`, a sentence that only denies findings has none."""
-    unwanted = (None,) if denials else (None, NEGATIVE)
-    if not sentence.is_dated and all(each.value in unwanted for each in sentence.mentions):
+    """Without `denials`, a denial is left out unless its sentence tells of a change."""
+    is_dated = sentence.is_dated
+    unwanted = {None} if denials or is_dated else {None, NEGATIVE}
+    if not is_dated and {each.value for each in sentence.mentions} <= unwanted:
         return []
     parts, owners = _parts(sentence)
     unowned: list[Description] = []
@@ -96,38 +100,41 @@ def statements(sentence: Sentence, denials: bool) -> list[Statement]:
                 owner.take(part.said)
             else:
                 unowned += part.said
-        pairs = list(pairwise(owners))
-        for giver, taker in [*pairs, *(pair[::-1] for pair in reversed(pairs))]:
+    if len(owners) > 1 and sentence.descriptions:
+        for giver, taker in chain(pairwise(owners), pairwise(reversed(owners))):
             if giver.said:
                 _lend(sentence, giver, taker)
     found: list[Statement] = []
     for owner in owners:
-        if owner.mention.value is not None:
+        if owner.mention.value not in unwanted:
             found += _statements(sentence, owner)
-    if sentence.is_dated and (comparison := _comparison(sentence, unowned, found)):
+    if is_dated and (comparison := _comparison(sentence, unowned, found)):
         insort(found, comparison, key=itemgetter(0))
+    for part in parts:
+        part.owners.clear()  # or else these cycles would keep the garbage collector busy
     return found
 
 
 def _parts(sentence: Sentence) -> tuple[list[_Part], list[_Owner]]:
     kinds, spans = sentence.kinds, sentence.spans
-    joints = [at for at, kind in enumerate(kinds) if kind in _JOINTS]
-    parts, starts, first, last = [], [], 0, -1
-    for at in (*joints, len(kinds)):
-        if at > last + 1 or at == len(kinds):
-            parts.append(_Part(last + 1, kinds[first : last + 1], kinds[last + 1 : at], [], []))
-            starts.append(spans[first][0] if first < len(kinds) else 0)
-            first = at
-        last = at
+    parts, starts, first, body = [], [], 0, 0
+    for at, kind in enumerate(kinds):
+        if kind in _JOINTS:
+            if at > body:
+                parts.append(_Part(body, kinds[first:body], kinds[body:at], [], []))
+                starts.append(spans[at][0])
+                first = at
+            body = at + 1
+    parts.append(_Part(body, kinds[first:body], kinds[body:], [], []))
     owners = []
     for mention in sentence.mentions:
         # A part of the chest that is no finding is only a place.
         if mention.value is not None or mention.kind is Kind.FINDING:
-            part = parts[bisect_right(starts, spans[mention.at][0]) - 1]
+            part = parts[bisect_right(starts, spans[mention.at][0])]
             owners.append(_Owner(mention, part, [], []))
             part.owners.append(owners[-1])
     for each in sentence.descriptions:
-        parts[max(bisect_right(starts, each.start) - 1, 0)].said.append(each)
+        parts[bisect_right(starts, each.start)].said.append(each)
     return parts, owners
 
 
@@ -273,14 +280,13 @@ def _explains(sentence: Sentence, first: _Owner, second: _Owner, between: set[Ki
 def _statements(sentence: Sentence, owner: _Owner) -> list[Statement]:
     mention = owner.mention
     start, end = _span(sentence, owner)
-    if not owner.said:
-        presence = _PRESENCE[mention.value]
-        return [(start, end, (mention.name, presence, None, (), None, None, None, False))]
-    sides = _by_side(sentence, owner) if len(owner.groups) > 1 else []
-    return [
-        (start, end, (each.name, _PRESENCE[each.value], *_fields(sentence, each, said)))
-        for each, said in sides or [(mention, owner.said)]
-    ]
+    if len(owner.groups) > 1 and (sides := _by_side(sentence, owner)):
+        return [
+            (start, end, (each.name, _PRESENCE[each.value], *_fields(sentence, each, said)))
+            for each, said in sides
+        ]
+    details = _fields(sentence, mention, owner.said) if owner.said else _UNDESCRIBED
+    return [(start, end, (mention.name, _PRESENCE[mention.value], *details))]
 
 
 def _by_side(sentence: Sentence, owner: _Owner) -> list[tuple[Mention, list[Description]]]:
@@ -323,9 +329,9 @@ def _span(sentence: Sentence, owner: _Owner) -> tuple[int, int]:
     mention, part, kinds = owner.mention, owner.part, sentence.kinds
     start, end = mention.start, mention.end
     if mention.value != POSITIVE or mention.kind is Kind.STRUCTURE:
-        places = range(part.start - bool(part.joints), part.start + len(part.kinds))
-        if cues := [sentence.spans[at] for at in places if kinds[at] in _CUES]:
-            start, end = min(start, cues[0][0]), max(end, cues[-1][1])
+        for at in range(part.start - bool(part.joints), part.start + len(part.kinds)):
+            if kinds[at] in _CUES:
+                start, end = min(start, sentence.spans[at][0]), max(end, sentence.spans[at][1])
     for group in owner.groups:
         if said := [each for each in group if each.aspect != "compared"]:
             start, end = min(start, said[0].start), max(end, said[-1].end)
@@ -341,13 +347,11 @@ def _fields(sentence: Sentence, mention: Mention, said: Sequence[Description]) -
     for each in said:
         if each.aspect == "tip" and any(o.aspect == "zone" and o > each for o in said):
             values.pop("zone", None)  # what came before is the tube's course
-        if _holds(sentence, mention, each):
+        if each.aspect == "zone" or _holds(sentence, mention, each):
             values.setdefault(each.aspect, []).append(each if each.aspect in _TIMES else each.value)
     sides = values.get("side", [])[:1] if device else values.get("side") or values.get("paired")
     side = (sides[0] if len(set(sides)) == 1 else "bilateral") if sides and term.sided else None
-    named = [zone for zone in values.get("zone", ()) if ZONES[zone].region in term.regions]
-    wider = {above for zone in named for above in zone_lineage(zone)[1:]}
-    zones = tuple(zone for zone in dict.fromkeys(named) if zone not in wider)
+    zones = _narrowest(term.regions, *values["zone"]) if "zone" in values else ()
     severity = values["severity"][0] if "severity" in values and not device else None
     size = values["size"][0] if "size" in values else None
     changes = values.get("change") or values.get("implied")
@@ -363,6 +367,14 @@ def _fields(sentence: Sentence, mention: Mention, said: Sequence[Description]) -
     return side, zones, severity, size, "better" if change == "resolved" else change, False
 
 
+@lru_cache(maxsize=1 << 12)
+def _narrowest(regions: tuple[str, ...], *zones: str) -> tuple[str, ...]:
+    """The zones in these regions, less any that holds another of them."""
+    named = [zone for zone in zones if ZONES[zone].region in regions]
+    wider = {above for zone in named for above in zone_lineage(zone)[1:]}
+    return tuple(zone for zone in dict.fromkeys(named) if zone not in wider)
+
+
 def _holds(sentence: Sentence, mention: Mention, each: Description) -> bool:
     """Whether a description says of this finding what it usually does."""
     words = sentence.words
@@ -370,7 +382,7 @@ def _holds(sentence: Sentence, mention: Mention, each: Description) -> bool:
         return _is_severity(sentence, mention, each)
     if each.aspect == "change":
         return _is_change(sentence, mention, each)
-    if each.aspect == "side":  # higher than the left
+    if each.aspect == "side" and not _CONTRASTS.isdisjoint(words):  # higher than the left
         return not _OTHER_THAN.search(" ".join(words[max(each.start - 3, 0) : each.start]))
     if each.aspect == "paired":  # the lungs show a nodule
         is_subject = words[each.start] == "lung" and each.start < mention.start
@@ -385,7 +397,7 @@ def _holds(sentence: Sentence, mention: Mention, each: Description) -> bool:
 def _is_change(sentence: Sentence, mention: Mention, each: Description) -> bool:
     """Not in "increased markings" or "decreased volumes", which compare with the normal."""
     word = sentence.words[each.start]
-    if word not in _ALSO_OF_NORMAL or any(o.aspect == "compared" for o in sentence.descriptions):
+    if word not in _ALSO_OF_NORMAL or "compared" in sentence.aspects:
         return True
     if word == "increased" and each.start < mention.start and "opacity" in lineage(mention.name):
         return sentence.words[each.end] == "in"
@@ -414,9 +426,8 @@ def _is_severity(sentence: Sentence, mention: Mention, each: Description) -> boo
 
 def _change(sentence: Sentence, said: Sequence[Description]) -> str | None:
     """A change that is denied is none."""
-    changes = [each for each in said if each.aspect in _TIMES]
-    told = {"stable" if _is_denied(sentence, each) else each.value for each in changes}
-    return next((change for change in _CHANGES if change in told), None)
+    told = {"stable" if _is_denied(sentence, e) else e.value for e in said if e.aspect in _TIMES}
+    return next(filter(told.__contains__, _CHANGES), None)
 
 
 def _is_denied(sentence: Sentence, each: Description) -> bool:
@@ -444,7 +455,7 @@ def _comparison(
     sentence: Sentence, unowned: Sequence[Description], found: Sequence[Statement]
 ) -> Statement | None:
     """A comparison with a prior study that none of the sentence's findings carries."""
-    if any(each.aspect == "unseen" for each in sentence.descriptions):
+    if "unseen" in sentence.aspects or not (unowned or "compared" in sentence.aspects):
         return None
     dates = [each for each in sentence.descriptions if each.aspect == "compared"]
     changes = [

@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
+
+from msgspec import Struct
 
 from metrics.clinical.findings import vocabulary
 from metrics.clinical.labelers.meaning import course, lexer, mentions
@@ -20,7 +21,19 @@ _REFERRING = {"this", "these", "it", "they", "finding", "appearance", "different
 _GUESSES = {Kind.LINK, Kind.HINT, Kind.MAYBE}
 SIZES = {Kind.LARGE, Kind.NORMAL, Kind.GROWN, Kind.BORDERLINE}
 _ABNORMAL = SIZES - {Kind.NORMAL} | {Kind.NOT, Kind.FINDING}
+_AROUND_LIST = {Kind.BREAK, Kind.WORD, Kind.IS, Kind.ARE, Kind.SEEN}
+_ITEMS = {
+    Kind.FINDING,
+    Kind.THING,
+    Kind.WORD,
+    Kind.OR,
+    Kind.COMMA,
+    Kind.EVIDENCE,
+    Kind.OF,
+    Kind.SURE,
+}
 _WITHIN_DEVICE = {Kind.WITH, Kind.WORD, Kind.IS, Kind.SEEN}
+_APART = {Kind.AND, Kind.OR, Kind.WITH, Kind.COMMA, Kind.NO, Kind.WITHOUT}
 _NEAR = 9  # words between a head and the word that decides what it names
 _LENGTH = re.compile(
     r"(?<!\S)(?P<former>(?:from|previously|was|by|advanced|retracted|withdrawn|back|of another)"
@@ -30,20 +43,18 @@ _LENGTH = re.compile(
 )
 
 
-@dataclass(slots=True)
-class _Head:
+class _Head(Struct):
     """A phrase that names a finding, on its own or together with a word nearby."""
 
     name: str = ""
     kind: Kind = Kind.FINDING
-    when: dict[str, str] = field(default_factory=dict)
-    of: dict[str, str] = field(default_factory=dict)
+    when: dict[str, str] = {}
+    of: dict[str, str] = {}
     tokens: tuple[Token, ...] = (_THING,)
     """The first stands for it where it names nothing. "Extubated" adds a cue to that."""
 
 
-@dataclass(slots=True)
-class Mention:
+class Mention(Struct, gc=False):
     name: str
     kind: Kind
     at: int
@@ -54,7 +65,7 @@ class Mention:
     value: float | None = None
 
 
-class Description(NamedTuple):
+class Description(Struct, order=True, gc=False):
     start: int
     end: int
     aspect: str
@@ -62,7 +73,7 @@ class Description(NamedTuple):
     value: Any
 
 
-class Sentence(NamedTuple):
+class Sentence(Struct):
     written: list[str]
     words: list[str]
     """One spelling for each written word's forms."""
@@ -72,6 +83,8 @@ class Sentence(NamedTuple):
     """The words of each token."""
     mentions: list[Mention]
     descriptions: list[Description]
+    aspects: set[str]
+    """Those of the descriptions."""
     is_dated: bool
     """Whether it tells of a change or of a prior study."""
 
@@ -114,13 +127,15 @@ def _matches(
 ) -> list[tuple[int, int, Meaning]]:
     """The longest phrase at each word that no earlier phrase has taken, counting from `first`."""
     matches = []
-    taken, ahead = 0, [*words, "#end", ""]
-    for start, node in enumerate(map(root.after.get, words)):
-        if node is None or start < taken:
+    taken, ahead, openers = 0, [*words, "#end", ""], root.after
+    for start, word in enumerate(words):
+        if start < taken or word not in openers:
             continue
-        found, end = node.meaning, start + 1
-        taken = end
-        while node := node.after.get(ahead[end]):
+        node = openers[word]
+        found = node.meaning
+        taken = end = start + 1
+        while ahead[end] in node.after:
+            node = node.after[ahead[end]]
             end += 1
             if node.meaning is not None:
                 found, taken = node.meaning, end
@@ -131,7 +146,7 @@ def _matches(
 
 def read(written: list[str], denials: bool, breaks: Sequence[int] = ()) -> Sentence:
     """`breaks` are the words at which further sentences begin, if the words are of several.
-    Without `denials`, a sentence that can only call something normal is not read to the end."""
+    Without `denials`, a sentence that can only deny something is not read to the end."""
     words = [*chain.from_iterable(map(lexer.base_words, written))]
     if len(words) > len(written):  # two words had been fused
         written = [*chain.from_iterable(map(_unfused, written))]
@@ -150,22 +165,35 @@ def read(written: list[str], denials: bool, breaks: Sequence[int] = ()) -> Sente
         said = sorted([*said, *_lengths(written)])
     # A heart that cannot be assessed is uncertain to the labeler, and is no finding.
     has_size = not SIZES.isdisjoint(kinds)
-    is_dated = any(each.aspect in ("change", "compared") for each in said)
-    is_wanted = denials or is_dated or not _ABNORMAL.isdisjoint(kinds)
-    if named and is_wanted:
+    aspects = {each.aspect for each in said}
+    is_dated = "change" in aspects or "compared" in aspects
+    if named and (denials or is_dated or _may_state(tokens, kinds)):
         values = _values(tuple(tokens))
         for mention in named:
             if has_size or mention.kind is Kind.FINDING:
                 mention.value = values.get(tokens[mention.at])
-    return Sentence(written, words, tokens, kinds, spans, named, said, is_dated)
+    return Sentence(written, words, tokens, kinds, spans, named, said, aspects, is_dated)
+
+
+def _may_state(tokens: list[Token], kinds: list[Kind]) -> bool:
+    """False of "the heart is normal", and of a plain list such as "there is no A, B or C"."""
+    if _ABNORMAL.isdisjoint(kinds):
+        return False
+    if Kind.NO not in kinds:
+        return True
+    start, end = kinds.index(Kind.NO), len(kinds)
+    while kinds[end - 1] in _AROUND_LIST:
+        end -= 1
+    is_list = _ITEMS.issuperset(kinds[start + 1 : end]) and Kind.COMMA not in kinds[: start + 2]
+    is_alone = is_list and _AROUND_LIST.issuperset(kinds[:start])
+    return not is_alone or any(token.role for token in tokens[start:])
 
 
 def continues(sentence: Sentence) -> bool:
     """Whether a sentence goes on about the last one's finding, as "The tip is in the stomach",
     "It has grown" and "This may be pneumonia" do."""
-    kinds = sentence.kinds
+    kinds, aspects = sentence.kinds, sentence.aspects
     is_referring = not _REFERRING.isdisjoint(sentence.words[:2])
-    aspects = {each.aspect for each in sentence.descriptions}
     if Kind.FINDING in kinds:
         is_guess = is_referring and (
             "xxxx" in sentence.words or not _GUESSES.isdisjoint(kinds[: kinds.index(Kind.FINDING)])
@@ -194,16 +222,17 @@ def _tokens(
     tokens: list[Token] = []
     spans: list[tuple[int, int]] = []
     heads: dict[int, _Head] = {}
-    matches = []
-    for start, end in pairwise((0, *breaks, len(words))):
+    matches, start = [], 0
+    for end in (*breaks, len(words)):
         matches += _matches(_names(), words[start:end], start)
         matches.append((end, end, (_BREAK,) if end < len(words) else ()))
+        start = end
     done, last = 0, None
     for start, end, found in matches:
         if start > done and last is not _WORD:
             tokens.append(last := _WORD)
             spans.append((done, start))
-        if isinstance(found, _Head):
+        if type(found) is _Head:
             if last is _THING and len(tokens) - 1 not in heads:
                 tokens[-1] = _WORD  # "rib", in "rib fracture"
             heads[len(tokens)], found = found, found.tokens
@@ -220,7 +249,7 @@ def _named(
     """Decide what each head names, and put its token in place."""
     found = {at: Mention(head.name, head.kind, at, *spans[at]) for at, head in heads.items()}
     for at, head in heads.items():
-        if at not in found or not (head.when or head.of):
+        if not (head.when or head.of) or at not in found:
             continue
         if head.when.keys().isdisjoint(words) and head.of.keys().isdisjoint(words):
             continue
@@ -236,10 +265,10 @@ def _named(
     named = [mention for mention in found.values() if mention.name]
     if len(named) > 1:
         named = _without_repeated_devices(tokens, named)
-    names = [mention.name for mention in named]
+    firsts: dict[str, int] = {}
     for number, mention in enumerate(named):
-        label = _treated_as(mention.name)
-        tokens[mention.at] = _token(mention.kind, label, names.index(mention.name), number)
+        first = firsts.setdefault(mention.name, number)
+        tokens[mention.at] = _token(mention.kind, _treated_as(mention.name), first, number)
     return named
 
 
@@ -283,7 +312,7 @@ def _nearby(
             kind = tokens[other].kind
             if kind is Kind.BREAK or max(spans[other][0] - end, start - spans[other][1]) > _NEAR:
                 break
-            if kind in (Kind.AND, Kind.OR, Kind.WITH, Kind.COMMA, Kind.NO, Kind.WITHOUT):
+            if kind in _APART:
                 cost += 2
                 is_own = is_own and kind is Kind.COMMA
             for word in range(*spans[other]):
@@ -313,7 +342,11 @@ def _token(kind: Kind, labels: tuple[str, ...], first: int, number: int) -> Toke
 @lru_cache(maxsize=1 << 16)
 def _values(tokens: tuple[Token, ...]) -> dict[Token, float]:
     """Where "the left one" repeats a finding, its being there outweighs its absence."""
-    return dict(sorted(mentions(tokens), key=lambda mention: mention[1] != NEGATIVE))
+    values: dict[Token, float] = {}
+    for token, value in mentions(tokens):
+        if value != NEGATIVE or token not in values:
+            values[token] = value
+    return values
 
 
 def _lengths(written: list[str]) -> Iterator[Description]:

@@ -1,12 +1,11 @@
 """Reports' findings as the rows of a table."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any
 
 from metrics.clinical.findings import Finding, extract_findings
 
-_DESCRIBED = [field.name for field in fields(Finding) if field.name != "name"]
+_DESCRIBED = [field for field in Finding.__struct_fields__ if field != "name"]
 COLUMNS = ("report", "id", "finding", *_DESCRIBED, "urgency", "text")
 
 

@@ -101,6 +101,7 @@ def is_device(name: str) -> bool:
     return lineage(name)[-1] == "device"
 
 
+@cache
 def urgency(name: str, severity: str | None = None, misplaced: bool = False) -> float:
     """1 if a finding is urgent, 0.5 if it changes treatment, 0.25 if it is worth noting, or 0."""
     if misplaced:

@@ -76,7 +76,7 @@ def test_any_jumble_of_words_has_spans_inside_it():
 
 
 def test_leaving_out_denials_changes_nothing_else():
-    for report in (*SENTENCES, "The heart size is normal. CTR 0.52."):
+    for report in (*SENTENCES, *HARD, "The heart size is normal. CTR 0.52."):
         kept = [
             each for each in extract_findings(report) if each.presence != "absent" or each.change
         ]

@@ -6,7 +6,8 @@ from itertools import accumulate
 
 from metrics.clinical.labelers.meaning.ratio import take_ratios
 
-_MARKUP = re.compile(r"[*_`\"{}\[\]]+|</?\w{1,12}>")
+# Patterns that open with one set of characters are searched for several times as fast.
+_MARKUP = re.compile(r"[*_`\"{}\[\]<](?:(?<=<)/?\w{1,12}>|(?<!<)[*_`\"{}\[\]]*)")
 _BULLET = re.compile(r"\s*(?:[-+*•·▪●◦‣–—]+\s|[-•·▪●◦‣]|\(?\d{1,2}[.)](?!\d)|\(?[a-h]\)\s)\s*")
 # A line that ends in one of these was wrapped in the middle of a sentence.
 _UNFINISHED = re.compile(
@@ -22,7 +23,7 @@ _REQUEST = re.compile(
     r"|(?P<brief>comparisons?|technique)) ?:"
 )
 _SECTION_END = re.compile(r"\n\n|(?:^|(?<=[.\n]))[ a-z/]{2,30}:|\b(?:findings?|impression) ?:")
-_SENTENCE_END = re.compile(r"[;!\n]|\.(?!\d)")
+_SENTENCE_END = re.compile(r"[;!\n.](?!(?<=\.)\d)")
 _STATEMENT_END = re.compile(r"\.(?!\d)|\n|$")
 _ANSWERED = re.compile(
     r"\?\s*(?:(?:answer|a) ?: ?)?(?=(?:yes|no|none|absent|present)\b ?(?:[.,\n]|$))"
@@ -43,7 +44,7 @@ _SIGNS = {
 }
 _SIGN = re.compile(f"[{re.escape(''.join(_SIGNS))}]")
 _DASH = re.compile(r" -+ |[–—]")
-_WORD = re.compile(r"([a-z0-9]++(?:'[a-z]++|\.\d\w*+)*+|[,():=|/&–—])")
+_WORD = re.compile(r"([a-z0-9,():=|/&–—](?:(?<=[a-z0-9])[a-z0-9]*+(?:'[a-z]++|\.\d\w*+)*+)?+)")
 _AS_WRITTEN = {sign: word.strip() for sign, word in _SIGNS.items()} | dict.fromkeys("–—", "#comma")
 
 
@@ -78,7 +79,9 @@ def offsets(report: str, words: list[str]) -> list[int]:
     """
     parts = _WORD.split(report.replace("İ", "I").lower())  # the one letter that `lower` lengthens
     edges = list(accumulate(map(len, parts)))
-    written = list(map(_AS_WRITTEN.get, parts[1::2], parts[1::2]))
+    if (written := parts[1::2]) == words:
+        return edges
+    written = list(map(_AS_WRITTEN.get, written, written))
     if len(written) == len(words) and "".join(written).replace("'", "") == "".join(words):
         return edges
     found: list[int] = []

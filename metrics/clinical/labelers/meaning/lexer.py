@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain, product
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from metrics.clinical.labelers.meaning.tokens import DENIALS, GONE, PLAIN, Kind, Role, Token
 from metrics.clinical.labelers.meaning.words import (
@@ -27,6 +28,7 @@ _LONGEST_WORD = 40
 _MARKED = {Token(kind, role=role): text for (kind, role), text in ROLES.items()}
 
 
+@lru_cache(maxsize=1 << 12)
 def _base(word: str) -> str:
     """One spelling for a word's forms."""
     if word in _KEPT:
@@ -44,24 +46,25 @@ def _base(word: str) -> str:
     return word
 
 
-@dataclass(slots=True)
-class Node(Generic[Meaning]):
+class Node(Struct, Generic[Meaning], gc=False):
     """A tree of phrases, with one word on each branch."""
 
     meaning: Meaning | None = None
-    after: dict[str, "Node[Meaning]"] = field(default_factory=dict)
+    after: dict[str, "Node[Meaning]"] = {}
 
 
-def phrases(text: str) -> Iterator[tuple[str, ...]]:
+@cache
+def phrases(text: str) -> list[tuple[str, ...]]:
     """Each phrase that a text in the notation of `words` stands for."""
+    found = []
     for phrase in filter(str.strip, text.split(",")):
         slots = [
-            [[_base(word) for word in choice.split("_")] for choice in slot.rstrip("?").split("|")]
-            + ([[]] if slot.endswith("?") else [])
+            [tuple(map(_base, choice.split("_"))) for choice in slot.rstrip("?").split("|")]
+            + ([()] if slot.endswith("?") else [])
             for slot in phrase.split()
         ]
-        for choices in product(*slots):
-            yield tuple(chain.from_iterable(choices))
+        found += [sum(choices, ()) for choices in product(*slots)]
+    return found
 
 
 def tree(entries: Iterable[tuple[Sequence[str], Meaning]]) -> Node[Meaning]:

@@ -93,11 +93,12 @@ def take_ratios(text: str) -> tuple[str, list[bool]]:
 
 def _may_have_one(text: str) -> bool:
     """A quick test, since few reports do."""
-    has = text.__contains__
-    if any(map(has, ("ctr", "c.t.r", "cti ", " ratio", "index", "quotient"))):
-        return True
-    is_measured = any(map(has, ("cm", "mm", "%", "percent", "half", "third", "0.")))
-    return is_measured and (has("heart") or has("cardiac")) and (has("thora") or has("chest"))
+    for name in ("ctr", "c.t.r", "cti ", " ratio", "index", "quotient"):
+        if name in text:
+            return True
+    has_both = ("heart" in text or "cardiac" in text) and ("thora" in text or "chest" in text)
+    measures = ("cm", "mm", "%", "percent", "half", "third", "0.")
+    return has_both and any(map(text.__contains__, measures))
 
 
 def _in_digits(text: str) -> str:

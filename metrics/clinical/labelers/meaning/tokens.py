@@ -155,10 +155,16 @@ def following(kinds: Sequence[Kind], index: int, skipped: Collection[Kind] = ())
     `kinds` begins and ends with a BREAK, so there always is one.
     """
     last = min(index + REACH, len(kinds) - 1)
-    return next((at for at in range(index + 1, last) if kinds[at] not in skipped), last)
+    for at in range(index + 1, last):
+        if kinds[at] not in skipped:
+            return at
+    return last
 
 
 def preceding(kinds: Sequence[Kind], index: int, skipped: Collection[Kind] = ()) -> int:
     """The same as `following`, backwards."""
     first = max(index - REACH, 0)
-    return next((at for at in range(index - 1, first, -1) if kinds[at] not in skipped), first)
+    for at in range(index - 1, first, -1):
+        if kinds[at] not in skipped:
+            return at
+    return first
