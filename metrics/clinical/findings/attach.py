@@ -52,6 +52,7 @@ _OTHER_THAN = re.compile(r"(?:than|(?:compared|relative) (?:to|with))(?: on)?(?:
 _FROM_LANDMARK = {"above", "from", "below", "proximal", "superior", "cranial", "cephalad", "short"}
 _ALSO_OF_NORMAL = {"increased", "decreased", "diminished", "reduced"}
 _PLACE_NOUNS = {"lung", "lobe", "zone", "field", "angle", "spine", "hemidiaphragm", "hemithorax"}
+_AT_BOTH_BASES = {"atelectasis", "airspace disease"}  # if they are "basilar", with no side
 _SIDES = ("left", "right")
 _PLACES = ("side", "paired", "zone")
 _TIMES = ("change", "implied")
@@ -185,6 +186,11 @@ def _neighbour(sentence: Sentence, parts: Sequence[_Part], index: int) -> _Owner
         after = None
     if not before:
         return after.owners[0] if after else None
+    # "…, apical irregularity compatible with scarring" has a sign that is no known finding.
+    has_noun = part.said[-1].end < sentence.spans[part.start + len(part.kinds) - 1][1]
+    is_sign = has_noun and part.joints == [Kind.COMMA] and _AFTER_NOUN.isdisjoint(part.kinds)
+    if is_sign and after and after is parts[index + 1] and after.joints[0] in _EXPLAINING:
+        return after.owners[0]
     # "… and small left and large right effusions", unlike "… in the left and right bases".
     is_open = before.kinds[-1] in (Kind.FINDING, Kind.STRUCTURE) or Kind.BREAK in part.joints
     is_bare = _AFTER_NOUN.isdisjoint(part.kinds) or Kind.BREAK in part.joints
@@ -247,6 +253,10 @@ def _lend(sentence: Sentence, giver: _Owner, taker: _Owner) -> None:
     elif joints <= {Kind.AND, Kind.WITH} and not TERMS[other.name].diffuse:
         is_bare = "severity" not in own if is_forward else _is_bare(giver) and "zone" not in own
         lent = [each for each in places if is_bare and (each in outer or Kind.WITH in joints)]
+    elif is_forward and joints <= _LISTING and not (own or TERMS[other.name].diffuse):
+        is_item = between <= _LISTING | {Kind.WORD} and VERBS.isdisjoint(taker.part.kinds)
+        is_item = is_item and "lung" in TERMS[other.name].regions  # "left A, B and C"
+        lent = [each for each in places if is_item and each in outer]
     else:
         return
     taker.said += [each for each in lent if each.aspect not in own]
@@ -352,6 +362,8 @@ def _fields(sentence: Sentence, mention: Mention, said: Sequence[Description]) -
     sides = values.get("side", [])[:1] if device else values.get("side") or values.get("paired")
     side = (sides[0] if len(set(sides)) == 1 else "bilateral") if sides and term.sided else None
     zones = _narrowest(term.regions, *values["zone"]) if "zone" in values else ()
+    if not side and zones == ("base",) and mention.name in _AT_BOTH_BASES:
+        side = "bilateral" if "basilar" in sentence.words else None
     severity = values["severity"][0] if "severity" in values and not device else None
     size = values["size"][0] if "size" in values else None
     changes = values.get("change") or values.get("implied")
@@ -414,8 +426,9 @@ def _is_severity(sentence: Sentence, mention: Mention, each: Description) -> boo
         return False
     if word == "large":
         return mention.kind is not Kind.STRUCTURE
+    gap = word == "significant" or sentence.words[each.end : each.end + 1] == ["interval"]
     for other in sentence.descriptions:
-        if other.aspect == "change" and 0 <= other.start - each.end <= (word == "significant"):
+        if other.aspect == "change" and 0 <= other.start - each.end <= gap:
             is_noun = mention.kind is Kind.FINDING and not (
                 other.value in ("new", "stable") or sentence.words[other.start].endswith("ed")
             )

@@ -69,7 +69,7 @@ class Description(Struct, order=True, gc=False):
     start: int
     end: int
     aspect: str
-    """"zone", "size", "paired", or a key of `vocabulary.DESCRIPTIONS`."""
+    """"zone", "size", or a key of `vocabulary.DESCRIPTIONS`."""
     value: Any
 
 

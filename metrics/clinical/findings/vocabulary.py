@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-VERSION = "findings-1"
+VERSION = "findings-2"
 """Goes into signatures, so it changes whenever the extracted findings would."""
 COMPARISON = "comparison"
 """The name given to a comparison with a prior study that is about no particular finding."""

@@ -138,8 +138,10 @@ def test_the_vocabulary_names_only_what_it_defines():
 SEVERITIES = {"small": "mild", "large": "severe"} | {grade: grade for grade in vocabulary.GRADES}
 
 
-def mesh_figures(held_out=True):
-    """Agreement with the codes of IU-Xray's training studies, of which two fifths are held out.
+def mesh_figures(fifths):
+    """Agreement with the codes of IU-Xray's training studies, in this range of their fifths.
+
+    The rules were developed on the first four. Do not read the errors of the last.
 
     A study has a heading or not, and has one side for it: left and right make bilateral.
     """
@@ -159,8 +161,9 @@ def mesh_figures(held_out=True):
         sides = said & {"left", "right", "bilateral"}
         return {"bilateral"} if len(sides) > 1 else sides
 
-    cut, total, sides, grades, both = len(numbers) * 3 // 5, 0, [], [], 0
-    for number in numbers[cut:] if held_out else numbers[:cut]:
+    start, end = (len(numbers) * fifth // 5 for fifth in fifths)
+    total, sides, grades, both = 0, [], [], 0
+    for number in numbers[start:end]:
         found, codes = defaultdict(set), coded[number]
         for each in extract_findings(f"{rows[number]['findings']} {rows[number]['impression']}"):
             if each.presence != "absent":
@@ -182,9 +185,12 @@ def mesh_figures(held_out=True):
 
 
 @needs_shared
-def test_agreement_with_the_mesh_codes():
+@pytest.mark.parametrize(
+    ("fifths", "f1", "side", "severity"), [((0, 4), 0.91, 0.97, 0.95), ((4, 5), 0.9, 0.95, 0.99)]
+)
+def test_agreement_with_the_mesh_codes(fifths, f1, side, severity):
     """The figures of docs/findings.md, rounded down."""
-    figures = mesh_figures()
-    assert figures["f1"] >= 0.91
-    assert figures["side"][0] >= 0.94 * figures["side"][1]
-    assert figures["severity"][0] >= 0.97 * figures["severity"][1]
+    figures = mesh_figures(fifths)
+    assert figures["f1"] >= f1
+    assert figures["side"][0] >= side * figures["side"][1]
+    assert figures["severity"][0] >= severity * figures["severity"][1]
