@@ -12,7 +12,7 @@ from metrics.clinical.findings import Finding, extract_findings, vocabulary
 BOTH = frozenset({"left", "right"})
 # Even the wear of age weighs a little, since a reader who counts errors would count it.
 _WEIGHTS = {1.0: 1.0, 0.5: 0.6, 0.25: 0.3, 0.0: 0.1}
-DOUBTFUL = 0.5
+_DOUBTFUL = 0.5
 _MOST_MENTIONS = (
     20  # of one finding; a model that loops writes thousands, which are compared in pairs
 )
@@ -91,7 +91,7 @@ def claim_of(own: Sequence[Finding], signs: Sequence[Finding] = ()) -> Claim:
     weight = _WEIGHTS[max([each.urgency for each in own])]
     is_hedged = "present" not in [each.presence for each in own]
     if is_hedged and "present" not in [each.presence for each in signs]:
-        weight *= DOUBTFUL
+        weight *= _DOUBTFUL
     return Claim(
         name,
         kin(name),

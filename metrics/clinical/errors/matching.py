@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from metrics.clinical.errors.attributes import Fault, faults
 from metrics.clinical.errors.claims import (
-    DOUBTFUL,
     Claim,
     Claims,
     may_coincide,
@@ -98,9 +97,8 @@ def _compare(said: Claim, true: Claim, closeness: float, wrong: list[Fault]) -> 
         weight = max(said.weight, true.weight)
         add(fault.kind, f"{true.name}: {fault.reason}", weight * right * fault.share)
         right *= 1 - fault.share
-    # Doubt halves what a false finding costs, so it must halve what a true one earns.
-    is_weaker = said.is_hedged and not true.is_hedged
-    return Verdict(true.weight * right * (DOUBTFUL if is_weaker else 1), errors)
+    # Doubt or a mild word makes a false finding cheaper, so it must make a true one earn less.
+    return Verdict(min(said.weight, true.weight) * right, errors)
 
 
 def _unmatched(claims: Sequence[Claim], matched: list[Claim]) -> Iterator[Claim]:

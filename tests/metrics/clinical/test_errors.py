@@ -122,11 +122,12 @@ def test_studies_are_pooled_so_that_normal_ones_pay_nothing():
     assert (found[FALSE], found[OMITTED], found["finding_errors"]) == (0.25, 0.25, 0.5)
 
 
-def test_hedging_everything_gains_nothing():
-    references = ["Pneumonia.", NORMAL, NORMAL, "Cardiomegaly."]
+@pytest.mark.parametrize("timid", ["Possible opacity.", "Minimal opacity."])
+def test_hedging_or_understating_everything_gains_nothing(timid):
+    references = ["Opacity.", NORMAL, NORMAL, "Cardiomegaly."]
     plain, hedged = (
         finding_errors([text] * 4, references).values()["finding_score"]
-        for text in ("Pneumonia.", "Possible pneumonia.")
+        for text in ("Opacity.", timid)
     )
     assert 0 < hedged < plain
 
