@@ -52,7 +52,9 @@ Slurm = Annotated[
 TensorBoard = Annotated[
     bool, option("Write each step's losses into the run folders.", None, "--tensorboard")
 ]
-PlugIn = Annotated[str | None, option("A plug-in's code, external:COMMAND or chat:URL.", "FILE.py:CLASS")]
+PlugIn = Annotated[
+    str | None, option("A plug-in's code, external:COMMAND or chat:URL.", "FILE.py:CLASS")
+]
 Out = Annotated[Path, option("Where run folders and tables go.", "DIR")]
 
 References = Annotated[Path | None, option("A file of reference reports.", "FILE")]

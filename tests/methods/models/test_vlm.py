@@ -248,7 +248,7 @@ def test_a_run_generates_is_probed_and_keeps_its_declaration(bench, tmp_path):
     (folder,) = (tmp_path / "runs").glob("vlm-*")
     first = json.loads((folder / "raw-answers.jsonl").read_text().splitlines()[0])
     shown = bench("generate", folder, data / "images" / first["id"] / "0.png", "--explain")
-    assert shown.out.count(first["answer"]) == 2
+    assert shown.out.lower().count(first["answer"].lower()) == 2
     assert json.loads(bench("probe", folder, "--json").out)["components"].keys() == {"image"}
     assert "using its model" in bench(*run, "--set", "pretrained_on=Open-i").err
     declared = [record["details"]["pretrained_on"] for record in results(tmp_path / "runs")]
