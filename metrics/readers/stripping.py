@@ -210,7 +210,7 @@ _TABLE_ROW = re.compile(r"\s*\|.*\|\s*$")
 _EMPHASIS = re.compile(
     r"(?<!\[)\*\*(?!\])|```|(?<![\w*])\*(?=\w)([^*\n]{1,200})\*(?![\w*])"
     r"|(?<!\w)__(?=[^\W_])([^_\n]{1,200})(?<=\S)__(?!\w)|`([^`\n]{1,200})`"
-    r"|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]"  # emoji
+    r"|[\u2600-\u27bf\ufe0f\u200d\U0001f300-\U0001faff]"  # emoji
 )
 _TITLE = (
     r"(?:findings?(?: and impressions?)?|impressions?|conclusions?|answer|response"

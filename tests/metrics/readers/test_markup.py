@@ -138,7 +138,7 @@ MARKED = {
     "Markdown": [
         "- No edema\n- Small effusion",
         "> No edema.\n> Small effusion.",
-        "✅ No edema.\n⚠️ Small effusion.",
+        "👨\u200d⚕️ No edema.\n⚠️ Small effusion.",
         "* No **edema**\r\n* *Small*\r\n  effusion.",
         "1. **No edema**\n2. Small effusion",
         f"```text\n{REPORT}\n```",
