@@ -232,7 +232,7 @@ def _tokens(
         if start > done and last is not _WORD:
             tokens.append(last := _WORD)
             spans.append((done, start))
-        if type(found) is _Head:
+        if isinstance(found, _Head):
             if last is _THING and len(tokens) - 1 not in heads:
                 tokens[-1] = _WORD  # "rib", in "rib fracture"
             heads[len(tokens)], found = found, found.tokens
