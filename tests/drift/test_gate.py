@@ -62,7 +62,7 @@ def test_rescoring_has_not_drifted(bench, check):
 
 
 def test_a_fault_in_a_metric_is_caught(bench, check, monkeypatch):
-    monkeypatch.setattr("metrics.text.metrics._BETA_SQUARED", 1.2001**2)
+    monkeypatch.setattr("metrics.text.ngrams._BETA_SQUARED", 1.2001**2)
     rescore(bench)
     shown = check("runs", "rescored.json", 1)
     assert "Drift: 1 of" in shown
