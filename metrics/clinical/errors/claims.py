@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from metrics.clinical.errors.kinds import Span
 from metrics.clinical.errors.kinship import kin
@@ -25,7 +26,7 @@ _EXPLAINS = re.compile(
 )
 
 
-class Claim(NamedTuple):
+class Claim(Struct, frozen=True, gc=False):
     name: str
     kin: tuple[str, ...]
     mentions: tuple[Finding, ...]
@@ -43,7 +44,7 @@ class Claim(NamedTuple):
         return span(self.mentions[0])
 
 
-class Claims(NamedTuple):
+class Claims(Struct, frozen=True, gc=False):
     findings: tuple[Claim, ...]
     gone: tuple[Finding, ...]
     """What has resolved or been removed."""
