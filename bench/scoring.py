@@ -96,7 +96,7 @@ class Scoring:
         if request.references is not None and (request.dataset or request.data):
             raise InputError("give --references or --dataset, not both")
         options = (request.scoring.for_run(run) if run else request.scoring).arguments()
-        self.data, split = _dataset(request, run)
+        self.data, split = _dataset(request, first)
         if self.data:
             rows, title = self.data.split(split), f"the {split} split of {self.data.name}"
             self.references = readers.dataset_references(
@@ -191,8 +191,9 @@ def _readable(source: Reports, reading: Reading) -> tuple[Reports, Reading]:
     )
 
 
-def _dataset(request: Request, run: RunFolder | None) -> tuple[Dataset | None, str]:
+def _dataset(request: Request, first: Reports) -> tuple[Dataset | None, str]:
     """The dataset that holds the references, if one does, and the split."""
+    run = run_folder(first)
     split, record = request.reading.split, run.record() if run else None
     if request.references is not None:
         return None, split
@@ -204,6 +205,13 @@ def _dataset(request: Request, run: RunFolder | None) -> tuple[Dataset | None, s
         return None, split
     named = request.dataset
     dataset = named if isinstance(named, Dataset) else load_dataset(named, request.data)
+    if dataset.drawn_split and split == "test" and not isinstance(named, Dataset):
+        source, reading = _readable(first, request.reading)
+        is_whole = len(reading.table(source).without_trailing_blanks().rows) > len(
+            dataset.split(split)
+        )
+        if is_whole and not (record and record.dataset.folds):  # as a model that did not train has
+            dataset = load_dataset(named, request.data, unsplit_is_test=True)
     return divided(dataset, record.dataset.folds, record.dataset.fold) if record else dataset, split
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import metrics
-from bench import api
+from bench import api, load_dataset
 from metrics import LABELS, InputError
 from tests.leaderboards.records import DATASET
 from tests.support import IU, SHARED, made_up_reports, needs_shared, read_csv, results
@@ -257,3 +257,18 @@ def test_label_writes_the_official_columns_in_order(bench, tmp_path):
 )
 def test_mistakes_get_one_line(refused, arguments, message):
     assert message in refused(*arguments.split())
+
+
+def test_a_file_for_every_study_of_unsplit_data_is_scored_whole(bench, tmp_path):
+    reports = {f"s{n}": f"There is a nodule of {n} mm." for n in range(20)}
+    for name in reports:
+        (tmp_path / f"{name}.png").touch()
+    rows = [f"{name},{name}.png,{report}" for name, report in reports.items()]
+    (tmp_path / "hospital.csv").write_text("\n".join(["id,images,report", *rows]))
+    drawn = load_dataset(data=tmp_path / "hospital.csv").splits["test"].ids
+    for ids in (list(reports), drawn):
+        rows = [f"{name},{reports[name]}" for name in ids]
+        (tmp_path / "mine.csv").write_text("\n".join(["id,prediction", *rows]))
+        shown = bench("score", "mine.csv", "--data", "hospital.csv", "--metrics", "bleu", "--json")
+        assert json.loads(shown.out)["samples"] == len(ids)
+    assert len(drawn) == 4
