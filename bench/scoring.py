@@ -206,8 +206,8 @@ def _dataset(request: Request, first: Reports) -> tuple[Dataset | None, str]:
     named = request.dataset
     dataset = named if isinstance(named, Dataset) else load_dataset(named, request.data)
     if dataset.drawn_split and split == "test" and not isinstance(named, Dataset):
-        source, reading = _readable(first, request.reading)
-        is_whole = len(reading.table(source).without_trailing_blanks().rows) > len(
+        file, reading = _readable(first, request.reading)
+        is_whole = len(reading.table(file).without_trailing_blanks().rows) > len(
             dataset.split(split)
         )
         if is_whole and not (record and record.dataset.folds):  # as a model that did not train has
