@@ -10,6 +10,7 @@ from methods.models.baselines import Constant
 from methods.neural.method import NeuralMethod
 from methods.registry import available
 from metrics.text.meteor import MeteorError
+from tests.chat_server import serving
 from tests.metrics.learned.models import write_bert
 from tests.support import OUTSIDE_COMMAND
 
@@ -41,7 +42,9 @@ def statuses(checks, *names):
 @pytest.mark.slow
 def test_every_method_takes_a_step_and_writes_a_report(doctor):
     options = ("--preset", "tiny", "--device", "cpu", "--set", f"command={OUTSIDE_COMMAND}")
-    checks = doctor("--methods", ",".join(available()), *options)
+    with serving(lambda request: "The lungs are clear.") as server:
+        served = ("--set", f"chat.url={server.url}", "--set", "chat.model=served")
+        checks = doctor("--methods", ",".join(available()), *options, *served)
     names = [f"{method} {kind}" for method in available() for kind in ("weights", "step")]
     assert set(statuses(checks, "device", "bf16", "cache", *names)) == {"ok"}
 
