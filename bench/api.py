@@ -587,7 +587,7 @@ def diagnose(
     a `status` (ok, note or failed), a `detail` and a `remedy`.
 
     methods, preset, settings, device, metrics, labeler: as for `run`.
-    fetch: download the weights that are absent. Otherwise the network is not used.
+    fetch: download the weights that are absent. Otherwise only `chat` uses the network.
     show: called with each check as soon as it is known.
     """
     from bench.doctor import examine

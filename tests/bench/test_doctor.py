@@ -42,11 +42,19 @@ def statuses(checks, *names):
 @pytest.mark.slow
 def test_every_method_takes_a_step_and_writes_a_report(doctor):
     options = ("--preset", "tiny", "--device", "cpu", "--set", f"command={OUTSIDE_COMMAND}")
-    with serving(lambda request: "The lungs are clear.") as server:
-        served = ("--set", f"chat.url={server.url}", "--set", "chat.model=served")
-        checks = doctor("--methods", ",".join(available()), *options, *served)
-    names = [f"{method} {kind}" for method in available() for kind in ("weights", "step")]
+    methods = [method for method in available() if method != "chat"]  # which needs a connection
+    checks = doctor("--methods", ",".join(methods), *options)
+    names = [f"{method} {kind}" for method in methods for kind in ("weights", "step")]
     assert set(statuses(checks, "device", "bf16", "cache", *names)) == {"ok"}
+
+
+@pytest.mark.slow
+def test_a_served_model_is_sent_one_study(bench):
+    with serving(lambda request: "The lungs are clear.") as server:
+        served = ("--set", f"url={server.url}", "--set", "model=served")
+        found = json.loads(bench("doctor", "--json", "--methods", "chat", *served).out)
+    assert {check["name"]: check["status"] for check in found["checks"]}["chat step"] == "ok"
+    assert len(server.requests) == 1
 
 
 @pytest.mark.slow
