@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 import torch
@@ -18,10 +18,39 @@ Encoded = tuple[NDArray[Any], NDArray[Any]]
 _ROWS = 512
 
 
-@dataclass
-class DecoderState:
-    """Rows are studies × beams, a study's beams together."""
+class DecoderState(Protocol):
+    """What a `Decoder` keeps between steps. Rows are studies × beams, a study's beams together."""
 
+    def select(self, rows: Tensor, studies: Tensor | None) -> None:
+        """Continue from `rows`, in place; a row may be taken twice. `studies` says which remain,
+        if any have been dropped."""
+
+
+class AnyDecoder(Protocol):
+    """What training and search ask of `Network.decoder`. Any `nn.Module` with these members will
+    do, and need not inherit from this. Token 0 both starts and ends a report."""
+
+    @property
+    def head(self) -> nn.Module:
+        """Its last layer has a row for each word. `init_from` matches those rows by word, and
+        those of any `nn.Embedding` called `words`."""
+
+    def __call__(self, tokens: Tensor, memory: Tensor) -> Tensor: ...
+
+    def forward(self, tokens: Tensor, memory: Tensor) -> Tensor:
+        """tokens (B, T) and memory (studies, S, width) → the logits of each next token
+        (B, T, words). B is a multiple of the studies, and a study's texts are consecutive."""
+
+    def start(self, memory: Tensor, beams: int, length: int) -> DecoderState:
+        """The state before the first of at most `length` steps, with `beams` rows for a study."""
+
+    def step(self, tokens: Tensor, state: Any) -> Tensor:
+        """The latest token of each row (rows,) → the next one's logits (rows, words), as `forward`
+        would give them. It advances `state` in place."""
+
+
+@dataclass
+class TransformerState:
     sources: list[KeysValues]
     """Each layer's cross-attention keys, one row per study."""
     cache: Tensor
@@ -30,7 +59,6 @@ class DecoderState:
     position: int = 0
 
     def select(self, rows: Tensor, studies: Tensor | None) -> None:
-        """Continue from `rows`. `studies` says which remain, if any have been dropped."""
         if studies is not None:
             self.sources = [KeysValues(k[studies], v[studies]) for k, v in self.sources]
         # Most beams extend themselves, so only the rows that change places are copied.
@@ -42,7 +70,7 @@ class DecoderState:
             self.carry = self.carry[rows]
 
 
-class Decoder(nn.Module):
+class TransformerDecoder(nn.Module):
     """A `recurrence` maps (embedded token, carry) to the carry that conditions the norms."""
 
     def __init__(
@@ -56,7 +84,6 @@ class Decoder(nn.Module):
         self.embedding, self.stack, self.head, self.recurrence = embedding, stack, head, recurrence
 
     def forward(self, tokens: Tensor, memory: Tensor) -> Tensor:
-        """tokens (B, T) and memory (B, S, width) → logits (B, T, words)."""
         x = self.embedding(tokens)
         condition = None
         if self.recurrence is not None:
@@ -66,16 +93,15 @@ class Decoder(nn.Module):
             x = block(x, source=memory, causal=True, condition=condition)
         return self.head(self.stack.norm(x))
 
-    def start(self, memory: Tensor, beams: int, length: int) -> DecoderState:
+    def start(self, memory: Tensor, beams: int, length: int) -> TransformerState:
         blocks = cast(list[Block], list(self.stack.blocks))
         projected = [block.cross_attention.project(memory) for block in blocks]
         sources = [KeysValues(k.contiguous(), v.contiguous()) for k, v in projected]
         keys = sources[0].keys
         shape = (len(blocks), 2, len(memory) * beams, keys.shape[1], length, keys.shape[3])
-        return DecoderState(sources, keys.new_empty(shape))
+        return TransformerState(sources, keys.new_empty(shape))
 
-    def step(self, tokens: Tensor, state: DecoderState) -> Tensor:
-        """The latest token of each row (rows,) → the next one's logits (rows, words)."""
+    def step(self, tokens: Tensor, state: TransformerState) -> Tensor:
         x = self.embedding(tokens[:, None], state.position)
         state.position += 1
         if self.recurrence is not None:
@@ -87,12 +113,15 @@ class Decoder(nn.Module):
         return self.head(self.stack.norm(x[:, 0]))
 
 
+Decoder = TransformerDecoder
+
+
 def transformer_decoder(
     config: NeuralConfig,
     words: int,
     norm: Callable[[int], nn.Module] | None = None,
     recurrence: nn.Module | None = None,
-) -> Decoder:
+) -> TransformerDecoder:
     """The pre-norm decoder of R2Gen and its descendants, reading a memory of `config.width`.
 
     words: the size of the vocabulary, `len(method.vocabulary)`.
@@ -108,7 +137,7 @@ def transformer_decoder(
     )
     xavier(stack)
     embedding = SinusoidEmbedding(words, width, config.max_length, config.dropout)
-    return Decoder(embedding, stack, nn.Linear(width, words), recurrence)
+    return TransformerDecoder(embedding, stack, nn.Linear(width, words), recurrence)
 
 
 def transformer_encoder(config: NeuralConfig, layers: int) -> Stack:
