@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from methods.models.dcl.config import DCLConfig
-from methods.neural.decoder import Decoder
+from methods.neural.decoder import TransformerDecoder
 from methods.neural.layers import Block, Dropout, Stack
 from metrics.base.hub import NO_CODE, bare_model, loading, model_folder, quiet_transformers
 
@@ -141,13 +141,13 @@ class ReportEncoder(nn.Module):
         return last(x, mask[:, None], image, first_only=True)[:, 0]
 
 
-def bert_decoder(config: DCLConfig, shape: TextShape, words: int) -> Decoder:
+def bert_decoder(config: DCLConfig, shape: TextShape, words: int) -> TransformerDecoder:
     width = config.width
     sizes = (width, config.heads, config.feedforward, *config.dropouts)
     head = nn.Sequential(
         nn.Linear(width, width), nn.GELU(), nn.LayerNorm(width, eps=1e-12), nn.Linear(width, words)
     )
-    return Decoder(
+    return TransformerDecoder(
         BertEmbedding(words, shape.embedding, width, config),
         Stack(width, config.decoder_layers, lambda: Block(*sizes, source_width=width, bert=True)),
         head,
