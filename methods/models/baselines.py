@@ -14,7 +14,7 @@ from metrics.base.files import read_json
 from metrics.base.settings import Config, setting
 from metrics.base.storage import write_json
 from metrics.clinical.efficacy import FINDINGS_F1
-from metrics.constant import CANDIDATES, findings_report
+from metrics.constant import CANDIDATES, _best_claims, findings_report
 
 
 class Copier(Method[ConfigT]):
@@ -38,8 +38,10 @@ class Copier(Method[ConfigT]):
 
 @dataclass(frozen=True)
 class ConstantConfig(Config):
-    select: Literal[Selection, "findings"] = setting(
-        "bleu_4", "validation metric that picks the report; findings names the common findings"
+    select: Literal[Selection, "findings", "finding_score"] = setting(
+        "bleu_4",
+        "validation metric that picks the report; for findings (F1) and finding_score, it is a "
+        "list of common findings",
     )
     candidates: int = setting(
         CANDIDATES, "how many of the most frequent training reports to try", 1
@@ -55,7 +57,7 @@ class Constant(Copier[ConstantConfig]):
 
     @property
     def holds_reports(self) -> bool:
-        return self.config.select != "findings"
+        return self.config.select not in ("findings", "finding_score")
 
     def train(self, task: Task) -> None:
         select = self.config.select
@@ -66,6 +68,9 @@ class Constant(Copier[ConstantConfig]):
 
         if select == "findings":
             self.stored = {"report": findings_report(score)}
+            return
+        if select == "finding_score":
+            self.stored = {"report": _best_claims(task.validation_reports or task.reports)}
             return
         frequent = [text for text, _ in Counter(task.reports).most_common(self.config.candidates)]
         report = max(frequent, key=score)

@@ -49,6 +49,20 @@ def test_the_findings_constant_names_what_is_common_on_validation(task):
     assert not method.holds_reports
 
 
+def test_the_finding_scores_constant_beats_the_findings_constant_there(task):
+    references = ["small left effusion . scoliosis ."] * 6 + ["normal chest ."] * 4
+    method = make_method("constant", select="finding_score")
+    method.train(replace(task, validation_reports=references))
+    (prediction,) = method.generate(task.validation.take([0]))
+    scorer = Scorer(references, metrics=["finding_errors"])
+    ours, theirs = (
+        scorer.score([report] * 10, 0)["finding_score"].value
+        for report in (prediction.report, "there is a pleural effusion .")
+    )
+    assert ours > theirs > 0
+    assert not method.holds_reports
+
+
 @pytest.mark.slow
 @needs_shared
 def test_the_constant_report_on_iu_xray(runner, tmp_path):
