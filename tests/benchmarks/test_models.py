@@ -150,7 +150,7 @@ def test_training(build, files, benchmark, report):
 
     def first_loss_and_time(fast, **changes):
         method, data = build(**changes)
-        batches = data.epoch(0, 0)[: None if GPU else 2]
+        batches = [rows for rows in data.epoch(0, 0) if len(rows) == method.config.batch_size]
         if fast:
             network = method.network.train()
             pretrained = list(network.pretrained_parameters())
@@ -160,7 +160,9 @@ def test_training(build, files, benchmark, report):
             train = plain.trainer(method, data, files)
             torch.manual_seed(int(np.random.SeedSequence([0, 0]).generate_state(1)[0]))
         loss, first = timed(lambda: float(train(batches[0])))
-        rest = [rows for rows in batches[1:] if len(rows) == method.config.batch_size]
+        warming, rest = (batches[1:5], batches[5:30]) if GPU else ([], batches[1:2])
+        for rows in warming:  # CUDA graphs are recorded in the first few steps
+            train(rows)
         seconds = timed(lambda: [train(rows) for rows in rest])[1] / len(rest)
         feeding = timed(lambda: [data.batch(rows) for rows in rest])[1] / len(rest)
         return loss, first, seconds, feeding, lambda: train(rest[0])
