@@ -6,7 +6,7 @@ from methods.models.dcl.method import DCL, DCLBase
 from methods.models.dcl.network import DCLNetwork
 from methods.models.kb_align import KBAlign, KBAlignConfig, KBAlignNetwork, KBBase
 from methods.neural.config import NeuralConfig
-from methods.neural.decoder import transformer_decoder, transformer_encoder
+from methods.neural.decoder import Decoder, DecoderState, transformer_decoder, transformer_encoder
 from methods.neural.method import NeuralMethod
 from methods.neural.network import Batch, Component, Encoder, Encoding, Network
 
@@ -17,6 +17,8 @@ __all__ = [
     "DCLBase",
     "DCLConfig",
     "DCLNetwork",
+    "Decoder",
+    "DecoderState",
     "Encoder",
     "Encoding",
     "FixedGraph",

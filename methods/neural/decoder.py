@@ -26,7 +26,7 @@ class DecoderState(Protocol):
         if any have been dropped."""
 
 
-class AnyDecoder(Protocol):
+class Decoder(Protocol):
     """What training and search ask of `Network.decoder`. Any `nn.Module` with these members will
     do, and need not inherit from this. Token 0 both starts and ends a report."""
 
@@ -111,9 +111,6 @@ class TransformerDecoder(nn.Module):
         for block, source, cache in zip(self.stack.blocks, state.sources, caches, strict=True):
             x = block(x, source=source, cache=KeysValues(cache[0], cache[1]), condition=condition)
         return self.head(self.stack.norm(x[:, 0]))
-
-
-Decoder = TransformerDecoder
 
 
 def transformer_decoder(
