@@ -1,21 +1,34 @@
 """Methods by name. Nothing is imported until it is asked for."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 from pkgutil import resolve_name
+from typing import Any
 
 from methods.interface import Method
 from metrics.base import plugins
 from metrics.base.errors import InputError, unknown
 
 ENTRY_POINTS = "bench.methods"
+DEFAULT_BASE = "adaptive_attention"
 
-_BUILT_IN = {
+_NEURAL = {
     "dcl": ("dcl.method:DCL", "dynamic knowledge graph with contrastive learning"),
     "dcl_base": ("dcl.method:DCLBase", "dcl without its graph and auxiliary losses"),
     "kb_align": ("kb_align:KBAlign", "learned knowledge base with alignment (M2KT)"),
     "kb_base": ("kb_align:KBBase", "kb_align's CNN and Transformer alone"),
     "r2gen": ("r2gen:R2Gen", "memory-driven Transformer"),
+    "r2gen_cmn": ("r2gen_cmn:R2GenCMN", "Transformer with one memory for patches and words"),
+    "show_tell": ("recurrent.show_tell:ShowTell", "an LSTM that is shown the image once"),
+    "adaptive_attention": ("recurrent.adaptive:Adaptive", "an LSTM that learns when to look"),
+    "top_down": ("recurrent.top_down:TopDown", "one LSTM that attends and one that writes"),
+}
+_WRAPPERS: dict[str, tuple[str, str]] = {}
+_BUILT_IN = {
+    **_NEURAL,
+    **_WRAPPERS,
     "constant": ("baselines:Constant", "one report for every study"),
     "random": ("baselines:Random", "a random training report"),
     "nearest": ("retrieval.nearest:Nearest", "the report of the most similar training study"),
@@ -37,6 +50,15 @@ class Entry:
     code: str | None = None
     """For a plug-in, a digest of its source: edited code must not reuse an old result."""
 
+    def given(self, settings: Mapping[str, Any]) -> "Entry":
+        """With the class that these settings call for: a wrapper's depends on its `base`."""
+        if self.name not in _WRAPPERS:
+            return self
+        base = str(settings.get("base", DEFAULT_BASE)).strip()
+        if base not in _NEURAL:
+            raise unknown(f"base of {self.name}", base, _NEURAL)
+        return replace(self, cls=_wrapped(self.name, base))
+
 
 def available() -> dict[str, str]:
     """Each name's description. A package cannot take a built-in's name."""
@@ -52,7 +74,7 @@ def find(method: str | type[Method]) -> Entry:
     if not isinstance(method, str):
         raise InputError(f"a method is a name or a class, not a {type(method).__name__} object")
     if method in _BUILT_IN:
-        return Entry(method, method, resolve_name(f"methods.models.{_BUILT_IN[method][0]}"))
+        return Entry(method, method, _built_in(method)).given({})
     if not plugins.is_file_spec(method) and method not in available():
         raise unknown("method", method, available())
     return _checked(plugins.load_class(method, "method", ENTRY_POINTS), method)
@@ -64,6 +86,15 @@ def split_private(method: object) -> tuple[str, str] | None:
     pattern = r"([\w-]{2,}|[^,]*?\.py:\w+):(.*)"  # one letter would be a Windows drive
     found = re.fullmatch(pattern, method, re.DOTALL) if isinstance(method, str) else None
     return (found[1], found[2]) if found else None
+
+
+def _built_in(name: str) -> Any:
+    return resolve_name(f"methods.models.{_BUILT_IN[name][0]}")
+
+
+@cache
+def _wrapped(name: str, base: str) -> type[Method]:
+    return _built_in(name).over(_built_in(base))
 
 
 def _checked(plug_in: plugins.PlugIn, spec: str | None) -> Entry:
