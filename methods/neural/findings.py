@@ -91,7 +91,7 @@ class Phrasebook:
         """A finding's statements are the most frequent, then the shortest, that state it alone;
         if training has none, they are plain ones. Its denial is the most frequent one, or else the
         most frequent sentence that raises nothing."""
-        plain = _plain_sentences(reports, vocabulary)
+        plain = plain_sentences(reports, vocabulary)
         labels = labeler.label(plain)[:, 1:]
         raised = present(labels, uncertain=1).sum(1)
         normal = [text for text, count in zip(plain, raised, strict=True) if not count]
@@ -113,7 +113,7 @@ class Phrasebook:
         return table, lengths
 
 
-def _plain_sentences(reports: Sequence[str], vocabulary: Vocabulary) -> list[str]:
+def plain_sentences(reports: Sequence[str], vocabulary: Vocabulary) -> list[str]:
     uses = Counter(sentence for report in reports for sentence in sentences(report))
     plain = [
         text
