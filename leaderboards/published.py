@@ -1,4 +1,4 @@
-"""The numbers printed in the two papers and by ReXrank. They are quoted, never ranked with ours."""
+"""The numbers printed in papers and by ReXrank. They are quoted, never ranked with ours."""
 
 import csv
 from functools import cache
@@ -7,7 +7,20 @@ from importlib.resources import files
 SOURCES = {
     "DCL": "Li et al., CVPR 2023",
     "M2KT": "Yang et al., 2022 preprint of their Medical Image Analysis article",
+    "PromptMRG": "Jin et al., AAAI 2024",
 }
+COUNTERPARTS = {
+    "r2gen_cmn": ("DCL", "CMN"),
+    "m2tr": ("DCL", "M2TR"),
+    "show_tell": ("M2KT", "S&T"),
+    "show_attend_tell": ("M2KT", "SA&T"),
+    "adaptive_attention": ("M2KT", "AdaAtt"),
+    "top_down": ("DCL", "TopDown"),
+    "contrastive_attention": ("DCL", "CA"),
+    "cmcl": ("DCL", "CMCL"),
+    "prompt_mrg": ("PromptMRG", "PromptMRG"),
+}
+"""For each baseline that runs here, the paper that prints its figures, and its name there."""
 REXRANK = "ReXrank's IU-Xray leaderboard for findings, 2025-09-05"
 REXRANK_TITLES = {
     "radcliq_v1_inverse": "1/RadCliQ-v1",
