@@ -150,6 +150,12 @@ class Task:
     labeler: Labeler = field(default_factory=load_labeler)
     """For a method that labels text itself. It made `labels`, unless the dataset has its own."""
 
+    @property
+    def first_stage(self) -> Path:
+        """If this folder exists, it has the saved model of a finished run with the settings of
+        `Method.first_stage`, and that run's history as `history.json`."""
+        return self.scratch / "first-stage"
+
 
 @dataclass(frozen=True)
 class Runtime:
@@ -233,6 +239,12 @@ class Method(ABC, Generic[ConfigT]):
     def cpu_seconds(cls, config: ConfigT, preset: str) -> float | None:
         """About how long one CPU core trains for each training image, once the caches are filled;
         None if that has not been measured."""
+        return None
+
+    @classmethod
+    def first_stage(cls, config: ConfigT) -> ConfigT | None:
+        """For training in two stages, the settings of a run that stops after the first. If the
+        output folder has that run, `train` finds its model at `task.first_stage`."""
         return None
 
     def studies_per_call(self) -> int | None:

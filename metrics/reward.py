@@ -1,7 +1,7 @@
 """The metrics as a reward for each pair, to train against."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from metrics.base.files import MAX_CHARACTERS
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labeler
 from metrics.clinical.recognition import in_english, not_reports
-from metrics.core.metric import Floats, Pairs, Side
+from metrics.core.metric import Floats, Pairs, Side, Statistic
 from metrics.core.prose import Tokenised
 from metrics.text.protocols import Protocol
 
@@ -26,6 +26,7 @@ def make_reward(
     dataset: str | None = None,
     labeler: str | Labeler = "builtin",
     uncertain: int = 0,
+    pooled: bool = False,
 ) -> Callable[[Sequence[str], Sequence[str]], Floats]:
     """A function `reward(predictions, references)` that returns an array with a number for each
     pair. It keeps its models between calls, and a pair's reward does not depend on its batch.
@@ -36,11 +37,12 @@ def make_reward(
         there is one headline score. A score of which less is better counts with a minus sign.
     corpus: the training reports, for the document frequencies of CIDEr and of BERTScore's idf.
     restore_prose: for a model that writes `the lungs are clear .`
+    pooled: a pair earns what it adds to the score of all the pairs in the call, so its reward does
+        depend on them. That changes nothing for a mean such as CIDEr. But one pair's finding score
+        or F1 is highest for saying little, and this reward is not.
     The other arguments are those of `Scorer`.
     """
-    entries = registry.find_all(metrics)
-    factors = _factors(entries, weights)
-    entries = [e for e in entries if any(output.name in factors for output in e.metric.outputs)]
+    entries, factors = reward_entries(metrics, weights)
     if uncertain not in (0, 1):
         raise InputError(f"uncertain labels count as 0 or 1, not {uncertain!r}")
     documents = None if corpus is None else _checked(corpus, "corpus")
@@ -77,13 +79,54 @@ def make_reward(
         is_report = [not not_reports([a], in_english([b])) for a, b in zip(said, true, strict=True)]
         for entry in entries:
             statistic = entry.statistic(pairs)
-            for name, values in statistic.finish(statistic.rows).items():
+            each = _shares(statistic) if pooled and len(said) > 1 else _alone(statistic, factors)
+            for name, values in each.items():
                 if name in factors:
-                    earned = factors[name] * _defined(name, values)
+                    earned = factors[name] * values
                     total += np.where(is_report, earned, np.minimum(earned, 0))
         return total
 
     return reward
+
+
+def parse_weights(text: str) -> dict[str, float]:
+    """A sum of scores, as `weights`.
+
+    >>> parse_weights("cider + 0.5*finding_score")
+    {'cider': 1.0, 'finding_score': 0.5}
+    """
+    terms = [re.fullmatch(r"\s*(?:(\d*\.?\d+)\s*\*)?\s*(\w+)\s*", t) for t in text.split("+")]
+    weights = {term[2]: float(term[1] or 1) for term in terms if term}
+    if len(weights) < len(terms) or not any(weights.values()):
+        raise InputError(
+            f"a reward is a sum of different scores, as in cider+2*finding_score; not {text!r}"
+        )
+    return weights
+
+
+def reward_entries(
+    metrics: str | Iterable[registry.MetricSpec], weights: Mapping[str, float] | None
+) -> tuple[list[registry.Entry], dict[str, float]]:
+    """The metrics that a reward computes, and the signed weight of each of its scores."""
+    entries = registry.find_all(metrics)
+    factors = _factors(entries, weights)
+    return [e for e in entries if any(each.name in factors for each in e.metric.outputs)], factors
+
+
+def _shares(statistic: Statistic) -> dict[str, Floats]:
+    """The jackknife's pseudo-values, n × score − (n − 1) × the score without that pair, whose mean
+    is about the score. A pair without which the score is undefined makes no difference to it."""
+    count, total = len(statistic.rows), statistic.rows.sum(0)
+    whole, without = statistic.finish(total), statistic.finish(total - statistic.rows)
+    return {
+        name: np.nan_to_num(score) + (count - 1) * np.nan_to_num(score - without[name])
+        for name, score in whole.items()
+    }
+
+
+def _alone(statistic: Statistic, names: Container[str]) -> dict[str, Floats]:
+    each = statistic.finish(statistic.rows)
+    return {name: _defined(name, values) for name, values in each.items() if name in names}
 
 
 def _defined(name: str, values: Floats) -> Floats:

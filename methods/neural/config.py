@@ -7,8 +7,12 @@ from methods.training.config import TrainingConfig
 from methods.vision.config import COMPACT_ENCODER, TINY_ENCODER, TuningConfig
 from metrics.base.errors import InputError
 from metrics.base.settings import setting
+from metrics.registry import Entry
+from metrics.reward import parse_weights, reward_entries
 
 _SEARCH = ("beam_size", "min_length", "min_share", "length_penalty")
+CRITICAL = ("reward", "reward_metrics", "critical_samples", "critical_rate", "critical_anchor")
+"""The settings that do nothing without `critical_epochs`."""
 _FINDINGS_VERSION = 2
 """Raise it when `decoding=findings` changes. The trained weights are still reused."""
 
@@ -73,15 +77,43 @@ class NeuralConfig(TrainingConfig, NetworkConfig):
     init_from: str = setting(
         "", "a run or model folder whose weights training starts from", added=True
     )
+    critical_epochs: int = setting(
+        0, "epochs of self-critical training, after those of cross-entropy", 0, added=True
+    )
+    reward: str = setting(
+        "cider+4*finding_score", "self-critical: the weighted sum of scores to raise", added=True
+    )
+    reward_metrics: str = setting(
+        "default", "self-critical: the metrics that give those scores, as in --metrics", added=True
+    )
+    critical_samples: int = setting(
+        5, "self-critical: reports sampled for each study", 2, 64, added=True
+    )
+    critical_rate: float = setting(
+        0.1, "self-critical: the factor on both learning rates", 0, added=True
+    )
+    critical_anchor: float = setting(
+        0.1, "self-critical: the weight of the method's own loss", 0, added=True
+    )
 
     def identity(self, training_only: bool = False) -> dict[str, Any]:
         values = super().identity(training_only)
+        if self.critical_epochs:
+            values["reward_signatures"] = [entry.signature for entry in self.reward_entries()]
+        elif training_only:
+            values = {key: value for key, value in values.items() if key not in CRITICAL}
         if training_only and self.select == "last" and not self.min_distinct:
             # The search then picks no epoch, so another one can use the same weights.
             return {key: value for key, value in values.items() if key not in _SEARCH}
         if self.decoding == "findings" and not training_only:
             return values | {"findings_version": _FINDINGS_VERSION}
         return values
+
+    def reward_entries(self) -> list[Entry]:
+        """The metrics that self-critical training computes, if there is any."""
+        if not self.critical_epochs:
+            return []
+        return reward_entries(self.reward_metrics, parse_weights(self.reward))[0]
 
     @property
     def dropouts(self) -> tuple[float, float]:

@@ -1,9 +1,11 @@
 """A method made of a `Network`, the shared training loop and the shared beam search."""
 
+import logging
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,9 +16,10 @@ from torch import Tensor, nn
 from typing_extensions import TypeVar
 
 from methods.device import precision
-from methods.interface import Method, Prediction, Studies, Task
+from methods.interface import Method, Prediction, Runtime, Studies, Task
 from methods.neural.batches import ImageSource, TrainingData, tuned_source, warm_stem
-from methods.neural.config import NeuralConfig, neural_preset
+from methods.neural.config import CRITICAL, NeuralConfig, neural_preset
+from methods.neural.critical import SelfCritical, stage_config, training_reward
 from methods.neural.decoder import own_likelihoods
 from methods.neural.findings import Calibration, FindingsWriter, Phrasebook, Reader, beliefs
 from methods.neural.inheritance import StoredModel, inherit
@@ -25,6 +28,7 @@ from methods.neural.search import beam_search, least_risky, sample
 from methods.neural.vocabulary import Vocabulary
 from methods.tensors import load_weights, save_weights
 from methods.training import distributed
+from methods.training.checkpoint import Position
 from methods.training.loop import Trainer, score_reports
 from methods.vision.encoders import Conventions, saved_source
 from methods.vision.features import FrozenFeatures, Standardise
@@ -34,8 +38,11 @@ from metrics.base.errors import InputError
 from metrics.base.files import read_json
 from metrics.base.storage import convert, load_arrays, save_arrays, write_json
 from metrics.clinical.labels import LABELS, present
+from metrics.core.metric import Unavailable
 from metrics.text.protocols import frequent_words
 from metrics.text.similarity import Similarity
+
+_log = logging.getLogger(__name__)
 
 _DECODE_ROWS, _GPU_DECODE_ROWS = 384, 2048  # studies × beams
 _IMAGE_BATCH = 128
@@ -101,7 +108,9 @@ class NeuralMethod(Method[NeuralConfigT]):
     @classmethod
     def reads_labels(cls, config: NeuralConfigT, training_only: bool = False) -> bool:
         decodes = config.decoding == "findings" and not training_only
-        return decodes or config.selects_by_labels or cls._learns_labels(config)
+        # A plug-in's metric may read labels too.
+        rewards = any(entry.name == "ce" or entry.code for entry in config.reward_entries())
+        return decodes or rewards or config.selects_by_labels or cls._learns_labels(config)
 
     @classmethod
     def _learns_labels(cls, config: NeuralConfigT) -> bool:
@@ -115,7 +124,11 @@ class NeuralMethod(Method[NeuralConfigT]):
     @classmethod
     def cpu_seconds(cls, config: NeuralConfigT, preset: str) -> float | None:
         seconds = cls._epoch_seconds.get(preset)
-        return seconds and seconds * config.epochs
+        return seconds and seconds * (config.epochs + 2 * config.critical_epochs)
+
+    @classmethod
+    def first_stage(cls, config: NeuralConfigT) -> NeuralConfigT | None:
+        return replace(config, critical_epochs=0) if config.critical_epochs else None
 
     def _in_batch_losses(self) -> dict[str, str]:
         """The losses that take their negatives from the batch, each with the `KEY=VALUE` that
@@ -127,6 +140,14 @@ class NeuralMethod(Method[NeuralConfigT]):
         tuned_encoder(self.config, make=self.make_encoder)
         if self.config.init_from:
             StoredModel.at(self.config.init_from)
+        for entry in self.config.reward_entries():
+            try:
+                entry.metric.check()
+            except Unavailable as error:
+                raise InputError(f"the reward cannot be computed: {error}") from error
+        idle = [key for key in CRITICAL if key in self.config.identity()]
+        if idle and not self.config.critical_epochs:
+            _log.warning(f"{idle[0]} does nothing without --set critical_epochs=2, or the like")
 
     def warm_cache(self, studies: Studies) -> None:
         if self.config.freeze_encoder:
@@ -183,21 +204,66 @@ class NeuralMethod(Method[NeuralConfigT]):
             reports, loss = self._validate(validation, task.validation_reports)
             return score_reports(task, reports) | ({} if loss is None else {"loss": loss})
 
-        trainer = Trainer(
-            self.network,
-            self.config,
-            data,
-            validate,
-            task,
-            self.runtime,
+        # What the trainer of each stage is made from.
+        trainer = partial(
+            Trainer,
+            module=self.network,
+            config=self.config,
+            batches=data,
+            validate=validate,
+            task=task,
+            runtime=self.runtime,
             pretrained=list(self.network.pretrained_parameters()),
             # A frozen encoder is not in the network, so a weight here that takes no gradient may
             # well be a momentum copy.
             also_changed=list(self.network.parameters()),
             undecayed=list(self.network.undecayed_parameters()),
         )
-        self.assets["best_epoch"] = trainer.run().best_epoch
+        if distributed.from_first(task.first_stage.exists):
+            load_weights(task.first_stage / "weights.safetensors", self.network)
+            history = read_json(task.first_stage / "history.json")
+        else:
+            at = self._fit(trainer, task, data)
+            history, self.assets["best_epoch"] = at.history, at.best_epoch
+        if self.config.critical_epochs:
+            self._criticise(trainer, task, history)
         self.calibrate(task)
+
+    def _fit(self, trainer: Callable[..., Trainer], task: Task, data: TrainingData) -> Position:
+        """The stage of cross-entropy. `trainer` takes whichever of `Trainer`'s fields differ."""
+        return trainer().run()
+
+    def _criticise(
+        self, trainer: Callable[..., Trainer], task: Task, before: list[dict[str, float]]
+    ) -> None:
+        """The self-critical stage. Its epochs and steps are logged as going on from `before`."""
+        epochs, steps = len(before), int(before[-1]["step"])
+
+        def log(history: Sequence[Mapping[str, float]]) -> None:
+            own = [{**e, "epoch": epochs + e["epoch"], "step": steps + e["step"]} for e in history]
+            task.log(before + own)
+
+        def log_step(step: int, losses: Mapping[str, float]) -> None:
+            if task.log_step:
+                task.log_step(steps + step, losses)
+
+        reward = training_reward(self.config, task)
+        at = trainer(
+            module=SelfCritical(self.network, self.config, self.vocabulary, reward),
+            config=stage_config(self.config),
+            task=replace(task, scratch=task.scratch / "self-critical", log=log, log_step=log_step),
+            runtime=self._runtime_of("self-critical"),
+        ).run()
+        self.assets["best_epoch"] = epochs + at.best_epoch
+
+    def _runtime_of(self, stage: str) -> Runtime:
+        """With the stage's name before whatever it says."""
+        say, progress = self.runtime.say, self.runtime.progress
+        return replace(
+            self.runtime,
+            say=lambda line: say(f"{stage}: {line}"),
+            progress=lambda work, done, total: progress(f"{stage} {work}", done, total),
+        )
 
     def calibrate(self, task: Task) -> bool:
         if self.config.decoding != "findings":

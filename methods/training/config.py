@@ -31,7 +31,7 @@ class TrainingConfig(Config):
     min_distinct: int = setting(
         0, "an epoch with fewer distinct validation reports is selected only if all have fewer", 0
     )
-    patience: int = setting(0, "stop after more epochs than this without a gain; 0 never", 0)
+    patience: int = setting(0, "stop after more epochs than this without improving; 0 never", 0)
     compile: Literal["off", "default", "reduce-overhead"] = setting(
         "off", "torch.compile's mode for the training step; reduce-overhead uses CUDA graphs"
     )

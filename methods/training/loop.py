@@ -165,6 +165,8 @@ class Trainer:
     the trainable ones and the buffers, and so not a frozen backbone."""
     undecayed: Collection[Tensor] = ()
     """New parameters that weight decay leaves alone."""
+    choose: Callable[[int, NDArray[np.int64]], NDArray[np.int64]] = lambda step, rows: rows
+    """From a step's number and its shuffled rows, the rows to train on: a curriculum."""
 
     def __post_init__(self) -> None:
         self.steps = math.ceil(len(self.batches) / self.config.step_size)
@@ -198,7 +200,7 @@ class Trainer:
                 saved, done = time.monotonic(), at.step - epoch * self.steps
                 for rows in self.batches.epoch(self.task.seed, epoch)[done:]:
                     self.runtime.progress("training", at.step, self.steps * epochs)
-                    losses = self.step(self._parts(rows), at.step)
+                    losses = self.step(self._parts(self.choose(at.step, rows)), at.step)
                     at.step += 1
                     self.losses.add(at.step, losses, self.step.learning_rate)
                     saved = self._save_if_due(saved, asked)
@@ -256,6 +258,8 @@ class Trainer:
         distributed.from_first(lambda: self._save_epoch(epoch, previous))
         self.task.log(at.history)
         line = f"epoch {epoch}/{self.config.epochs}: loss {entry['loss']:.3f}"
+        if "reward" in entry:
+            line += f", reward {entry['reward']:.3f}"
         for name in dict.fromkeys(("loss", "cider" if select == "last" else select)):
             if name in scores:
                 line += f", validation {name} {scores[name]:.3f}"
