@@ -78,6 +78,7 @@ class NoSuchPreset(InputError):
 def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any]) -> Experiment:
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
+    entry = entry.given(changes)
     try:
         values = entry.cls.preset(preset, dataset)
     except KeyError as error:
@@ -133,7 +134,10 @@ def assign_settings(
 ) -> dict[str, dict[str, Any]]:
     """Each method's share of `--set`: KEY=VALUE goes to all that have the key, and
     METHOD.KEY=VALUE to one, over the general value."""
-    keys = {entry.name: entry.cls.Config.keys() for entry in entries}
+    keys = {}
+    for entry in entries:  # which settings a wrapper has depends on its base
+        base = {"base": settings[key]} if (key := f"{entry.name}.base") in settings else settings
+        keys[entry.name] = entry.given(base).cls.Config.keys()
     general: dict[str, dict[str, Any]] = {name: {} for name in keys}
     specific: dict[str, dict[str, Any]] = {name: {} for name in keys}
     for target, value in settings.items():

@@ -200,7 +200,7 @@ class NeuralMethod(Method[NeuralConfigT]):
 
         def validate() -> dict[str, float]:
             with torch.no_grad(), precision(self.runtime.device):
-                self.network.end_epoch(data.in_order(self.config.batch_size))
+                self._end_epoch(data)
             reports, loss = self._validate(validation, task.validation_reports)
             return score_reports(task, reports) | ({} if loss is None else {"loss": loss})
 
@@ -264,6 +264,9 @@ class NeuralMethod(Method[NeuralConfigT]):
             say=lambda line: say(f"{stage}: {line}"),
             progress=lambda work, done, total: progress(f"{stage} {work}", done, total),
         )
+
+    def _end_epoch(self, data: TrainingData) -> None:
+        self.network.end_epoch(data.in_order(self.config.batch_size))
 
     def calibrate(self, task: Task) -> bool:
         if self.config.decoding != "findings":

@@ -90,12 +90,13 @@ class Network(nn.Module):
     def __init__(self, config: NeuralConfig, encoder: Encoder) -> None:
         super().__init__()
         self.encoder = encoder
+        self.wrapper_layer: nn.Module = nn.Identity()  # a wrapper method may replace it
         self.feature_dropout = Dropout(config.feature_dropout)
         self.label_smoothing = config.label_smoothing
 
     def features(self, images: Tensor) -> Tensor:
         """(B, views, encoder.tokens, encoder.width)."""
-        return self.feature_dropout(self.encoder(images))
+        return self.feature_dropout(self.wrapper_layer(self.encoder(images)))
 
     def encode(self, images: Tensor) -> Encoding:
         """Everything that generation sees. It must change no state."""
@@ -125,10 +126,12 @@ class Network(nn.Module):
 
     def generation_loss(self, memory: Tensor, batch: Batch) -> Tensor:
         """Teacher-forced cross-entropy, averaged over the batch's real tokens."""
+        return self._token_loss(self.decoder(batch.tokens[:, :-1], memory), batch)
+
+    def _token_loss(self, logits: Tensor, batch: Batch) -> Tensor:
         targets = batch.tokens[:, 1:].masked_fill(~batch.mask[:, 1:], -100)
-        logits = self.decoder(batch.tokens[:, :-1], memory).float()
         return batch.weight * F.cross_entropy(
-            logits.flatten(0, 1), targets.flatten(), label_smoothing=self.label_smoothing
+            logits.float().flatten(0, 1), targets.flatten(), label_smoothing=self.label_smoothing
         )
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
