@@ -22,10 +22,16 @@ _NEURAL = {
     "r2gen": ("r2gen:R2Gen", "memory-driven Transformer"),
     "r2gen_cmn": ("r2gen_cmn:R2GenCMN", "Transformer with one memory for patches and words"),
     "show_tell": ("recurrent.show_tell:ShowTell", "an LSTM that is shown the image once"),
+    "show_attend_tell": ("recurrent.show_attend_tell:ShowAttendTell", "an LSTM with attention"),
     "adaptive_attention": ("recurrent.adaptive:Adaptive", "an LSTM that learns when to look"),
     "top_down": ("recurrent.top_down:TopDown", "one LSTM that attends and one that writes"),
 }
-_WRAPPERS: dict[str, tuple[str, str]] = {}
+_WRAPPERS = {
+    "contrastive_attention": (
+        "contrastive_attention:ContrastiveAttention",
+        "a base method that compares each study with normal ones",
+    ),
+}
 _BUILT_IN = {
     **_NEURAL,
     **_WRAPPERS,
