@@ -50,20 +50,10 @@ def evaluate_runs(
     runtime = machine.talking_runtime(machine.choose_device(device))
     loaded: dict[object, tuple[Dataset, DataSource, Scorer]] = {}
     records = []
-    for number, folder in enumerate(folders, 1):
-        model = None if folder.fold_folders() else open_model(folder.path)
-        if model and not model.run:
-            card, own = model.card, None
-            name = folder_name(card.method, "copied", card.experiment, f"seed{card.seed}")
-            folder = RunFolder(out.expanduser() / name)
-            if dataset is None and data is None and not card.trained_on.synthetic:
-                raise InputError(f"{model.path} holds no data, so name some with --data PATH")
-        else:
-            folder = model.run if model and model.run else folder
-            own = folder.read_source()
-            own = own if (dataset is None and data is None) or (data and own.is_at(data)) else None
-            if own and data and split == "test" and model and not _was_trained(model):
-                own = replace(own, unsplit_is_test=not own.folds)
+    for number, named in enumerate(folders, 1):
+        model = None if named.fold_folders() else open_model(named.path)
+        folder = _home(model, out) if model else named
+        own = _own_source(folder, model, dataset, data, split)
         scoring = asked.for_run(folder) if own else asked
         is_divided = model is None or model.card.trained_on.folds
         key: tuple[object, ...] = (
@@ -84,6 +74,30 @@ def evaluate_runs(
     if not records:
         raise InputError("none of these runs could be evaluated")
     return records
+
+
+def _home(model: Model, out: Path) -> RunFolder:
+    """The folder that holds a model's evaluations."""
+    card = model.card
+    name = folder_name(card.method, "copied", card.experiment, f"seed{card.seed}")
+    return model.run or RunFolder(out.expanduser() / name)
+
+
+def _own_source(
+    folder: RunFolder, model: Model | None, dataset: DatasetSpec, data: Path | None, split: str
+) -> DataSource | None:
+    """Where the run's own data came from, if that is the data that is asked for."""
+    is_unnamed = dataset is None and data is None
+    if model and not model.run:
+        if is_unnamed and not model.card.trained_on.synthetic:
+            raise InputError(f"{model.path} holds no data, so name some with --data PATH")
+        return None
+    own = folder.read_source()
+    if not (data and own.is_at(data)):
+        return own if is_unnamed else None
+    if split == "test" and model and not _was_trained(model):
+        return replace(own, unsplit_is_test=not own.folds)
+    return own
 
 
 def _record(folder: RunFolder) -> Record:

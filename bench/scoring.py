@@ -334,6 +334,8 @@ def _save(
                 f"{folder.path} holds other predictions named {row.name!r}; "
                 "choose another --name or --seed"
             )
+        if not earlier:  # a stopped command may have left those of other predictions
+            folder.probabilities.unlink(missing_ok=True)
         folder.write_predictions(scorer.ids, [Prediction(report) for report in reports])
         if run and run.probabilities.exists():
             write_text(folder.probabilities, run.probabilities.read_text(encoding="utf-8"))

@@ -1,6 +1,5 @@
 """The command line. Exit status: 0 done, 1 a run failed or a check did, 2 bad input."""
 
-import errno
 import io
 import logging
 import sys
@@ -12,6 +11,7 @@ import typer
 
 from bench.cli import machine, models, review, running, scoring, tables
 from metrics.base import console
+from metrics.base.cache import disk_full
 from metrics.base.errors import InputError
 
 _PROGRAM = "cxr-bench" if Path(sys.argv[0]).stem == "cxr-bench" else "python -m bench"
@@ -68,9 +68,8 @@ def _run(arguments: list[str]) -> int:
     except InputError as error:
         message = str(error)
     except OSError as error:
-        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            message += "; free some space, or set BENCH_CACHE to a larger disk, and repeat"
+        said = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        message = disk_full(error) or said
     except _UsageError as error:
         message = f"{error.format_message()} (see {_PROGRAM} --help)"
     logging.getLogger("bench").error("%s", message)

@@ -36,7 +36,7 @@ def launched(setup: Setup, jobs: Sequence[Job]) -> Iterator[bool]:
             yield False
             return
         announce(setup, jobs)
-        _check(setup, _to_train(jobs))
+        _check(setup, _to_train(_steps(jobs)))
         try:
             yield True
         except KeyboardInterrupt:
@@ -46,9 +46,9 @@ def launched(setup: Setup, jobs: Sequence[Job]) -> Iterator[bool]:
 
 def run_jobs(setup: Setup, jobs: Sequence[Job]) -> list[Outcome]:
     """Each job's record, or its failure. Equal jobs run once."""
-    steps = {step.folder.path: step for job in jobs for step in job.steps()}
+    steps = _steps(jobs)
     titles = {p: f"[{n}/{len(steps)}] {steps[p].title}" for n, p in enumerate(steps, 1)}
-    logs = _hand_over(setup, _to_train(jobs), titles)
+    logs = _hand_over(setup, _to_train(steps), titles)
     outcomes: dict[Path, Outcome] = {}
     for path, job in steps.items():
         folds = (outcomes.get(fold.folder.path) for fold in job.folds)
@@ -74,8 +74,11 @@ def run_jobs(setup: Setup, jobs: Sequence[Job]) -> list[Outcome]:
     return [outcomes[job.folder.path] for job in jobs]
 
 
-def _to_train(jobs: Sequence[Job]) -> list[Job]:
-    steps = {step.folder.path: step for job in jobs for step in job.steps()}
+def _steps(jobs: Sequence[Job]) -> dict[Path, Job]:
+    return {step.folder.path: step for job in jobs for step in job.steps()}
+
+
+def _to_train(steps: dict[Path, Job]) -> list[Job]:
     return [job for job in steps.values() if not job.folds and job.needs_model()]
 
 
@@ -89,7 +92,7 @@ def _check(setup: Setup, jobs: Sequence[Job]) -> None:
                 "a Slurm job cannot import a class in memory; give it as FILE.py:CLASS"
             )
         try:
-            experiment.entry.cls(experiment.config, setup.workspace.data.runtime).check()
+            job.method().check()
         except InputError as error:
             raise InputError(f"{experiment.entry.name}: {error}") from error
         except Exception as error:  # a plug-in's bug, which is no reason to stop the others
@@ -117,7 +120,7 @@ def _hand_over(setup: Setup, jobs: Sequence[Job], titles: dict[Path, str]) -> di
         # Here, with all of the cores, or one worker would fill them while the others waited.
         for job in {job.training_key: job for job in handed}.values():
             with suppress(Exception):  # the worker meets it too, and fails alone
-                warm_caches(job, job.experiment.entry.cls(job.experiment.config, job.data.runtime))
+                warm_caches(job, job.method())
     workers = {job.folder.path: make_worker(setup, job, titles[job.folder.path]) for job in handed}
     if workers and setup.slurm:
         slurm.run_on_slurm(list(workers.values()), setup.slurm, setup.workspace.out / "logs")

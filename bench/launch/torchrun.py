@@ -48,10 +48,9 @@ def follow(jobs: Iterable[Job]) -> None:
     by_name = {job.folder.path.name: job for job in jobs}
     while call := distributed.from_first(lambda: ()):
         stage, job = call[0], by_name[call[1]]
-        experiment, data = job.experiment, job.data
-        method = experiment.entry.cls(experiment.config, data.runtime)
+        method = job.method()
         if stage == "train":
             method.train(replace(job.task(), log=lambda history: None))
         else:
             method.load(open_model(job.folder.path).path)
-            predict(method, data.given(experiment.inputs)[stage])
+            predict(method, job.data.given(job.experiment.inputs)[stage])

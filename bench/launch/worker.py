@@ -1,6 +1,5 @@
 """One run in a process of its own: `python -m bench.launch.worker JOB.json [DEVICE]`."""
 
-import errno
 import logging
 import os
 import signal
@@ -12,6 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from bench import migrate
@@ -22,12 +22,14 @@ from bench.runs.job import Job
 from leaderboards.record import FORMAT_VERSION
 from methods.registry import find
 from metrics.base import console
+from metrics.base.cache import disk_full
 from metrics.base.errors import InputError, one_line
 from metrics.base.hub import scoring_on
 from metrics.base.storage import write_json, write_text
 from metrics.registry import DEFAULT, split_specs
 
 _log = logging.getLogger("bench.launch.worker")
+_PARENT = "_BENCH_PARENT"
 
 
 class RunError(RuntimeError):
@@ -40,8 +42,8 @@ def failure(job: Job, error: BaseException) -> RunError:
 
     if isinstance(error, InputError):
         reason = str(error)
-    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        reason = "the disk is full; free some space and repeat the command to resume"
+    elif full := disk_full(error):
+        reason = full
     elif isinstance(error, torch.OutOfMemoryError):
         reason = "out of GPU memory; try a smaller --set batch_size=…, or --preset compact"
     else:
@@ -88,7 +90,7 @@ class Worker:
                 [sys.executable, "-P", "-m", "bench.launch.worker", str(self.file), *device],
                 stdout=subprocess.DEVNULL,
                 stderr=log,
-                env=os.environ | environment | {"PYTHONPATH": path},
+                env=os.environ | environment | {"PYTHONPATH": path, _PARENT: str(os.getpid())},
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
@@ -102,7 +104,8 @@ class Worker:
             _log.info(f"{self.title}: finished")
             return
         errors = [line for line in self.lines()[-1:] if line.startswith("error: ")]
-        cause = errors[0].removeprefix("error: ") if errors else f"{self.title} was stopped"
+        silent = f"{self.title} was stopped, or ran out of memory or disk space"
+        cause = errors[0].removeprefix("error: ") if errors else silent
         _log.error(f"{cause} (log in {self.log})")
 
 
@@ -186,6 +189,8 @@ def stop(processes: Sequence["subprocess.Popen[bytes]"]) -> None:
 
 def main(file: str, device: str | None = None) -> int:
     """The exit status is that of the command line."""
+    if os.name == "posix" and (parent := os.environ.pop(_PARENT, None)):
+        Thread(target=_stop_with, args=(int(parent),), daemon=True).start()
     try:
         with console.attached():
             return _work(migrate.read(Path(file), JobFile), device)
@@ -194,6 +199,13 @@ def main(file: str, device: str | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _stop_with(parent: int) -> None:
+    """A killed command's workers save and leave, or its repetition would find their runs locked."""
+    while os.getppid() == parent:
+        time.sleep(0.25)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _work(given: JobFile, device: str | None) -> int:

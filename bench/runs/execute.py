@@ -1,7 +1,6 @@
 """One run: train, predict and score, each stage picked up where it was left."""
 
 import logging
-import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -43,6 +42,7 @@ def execute(job: Job) -> Record:
         elif job.needs_model():
             if not (scored or _has_model(folder)):
                 train(job)
+            folder.forget_checkpoints()
             is_validated = folder.state().validation or not _validates(job)
             if job.split == "val" or not (folder.predictions.exists() and is_validated):
                 generate(job)
@@ -79,11 +79,10 @@ def train(job: Job) -> None:
     folder.forget_model()
     config = _config(job)
     write_json(folder.config, asdict(config))
-    method = experiment.entry.cls(experiment.config, data.runtime)
-    if other := _trained_alike(job):
-        data.runtime.say(f"only the decoding differs from {other.path}, so using its model")
-        _reuse(job, config, other, method)
+    if alike := _trained_alike(job):
+        _reuse(job, config, *alike)
         return
+    method = job.method()
     # Caches are timed apart: the first seed would otherwise look slower than the rest.
     start = time.monotonic()
     warm_caches(job, method)
@@ -99,7 +98,6 @@ def train(job: Job) -> None:
     hardware["precision"] = method.precision(experiment.config, data.runtime.device)
     card = _card(job, config, method.describe(), hardware, revisions(experiment.config))
     finish_model(folder, method, task, card, job.experiment.start)
-    shutil.rmtree(folder.scratch)
 
 
 def warm_caches(job: Job, method: Method) -> None:
@@ -107,15 +105,14 @@ def warm_caches(job: Job, method: Method) -> None:
         method.warm_cache(replace(studies, context=None))  # a prior may be a test reference
 
 
-def _trained_alike(job: Job) -> Model | None:
-    """A sound model beside this run whose settings differ only in the decoding."""
-    path, experiment = job.folder.path, job.experiment
+def _trained_alike(job: Job) -> tuple[Model, Method] | None:
+    """A sound model beside this run whose settings differ only in the decoding, and it loaded."""
+    path = job.folder.path
     for other in sorted(set(path.parent.glob(path.name.replace(job.key, "*"))) - {path}):
         try:
             model = trained_model(RunFolder(other))
             if model and model.card.training == job.training_key:
-                model.load_into(experiment.entry.cls(experiment.config, job.workspace.data.runtime))
-                return model
+                return model, model.load_into(job.method())
         except InputError as error:
             _log.warning(f"not using the model in {other}: {error}")
     return None
@@ -123,11 +120,12 @@ def _trained_alike(job: Job) -> Model | None:
 
 def _reuse(job: Job, config: RunConfig, other: Model, method: Method) -> None:
     """Take the `other` run's model, calibrated for this run's decoding."""
+    job.data.runtime.say(f"only the decoding differs from {other.path}, so using its model")
     folder, trainer = job.folder, other.run or job.folder
     folder.update_state(**vars(replace(trainer.state(), validation=None)))
     folder.write_log(trainer.read_log())
     task = job.task()
-    is_changed = other.load_into(method).calibrate(task)
+    is_changed = method.calibrate(task)
     folder.model.mkdir()
     if other.holds_reports and not method.holds_reports:  # its decoding's sentences stay behind
         method.save(folder.model)
@@ -140,7 +138,6 @@ def _reuse(job: Job, config: RunConfig, other: Model, method: Method) -> None:
         details = {key: value for key, value in details.items() if key == "pretrained_on"}
     card = _card(job, config, other.card.details | details, other.card.hardware, other.card.weights)
     finish_model(folder, method, task, card, job.experiment.start)
-    shutil.rmtree(folder.scratch)
 
 
 def _config(job: Job) -> RunConfig:
@@ -220,9 +217,7 @@ def generate(job: Job) -> None:
     """Score the validation split and, unless the job stops there, write the test predictions."""
     experiment, data, folder = job.experiment, job.data, job.folder
     # From the saved model, so that the scores are those of the files that are kept.
-    method = open_model(folder.path).load_into(
-        experiment.entry.cls(experiment.config, data.runtime)
-    )
+    method = open_model(folder.path).load_into(job.method())
     given = data.given(experiment.inputs)
     is_validated = folder.state().validation and folder.validation_predictions.exists()
     if _validates(job) and not is_validated:

@@ -1,5 +1,7 @@
 """The files of one run, or of one of its evaluations, and what the JSON files among them hold."""
 
+import csv
+import io
 import json
 import math
 import os
@@ -183,7 +185,8 @@ class RunFolder:
         try:
             lock = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
-            raise InputError(f"another process is working on {self.path}") from None
+            busy = f"another process is working on {self.path}"
+            raise InputError(f"{busy}; repeat the command when it has ended") from None
         with lock:
             for leftover in self.path.rglob(".*.partial"):  # of a process that was killed
                 leftover.unlink()
@@ -242,6 +245,9 @@ class RunFolder:
         for folder in (self.model, self.unfinished, self.evaluations):
             _remove(folder)
 
+    def forget_checkpoints(self) -> None:
+        _remove(self.scratch)
+
     def write_log(self, history: Iterable[Mapping[str, Any]]) -> None:
         _write_lines(self.log, history)
 
@@ -285,6 +291,23 @@ class RunFolder:
         reports = read_reports(file or self.predictions).aligned(ids)
         return Tokenised(reports) if self.restores_prose() else reports
 
+    def read_per_study(self, ids: Sequence[str]) -> dict[str, list[float | None]]:
+        """The columns of numbers that scoring wrote, if it has."""
+        text = read_text(self.per_study) if self.per_study.exists() else "id"
+        try:
+            reader = csv.DictReader(io.StringIO(text, newline=""))
+            # An apostrophe guards an id that a spreadsheet would take for a formula.
+            rows = {row["id"].removeprefix("'"): row for row in reader}
+            return {
+                name: [_number(rows[study.removeprefix("'")][name]) for study in ids]
+                for name in reader.fieldnames or ()
+                if name != "id"
+            }
+        except (AttributeError, KeyError, ValueError, csv.Error) as error:
+            raise InputError(
+                f"{self.per_study} is not as scoring wrote it; delete it, or score the row again"
+            ) from error
+
     def restores_prose(self) -> bool:
         """True for what our methods wrote, and for a saved row that was scored so."""
         if self.config.exists() or self.source.exists():
@@ -300,6 +323,10 @@ class RunFolder:
             return np.array([[rows[i][label] for label in LABELS] for i in ids], dtype=np.float64)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{self.probabilities} lacks a study or a label: {error}") from error
+
+
+def _number(cell: str | None) -> float | None:
+    return float(cell) if cell else None
 
 
 def _remove(folder: Path) -> None:

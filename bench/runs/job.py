@@ -13,7 +13,7 @@ from bench.runs.folder import RunFolder, folder_name
 from bench.runs.folds import Fold, Pooled
 from bench.runs.results import ScoringOptions, current
 from leaderboards.record import Record
-from methods.interface import Task
+from methods.interface import Method, Task
 from metrics.base.errors import InputError
 from metrics.base.storage import digest
 from metrics.clinical.labelers import load_labeler
@@ -81,6 +81,10 @@ class Job:
     @property
     def data(self) -> TrainingData:
         return self.workspace.data.lean if self.lean else self.workspace.data
+
+    def method(self) -> Method:
+        """A new, untrained one."""
+        return self.experiment.entry.cls(self.experiment.config, self.data.runtime)
 
     def task(self) -> Task:
         own = self.experiment
@@ -183,15 +187,14 @@ def make_job(
             "has a test split alone; train it on other data, and test it here with `evaluate`"
         )
     job = Job(workspace, experiment, seed, experiment.version, split)
-    if workspace.folds or (experiment.trains and experiment.entry.name != "constant"):
+    if workspace.folds:
         return _with_labeler(job)
     light = replace(job, lean=True)
-    if workspace.dataset.is_test_alone or _is_begun(light):
+    if workspace.dataset.is_test_alone or (_has_runs(light) and _is_begun(light)):
         return light
     if experiment.trains and not lean:
         return _with_labeler(job)
-    # Only where there may be such a run, since its key takes a pass over the training images.
-    if _has_full_runs(job) and _is_begun(full := _with_labeler(job)):
+    if _has_runs(job) and _is_begun(full := _with_labeler(job)):
         return full
     return light
 
@@ -200,10 +203,11 @@ def _is_begun(job: Job) -> bool:
     return any(job.workspace.out.glob(f"{job.stem}-{job.key}-seed*"))
 
 
-def _has_full_runs(job: Job) -> bool:
+def _has_runs(job: Job) -> bool:
+    """Of its method, and as lean as it. This is cheap, where a key takes a pass over the images."""
     for path in job.workspace.out.glob(f"{job.stem}-*-seed*"):
         with suppress(InputError):  # it has only just begun, or pools folds
-            if not RunFolder(path).read_config().lean:
+            if RunFolder(path).read_config().lean == job.lean:
                 return True
     return False
 

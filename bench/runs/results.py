@@ -1,7 +1,5 @@
 """From predictions to a result record. `write_result` is the one place that writes records."""
 
-import csv
-import io
 import logging
 import time
 from collections.abc import Callable, Sequence
@@ -18,7 +16,6 @@ from leaderboards.pretraining import corpus_of
 from leaderboards.record import DatasetInfo, Record, pack
 from leaderboards.render.formats import spreadsheet
 from metrics.base.errors import InputError
-from metrics.base.files import read_text
 from metrics.base.storage import digest, write_json, write_text
 from metrics.clinical.labelers import load_labeler
 from metrics.clinical.labels import Labeler
@@ -90,7 +87,10 @@ def write_result(
         record = record.with_scores_of(earlier)
     if is_test:
         record = replace(record, details=record.details | request_totals(folder.answers))
-        write_per_study(folder.per_study, scorer, reports, add=earlier is not None)
+        columns: Columns = {}
+        with suppress(InputError):  # edited, so it is replaced
+            columns |= folder.read_per_study(scorer.ids) if earlier else {}
+        write_per_study(folder.per_study, scorer, reports, columns)
     write_json(folder.result if is_test else folder.validation_result, record.as_json())
     return record
 
@@ -213,21 +213,10 @@ def _stored_slices(scorer: Scorer, reports: list[str], scores: Scores) -> list[S
     ]
 
 
-def write_per_study(path: Path, scorer: Scorer, reports: Sequence[str], add: bool = False) -> None:
-    """With `add`, the file is of the same reports, and keeps the columns that only it has."""
+def write_per_study(
+    path: Path, scorer: Scorer, reports: Sequence[str], earlier: Columns | None = None
+) -> None:
+    """It keeps the `earlier` columns that this scorer cannot give."""
     columns = per_study(scorer, reports)
-    if add and path.exists():
-        with suppress(ValueError, KeyError, TypeError, csv.Error):  # edited, so it is replaced
-            columns |= _other_columns(path, columns)
+    columns |= {name: cells for name, cells in (earlier or {}).items() if name not in columns}
     write_text(path, spreadsheet([list(columns), *zip(*columns.values(), strict=True)]))
-
-
-def _other_columns(path: Path, columns: Columns) -> Columns:
-    reader = csv.DictReader(io.StringIO(read_text(path), newline=""))
-    by_id = {row["id"].removeprefix("'"): row for row in reader}
-    rows = [by_id[str(study).removeprefix("'")] for study in columns["id"]]
-    return {
-        name: [float(row[name]) if row[name] else None for row in rows]
-        for name in reader.fieldnames or ()
-        if name not in columns
-    }

@@ -1,6 +1,7 @@
 """Finding result records in folders, each run once."""
 
 import math
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -31,7 +32,9 @@ def find_records(paths: Iterable[Path], skip: Skip | None = None) -> dict[Path, 
 
     records: dict[Path, Record] = {}
     for path in paths:
-        files = [path] if path.is_file() else sorted(path.rglob(FILE_NAME))
+        # Unlike rglob, os.walk survives another command's deleting a folder meanwhile.
+        inside = (Path(folder, FILE_NAME) for folder, _, own in os.walk(path) if FILE_NAME in own)
+        files = [path] if path.is_file() else sorted(inside)
         if not files:
             raise InputError(f"there is no {FILE_NAME} under {path}")
         own = {}

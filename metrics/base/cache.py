@@ -1,5 +1,6 @@
 """Where files that can be built again are kept, and the store of computed arrays."""
 
+import errno
 import hashlib
 import logging
 import os
@@ -22,6 +23,15 @@ def cache_folder() -> Path:
     """`BENCH_CACHE`, or else cxr-report-bench in the user's cache folder. It may not exist yet."""
     base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("BENCH_CACHE") or base / "cxr-report-bench")
+
+
+def disk_full(error: BaseException) -> str | None:
+    """What to tell the user, if that is what the error means."""
+    if not (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)):
+        return None
+    if error.filename and not Path(error.filename).is_relative_to(cache_folder()):
+        return f"the disk is full at {error.filename}; free some space, and repeat the command"
+    return "the disk is full; free some space or set BENCH_CACHE to a larger one, and repeat"
 
 
 def cached_array(
@@ -63,8 +73,8 @@ def move_array(path: Path, target: Path) -> None:
     """Rename an array that `cached_array` has just returned, and that is no longer mapped."""
     with FileLock(target.with_suffix(".lock")):
         rows, *_ = _last_entry(path)
+        _add_entry(path, rows, _digest(path, target), target)  # first, or a kill would lose it all
         path.replace(target)
-        _add_entry(target, rows, _digest(target))
         path.with_suffix(".sums").unlink()
 
 
@@ -84,14 +94,14 @@ def _resume(path: Path, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[int, 
     return 0, hashed
 
 
-def _digest(path: Path) -> "hashlib._Hash":
+def _digest(path: Path, name: Path | None = None) -> "hashlib._Hash":
     """Of its name too, so that another array's two files do not pass for these."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, partial(hashlib.sha256, path.name.encode()))
+        return hashlib.file_digest(file, partial(hashlib.sha256, (name or path).name.encode()))
 
 
-def _add_entry(path: Path, rows: int, hashed: "hashlib._Hash") -> None:
-    with path.with_suffix(".sums").open("a") as log:
+def _add_entry(path: Path, rows: int, hashed: "hashlib._Hash", name: Path | None = None) -> None:
+    with (name or path).with_suffix(".sums").open("a") as log:
         log.write(f"\n{rows} {path.stat().st_size} {hashed.hexdigest()}")
 
 

@@ -180,14 +180,16 @@ class Server:
         answers: dict[str, Answer] = {}
         causes: list[str] = []  # for which the other questions are not asked
 
-        def ask(key: str) -> None:
+        def ask(key: str) -> BaseException | None:
             if causes:
-                return
+                return None
             try:
                 answer = self._request(client, questions[key].content(), options)
             except _Hopeless as error:
                 causes.append(str(error))
-                return
+                return None
+            except BaseException as error:  # such as SystemExit, for which a pool waits for ever
+                return error
             with lock:
                 answers[key] = answer
                 if answer.fault != FAILED:
@@ -197,12 +199,15 @@ class Server:
                         f"{most} requests in a row failed ({answer.text}); "
                         "if only those studies are at fault, accept the gaps with failures=N"
                     )
+            return None
 
         lock = Lock()
         progress(0, len(questions))
         # Unlike an executor's, this pool's threads do not hold up Ctrl-C.
         with self._client() as client, ThreadPool(self.config.concurrency) as pool:
-            for _ in pool.imap_unordered(ask, questions):
+            for error in pool.imap_unordered(ask, questions):
+                if error:
+                    raise error
                 progress(len(answers), len(questions))
         if len(answers) < len(questions):
             raise InputError(causes[0])

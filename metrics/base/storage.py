@@ -56,6 +56,10 @@ def replacing(path: Path) -> Iterator[Path]:
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.errno and str(error.filename or partial) == str(partial):
+            error.filename = str(path)  # a failed write names no file, and the user knows this one
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -1,5 +1,6 @@
 import logging
 import socket
+import sys
 import threading
 import traceback
 from functools import partial
@@ -244,3 +245,9 @@ def test_an_odd_address_is_refused_without_being_repeated(settings):
     with pytest.raises(InputError, match=r"^(url|allow_host) ") as raised:
         ServedConfig.parse(settings)
     assert "secret" not in str(raised.value)
+
+
+def test_an_exit_in_a_request_ends_the_asking(server, tmp_path):
+    config = ServedConfig(url=server.url, model="m")
+    with pytest.raises(SystemExit):
+        Server(config, VARIABLE).ask([Question("a", sys.exit)], Store(tmp_path / "store"), max)
