@@ -13,7 +13,7 @@ from typing import Any
 from bench.datasets.images import IMAGE_VERSION
 from bench.datasets.inputs import inputs_digest
 from bench.runs import machine
-from bench.runs.folder import Card, Recipe, RunConfig, RunFolder, source_of
+from bench.runs.folder import Card, Recipe, RunConfig, RunFolder, remove, source_of
 from bench.runs.job import Job
 from bench.runs.model import Model, finish_model, open_model, trained_model
 from bench.runs.pooling import pool
@@ -42,7 +42,7 @@ def execute(job: Job) -> Record:
         elif job.needs_model():
             if not (scored or _has_model(folder)):
                 train(job)
-            folder.forget_checkpoints()
+            remove(folder.scratch)
             is_validated = folder.state().validation or not _validates(job)
             if job.split == "val" or not (folder.predictions.exists() and is_validated):
                 generate(job)

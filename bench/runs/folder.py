@@ -243,10 +243,7 @@ class RunFolder:
         for file in (self.model / CARD, *own, self.validation_predictions, self.validation_result):
             file.unlink(missing_ok=True)
         for folder in (self.model, self.unfinished, self.evaluations):
-            _remove(folder)
-
-    def forget_checkpoints(self) -> None:
-        _remove(self.scratch)
+            remove(folder)
 
     def write_log(self, history: Iterable[Mapping[str, Any]]) -> None:
         _write_lines(self.log, history)
@@ -275,12 +272,12 @@ class RunFolder:
         if all(isinstance(row["answer"], str) for row in answers):
             _write_lines(self.answers, answers)
         _write_lines(self.predictions, ({"id": i, "report": p.report} for i, p in pairs))
-        _remove(self.unfinished)
+        remove(self.unfinished)
 
     def write_validation_predictions(self, ids: Sequence[str], reports: Sequence[str]) -> None:
         pairs = zip(ids, reports, strict=True)
         _write_lines(self.validation_predictions, ({"id": i, "report": r} for i, r in pairs))
-        _remove(self.unfinished)
+        remove(self.unfinished)
 
     def copy_predictions(self, other: "RunFolder") -> None:
         for file in (other.probabilities, other.answers, other.predictions):
@@ -329,7 +326,7 @@ def _number(cell: str | None) -> float | None:
     return float(cell) if cell else None
 
 
-def _remove(folder: Path) -> None:
+def remove(folder: Path) -> None:
     if folder.exists():
         shutil.rmtree(folder)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.datasets.dataset import Dataset
-from bench.runs.folder import DataSource, RunFolder
+from bench.runs.folder import DataSource, RunFolder, remove
 from bench.runs.predict import request_totals
 from leaderboards.pretraining import corpus_of
 from leaderboards.record import DatasetInfo, Record, pack
@@ -99,6 +99,8 @@ def score_predictions(
     folder: RunFolder, scorer: Scorer, make_record: Callable[..., Record]
 ) -> Record:
     """`write_result` for the test predictions that a folder holds."""
+    if not folder.result.exists():
+        remove(folder.unfinished)  # which a kill may have left beside the whole file
     record = write_result(folder, scorer, check_predictions(folder, scorer.ids), make_record)
     for name, column in record.columns.items():
         if column.headline and (reason := record.metrics[name].reason):

@@ -17,7 +17,9 @@ import pytest
 from filelock import FileLock
 
 from bench.cli import main
+from bench.datasets import image_cache
 from bench.runs.search import find_records
+from metrics.base import cache
 from tests.support import results, write_annotation
 
 pytestmark = [
@@ -112,6 +114,8 @@ def trial(request, bench, tmp_path, monkeypatch):
         bench(*COMMANDS["run"])
     shutil.copytree("runs", "start")
 
+    monkeypatch.setattr("gc.collect", lambda: 0)  # which would be half of the time
+
     def restart():
         shutil.rmtree("runs")
         shutil.copytree("start", "runs")
@@ -127,7 +131,7 @@ def trial(request, bench, tmp_path, monkeypatch):
                 assert step >= 3
                 return
             done = {p: p.stat().st_ino for p in Path("runs").rglob("*") if p.name in FINISHED}
-            assert "warning" not in bench(*command).err.replace("warning: this is NOT", "")
+            assert "warning" not in bench(*command).err
             assert stored() == whole, step
             assert work() <= pieces + 1
             if request.param != "score":  # which writes its row again
@@ -189,9 +193,6 @@ def test_a_second_command(trial, bench):
 @pytest.mark.parametrize("step", range(5))
 def test_a_kill_loses_no_decoded_image(bench, tmp_path, monkeypatch, step):
     """At each entry in the cache's logs after the first split's pixels, and at their renaming."""
-    from bench.datasets import image_cache
-    from metrics.base import cache
-
     monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
     command = ["data", "check", "--data", str(write_annotation(tmp_path / "data", (1, 1, 1)))]
     changes = (os, "replace"), (cache, "_add_entry")
