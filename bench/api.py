@@ -278,7 +278,7 @@ def score(
     inputs: str | Sequence[str] | None = None,
     pretrained_on: str | Sequence[str] | None = None,
 ) -> scoring.Scored:
-    """Score anyone's predictions, with 95% intervals and their gain over the best constant report.
+    """Score anyone's predictions, with 95% intervals and their lead over the best constant report.
 
     predictions: a file, a run folder, or a list of reports in the order of the references.
     references: a file or a list. Or else `dataset`, `data` and `split` name them. By default they

@@ -59,7 +59,7 @@ class Scored(Scores):
     """One system's `metrics.Scores`, and what they are worth. It prints as the command's tables."""
 
     constants: dict[str, Constant]
-    """By score, the best constant `report`, its `value`, and the system's `gain` over it."""
+    """By score, the best constant `report`, its `value`, and the system's `lead` over it."""
     constants_chosen_on: str
     """Either "validation" or "references"."""
     dataset: dict[str, Any]
@@ -77,7 +77,7 @@ class Scored(Scores):
 
     def as_json(self) -> dict[str, Any]:
         constants = {
-            name: vars(each) | {"gain": each.gain.as_json(), "chosen_on": self.constants_chosen_on}
+            name: vars(each) | {"lead": each.lead.as_json(), "chosen_on": self.constants_chosen_on}
             for name, each in self.constants.items()
         }
         read = {"dataset": self.dataset, "inputs": self.inputs}
@@ -282,7 +282,7 @@ def score(
     chosen = "validation data" if learning else "these very references, which favours it"
     notes = summary.constant_notes(scores, constants, chosen) if constants else []
     if constants:
-        notes.append("The gain is that of these reports; another training run would give others.")
+        notes.append("The lead is that of these reports; another training run would give others.")
     return Scored(
         **vars(scores),
         constants=constants,

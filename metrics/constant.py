@@ -44,11 +44,11 @@ FINDING_SENTENCES = (
 
 @dataclass(frozen=True)
 class Constant:
-    """The best constant report for one score, and a system's gain over it."""
+    """The best constant report for one score, and a system's lead over it."""
 
     report: str
     value: float
-    gain: Score
+    lead: Score
     """The system's score minus `value`, with the paired 95% interval."""
 
 
@@ -87,8 +87,8 @@ def best_constants(
     for name, (report, statistic) in chosen.items():
         ours = Estimate(scores[name].value or 0.0, scores.replicates.get(name), scorer.units)
         constant = Estimate(statistic.values()[name], replicates.get(name), scorer.units)
-        gain = ours.minus(constant)
-        constants[name] = Constant(report, constant.value, Score(gain.value, *gain.interval()))
+        lead = ours.minus(constant)
+        constants[name] = Constant(report, constant.value, Score(lead.value, *lead.interval()))
     return constants
 
 

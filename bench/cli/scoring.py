@@ -65,7 +65,7 @@ def score(
     keep_markup: KeepMarkup = False,
     restore_prose: RestoreProse = False,
     by: options.By = None,
-    constant: Annotated[bool, option("Show the gain over the best constant report.")] = True,
+    constant: Annotated[bool, option("Show the lead over the best constant report.")] = True,
     per_study: Annotated[
         Path | None, option("Write each study's scores and labels.", "FILE.csv")
     ] = None,

@@ -36,13 +36,13 @@ def score_tables(
         row = [Cell(scores.outputs[name].title), number_cell(score.value)]
         row.append(Cell(interval_text(score.low, score.high)))
         if constant := constants.get(name):
-            gain = constant.gain
-            row += [number_cell(constant.value), number_cell(gain.value, "+z.3f")]
-            row.append(Cell(interval_text(gain.low, gain.high)))
+            lead = constant.lead
+            row += [number_cell(constant.value), number_cell(lead.value, "+z.3f")]
+            row.append(Cell(interval_text(lead.low, lead.high)))
         elif constants:
             row += [Cell("")] * 3
         rows.append(row)
-    columns = ["Score", "Value", "95%", *(["Constant", "Gain over it", "95%"] if constants else [])]
+    columns = ["Score", "Value", "95%", *(["Constant", "Lead over it", "95%"] if constants else [])]
     count = f"{scores.samples:,} reports, {scores.distinct_reports:,} distinct."
     tables = [Table(f"Against {title}", columns, rows, [count, *notes])]
     if any(each.metric == "finding_errors" for each in scores.outputs.values()):

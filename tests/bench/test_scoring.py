@@ -191,8 +191,8 @@ def test_the_constant_is_chosen_without_the_test_references():
         system = {"system": splits["test"].reports[::-1]}
         (gap,) = test.compare([constant.report] * len(test.ids), system, [name])
         assert constant.value == pytest.approx(gap.baseline_value)
-        gain = constant.gain
-        assert (gain.value, gain.low, gain.high) == pytest.approx(
+        lead = constant.lead
+        assert (lead.value, lead.low, lead.high) == pytest.approx(
             (gap.difference, gap.low, gap.high)
         )
 

@@ -162,7 +162,7 @@ def test_the_best_constant_names_the_common_finding_as_it_is_usually_said():
     scorer = Scorer(references, metrics="finding_errors")
     constant = best_constants(scorer, scorer.score(references))["finding_score"]
     assert find_errors(constant.report, references[0]) == []
-    assert constant.gain.value == pytest.approx(1 - constant.value)
+    assert constant.lead.value == pytest.approx(1 - constant.value)
 
 
 def test_the_command_prints_each_count(bench, tmp_path):
