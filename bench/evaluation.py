@@ -111,7 +111,7 @@ def _was_trained(model: Model) -> bool:
     card = model.card
     if card.code or card.method not in available():
         return card.details.get("trains", True)
-    cls = find(card.method).cls
+    cls = find(card.method).given(card.config).cls
     return cls.trains(cls.Config.parse(card.config))
 
 

@@ -58,7 +58,9 @@ class Model:
         if self.card.code not in (None, entry.code):
             _log.warning(f"the code of {entry.name} is not what {self.path} was trained with")
         # The run knows where a setting's file lies, and the card only what it is called.
-        stored, kind = (self.run.read_config() if self.run else self.card).config, entry.cls.Config
+        stored = (self.run.read_config() if self.run else self.card).config
+        entry = entry.given(stored)
+        kind = entry.cls.Config
         again = _given_again(kind, entry.spec or name, given)
         settings = kind.parse(kind.without("private", stored) | again)
         return self.load_into(entry.cls(settings, runtime))
