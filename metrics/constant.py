@@ -75,7 +75,7 @@ def best_constants(
     known = {name for name, score in scores.metrics.items() if score.value is not None}
     chosen: dict[str, tuple[str, Statistic]] = {}
     if FINDING_SCORE in known and "finding_errors" in scorer.families:
-        report = _best_claims(validation or scorer.raw)
+        report = best_claims(validation or scorer.raw)
         chosen[FINDING_SCORE] = report, finding_errors([report] * len(scorer.raw), scorer.raw)
     if FINDINGS_F1 in known and "ce" in scorer.families:
         chosen[FINDINGS_F1] = _best_findings(scorer, validation)
@@ -92,7 +92,7 @@ def best_constants(
     return constants
 
 
-def _best_claims(references: Sequence[str]) -> str:
+def best_claims(references: Sequence[str]) -> str:
     """Starting from a normal report, each common finding is added if it raises the score, in the
     wording of the references that raises it most."""
     from metrics.clinical.errors.claims import read_claims  # it loads the extractor

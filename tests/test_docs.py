@@ -96,6 +96,6 @@ def test_the_guide_to_extending_works(bench, small_phantom, tmp_path):
     (tmp_path / "own_loss.py").write_bytes((ROOT / "docs/examples/own_loss.py").read_bytes())
     assert "DCL's components, in LabelledDCL" in follow("docs/extending.md", bench, tmp_path)
     assert sum(each["method"] == "LabelledDCL" for each in results(tmp_path / "runs")) == 7
-    assert sum("exact_match" in each["metrics"] for each in results(tmp_path / "runs")) == 3
+    assert sum("exact_match" in each["metrics"] for each in results(tmp_path / "runs")) == 4
     rows = {(each["method"], each["dataset"]["name"]) for each in results(tmp_path / "mine")}
     assert rows == {("Shortest", "Pairs"), ("constant", "Pairs")}

@@ -21,11 +21,11 @@ from methods.interface import PRESETS, Runtime
 from methods.registry import Entry, find
 from metrics.base.cache import cache_folder
 from metrics.base.errors import InputError, unknown
+from metrics.clinical.errors import FINDING_SCORE
 
 _log = logging.getLogger(__name__)
 
 DatasetSpec = str | type[DatasetReader] | Dataset | None
-_CONSTANTS: tuple[dict[str, str], ...] = ({"select": "findings"}, {})
 _OVERLAPS_SHOWN = 3
 
 
@@ -131,7 +131,12 @@ def plan_run(
     workspace.dataset.split(split)  # which says why, if there is none
     jobs = [make_job(workspace, each, seed, split) for seed in seeds for each in experiments]
     if constant and set(changes) != {"constant"}:
-        for own in _CONSTANTS[: 1 if workspace.dataset.truth else None]:  # text needs reports
+        constants = [{"select": "findings"}]
+        if FINDING_SCORE in workspace.test.outputs:
+            constants.append({"select": FINDING_SCORE})
+        if not workspace.dataset.truth:  # text needs reports
+            constants.append({})
+        for own in constants:
             if not any(
                 each.entry.name == "constant" and each.overrides.get("select") == own.get("select")
                 for each in experiments

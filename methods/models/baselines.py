@@ -14,7 +14,7 @@ from metrics.base.files import read_json
 from metrics.base.settings import Config, setting
 from metrics.base.storage import write_json
 from metrics.clinical.efficacy import FINDINGS_F1
-from metrics.constant import CANDIDATES, _best_claims, findings_report
+from metrics.constant import CANDIDATES, best_claims, findings_report
 
 
 class Copier(Method[ConfigT]):
@@ -70,7 +70,7 @@ class Constant(Copier[ConstantConfig]):
             self.stored = {"report": findings_report(score)}
             return
         if select == "finding_score":
-            self.stored = {"report": _best_claims(task.validation_reports or task.reports)}
+            self.stored = {"report": best_claims(task.validation_reports or task.reports)}
             return
         frequent = [text for text, _ in Counter(task.reports).most_common(self.config.candidates)]
         report = max(frequent, key=score)
