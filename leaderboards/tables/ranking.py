@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-from leaderboards.published import REXRANK, REXRANK_TITLES, SOURCES, published, rexrank_rows
+from leaderboards.published import (
+    COUNTERPARTS,
+    REXRANK,
+    REXRANK_TITLES,
+    SOURCES,
+    published,
+    rexrank_rows,
+)
 from leaderboards.rows import MARK, Board, Row, against, folds_notes
 from leaderboards.tables.findings import by_finding
 from leaderboards.tables.table import (
@@ -98,18 +105,33 @@ def quoted(board: Board) -> Table | None:
     if board.dataset.folds:  # the papers' figures are for the test split
         return None
     dataset = board.dataset.name
+    ours = {row.first.method for row in board.rows}
+    run = {name: source for name, source in COUNTERPARTS.items() if name in ours}
+    sources = {f"{method} (quoted)": (paper, method) for paper, method in _QUOTED_ROWS}
+    sources |= {f"{source[1]} (quoted; our {name})": source for name, source in run.items()}
+    found = {
+        (title, paper): values
+        for title, (paper, method) in sources.items()
+        if (values := published(paper, 1, dataset, method))
+    }
+    headings = {metric: board.heading(metric) for metric in _QUOTED_METRICS}
+    if any("clinical_f1" in values for values in found.values()):
+        headings["clinical_f1"] = "Its own clinical F1"
     rows = [
         [
-            Cell(f"{method} (quoted)"),
-            *(number_cell(values.get(metric)) for metric in _QUOTED_METRICS),
+            Cell(title),
+            *(number_cell(values.get(metric)) for metric in headings),
             Cell(f"{SOURCES[paper]}, Table 1"),
         ]
-        for paper, method in _QUOTED_ROWS
-        if (values := published(paper, 1, dataset, method))
+        for (title, paper), values in found.items()
     ]
-    columns = ["Method", *map(board.heading, _QUOTED_METRICS), "Source"]
-    note = "Quoted, not measured here: protocols and encoders differ, so these are not ranked."
-    return Table(f"Published on {dataset}", columns, rows, [note]) if rows else None
+    notes = ["Quoted, not measured here: protocols and encoders differ, so these are not ranked."]
+    if none := [
+        name for name, (paper, row) in run.items() if not published(paper, 1, dataset, row)
+    ]:
+        notes.append(f"These tables have no figure on {dataset} for {', '.join(none)}.")
+    columns = ["Method", *headings.values(), "Source"]
+    return Table(f"Published on {dataset}", columns, rows, notes) if rows else None
 
 
 def quoted_rexrank(board: Board) -> Table | None:

@@ -187,6 +187,20 @@ def test_published_numbers_are_quoted_apart():
     assert ranking.quoted(make_boards([record("dcl", 5)])[0]) is None
 
 
+def test_a_baseline_that_was_run_has_its_published_numbers_beside_it():
+    def quoted(dataset, names):
+        records = [record(name, 5, dataset=dataset) for name in names]
+        return ranking.quoted(make_boards(records)[0])
+
+    table = quoted("iu_xray", ["cmcl", "top_down"])
+    assert list(cells(table))[3:] == ["CMCL (quoted; our cmcl)"]
+    assert cells(table)["CMCL (quoted; our cmcl)"]["BLEU-4"] == "0.162"
+    assert table.notes[-1].endswith("no figure on iu_xray for top_down.")
+    found = cells(quoted("mimic_cxr", ranking.COUNTERPARTS))
+    assert len(found) == 3 + len(ranking.COUNTERPARTS)
+    assert found["PromptMRG (quoted; our prompt_mrg)"]["Its own clinical F1"] == "0.476"
+
+
 def test_an_ablation_puts_published_values_beside_ours():
     rows = [Row("", tuple(seeds(str(n), n, n, dataset="iu_xray"))) for n in (20, 21, 50)]
     found = cells(ablation_table(load_ablation("kb-size"), [*rows, "failed", rows[0]]))
