@@ -31,6 +31,7 @@ _WRAPPERS = {
         "contrastive_attention:ContrastiveAttention",
         "a base method that compares each study with normal ones",
     ),
+    "cmcl": ("cmcl:Curriculum", "a base method, trained on easy studies first"),
 }
 _BUILT_IN = {
     **_NEURAL,
