@@ -15,12 +15,15 @@ from methods.neural.decoder import Decoder
 from methods.neural.network import Batch, Network
 from methods.neural.vocabulary import BOUNDARY, Vocabulary
 from methods.training import distributed
+from metrics.base.errors import InputError
 from metrics.core.metric import Floats
 from metrics.core.prose import restore_prose
 from metrics.reward import make_reward, parse_weights
 
 Reward = Callable[[Sequence[str], Sequence[int]], Floats]
 """Takes reports, and the training row that each was written for."""
+_TRIED = 256
+"""The training reports on which a reward is tried first."""
 
 
 def training_reward(config: NeuralConfig, task: Task) -> Reward:
@@ -34,6 +37,12 @@ def training_reward(config: NeuralConfig, task: Task) -> Reward:
         labeler=task.labeler,
         pooled=True,
     )
+    tried = range(0, len(references), -(-len(references) // _TRIED))
+    right, true = [task.reports[row] for row in tried], [references[row] for row in tried]
+    if not np.ptp(reward(right + right[1:] + right[:1], true * 2)):
+        raise InputError(
+            f"reward={config.reward} is the same for right and wrong reports, so it teaches nothing"
+        )
     return lambda reports, rows: reward(reports, [references[row] for row in rows])
 
 

@@ -19,7 +19,7 @@ from methods.device import precision
 from methods.interface import Method, Prediction, Runtime, Studies, Task
 from methods.neural.batches import ImageSource, TrainingData, tuned_source, warm_stem
 from methods.neural.config import CRITICAL, NeuralConfig, neural_preset
-from methods.neural.critical import SelfCritical, stage_config, training_reward
+from methods.neural.critical import Reward, SelfCritical, stage_config, training_reward
 from methods.neural.decoder import own_likelihoods
 from methods.neural.findings import Calibration, FindingsWriter, Phrasebook, Reader, beliefs
 from methods.neural.inheritance import StoredModel, inherit
@@ -219,14 +219,16 @@ class NeuralMethod(Method[NeuralConfigT]):
             also_changed=list(self.network.parameters()),
             undecayed=list(self.network.undecayed_parameters()),
         )
+        # Before any training, since it may be refused.
+        reward = training_reward(self.config, task) if self.config.critical_epochs else None
         if distributed.from_first(task.first_stage.exists):
             load_weights(task.first_stage / "weights.safetensors", self.network)
             history = read_json(task.first_stage / "history.json")
         else:
             at = self._fit(trainer, task, data)
             history, self.assets["best_epoch"] = at.history, at.best_epoch
-        if self.config.critical_epochs:
-            self._criticise(trainer, task, history)
+        if reward:
+            self._criticise(trainer, task, reward, history)
         self.calibrate(task)
 
     def _fit(self, trainer: Callable[..., Trainer], task: Task, data: TrainingData) -> Position:
@@ -234,7 +236,11 @@ class NeuralMethod(Method[NeuralConfigT]):
         return trainer().run()
 
     def _criticise(
-        self, trainer: Callable[..., Trainer], task: Task, before: list[dict[str, float]]
+        self,
+        trainer: Callable[..., Trainer],
+        task: Task,
+        reward: Reward,
+        before: list[dict[str, float]],
     ) -> None:
         """The self-critical stage. Its epochs and steps are logged as going on from `before`."""
         epochs, steps = len(before), int(before[-1]["step"])
@@ -247,7 +253,6 @@ class NeuralMethod(Method[NeuralConfigT]):
             if task.log_step:
                 task.log_step(steps + step, losses)
 
-        reward = training_reward(self.config, task)
         at = trainer(
             module=SelfCritical(self.network, self.config, self.vocabulary, reward),
             config=stage_config(self.config),

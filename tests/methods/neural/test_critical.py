@@ -1,10 +1,13 @@
 """Self-critical training."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from methods import Runtime
 from methods.neural import critical
@@ -127,6 +130,25 @@ def test_a_wrong_reward_is_refused_before_training(reward, message):
         make_method("kb_base", critical_epochs=1, reward=reward).check()
 
 
+def test_a_reward_that_cannot_tell_reports_apart_is_refused(task):
+    alike = replace(task, reports=task.reports[:1] * len(task.reports))
+    with pytest.raises(InputError, match="teaches nothing"):
+        make_method("kb_base", critical_epochs=1, reward="rouge_l").train(alike)
+    assert not list(task.scratch.iterdir())
+
+
 def test_a_reward_without_the_stage_is_warned_of(caplog):
     make_method("kb_base", reward="cider").check()
     assert "reward does nothing without --set critical_epochs" in caplog.text
+
+
+@pytest.mark.slow
+def test_two_ranks_agree_and_resume_exactly_through_a_curriculum_and_the_stage(tmp_path):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
+    launcher += ["--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
+    script = ["-m", "tests.methods.training.stages", tmp_path]
+    subprocess.run([*launcher, *script], cwd=ROOT, check=True, timeout=600)
+    first, *others = map(load_file, sorted(tmp_path.glob("*.safetensors")))
+    assert len(others) == 3
+    for other in others:
+        torch.testing.assert_close(other, first, rtol=0, atol=0)

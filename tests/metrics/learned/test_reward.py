@@ -30,6 +30,20 @@ def test_scores_are_weighted_and_less_can_be_better():
     assert reward([], []).shape == (0,)
 
 
+def test_pooling_leaves_a_mean_as_it_is():
+    alone, pooled = (make_reward("cider", corpus=REFERENCES, pooled=p) for p in (False, True))
+    assert pooled(PREDICTIONS, REFERENCES) == pytest.approx(alone(PREDICTIONS, REFERENCES))
+
+
+def test_a_pooled_finding_score_pays_for_a_guess_that_raises_the_score():
+    """The guess is right for one study in five, and silence finds nothing."""
+    silent, guess = "The lungs are clear.", "There is a pleural effusion."
+    said, true = [guess] * 5 + [silent] * 5, ([guess] + [silent] * 4) * 2
+    for pooled in (False, True):
+        earned = make_reward("finding_errors", pooled=pooled)(said, true)
+        assert (earned[:5].mean() > earned[5:].mean()) == pooled
+
+
 def test_the_model_and_references_are_kept_and_nothing_is_stored(bert, encoded):
     reward = make_reward(f"bertscore:{bert},rescale=false", restore_prose=True)
     assert reward(["no acute disease ."], ["No acute disease."]) == pytest.approx([1])
