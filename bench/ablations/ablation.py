@@ -21,7 +21,7 @@ from metrics.base import plugins
 from metrics.base.errors import InputError, first_few, repeated, unknown
 from metrics.base.files import read_text
 from metrics.base.storage import convert, digest
-from metrics.registry import default_columns
+from metrics.registry import default_columns, split_specs
 
 _FOLDER = Path(__file__).parent / "studies"
 _FULL = {"dcl_base": "dcl", "kb_base": "kb_align"}
@@ -130,6 +130,13 @@ def plan_ablation(
     return plan
 
 
+def _also_scoring(setup: Setup, metric: str) -> Setup:
+    scoring = setup.workspace.scoring
+    asked = split_specs(scoring.metrics) if isinstance(scoring.metrics, str) else scoring.metrics
+    scoring = replace(scoring, metrics=[*asked, metric])
+    return replace(setup, workspace=replace(setup.workspace, scoring=scoring))
+
+
 def run_ablation(
     ablation: Ablation,
     setup: Setup,
@@ -139,6 +146,8 @@ def run_ablation(
 ) -> Results:
     """Run the rows that have no result yet, and write the table. `method` takes the place of
     the one that it derives from."""
+    if "length_ratio" in ablation.metrics and "length_ratio" not in setup.workspace.test.outputs:
+        setup = _also_scoring(setup, "length")
     workspace, entries = setup.workspace, [find(variant.method) for variant in ablation.rows]
     if method is not None:
         ablation, entries = for_subclass(

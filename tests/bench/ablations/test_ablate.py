@@ -11,12 +11,13 @@ from tests.support import results
 
 pytestmark = pytest.mark.usefixtures("small_phantom")
 QUICK = ("--set", "epochs=1", "--set", "max_length=8")
+OF_NETWORKS = sorted(set(built_in_ablations()) - {"self-critical"})
 
 
 @pytest.mark.slow
 def test_all_six_studies_run_and_share_their_rows(bench, tmp_path):
-    assert len(built_in_ablations()) == 6
-    printed = {name: bench("ablate", name, *QUICK).out for name in built_in_ablations()}
+    assert len(OF_NETWORKS) == 6
+    printed = {name: bench("ablate", name, *QUICK).out for name in OF_NETWORKS}
     # 8 of DCL's 13 rows are distinct and apply at this preset, as are 12 of kb_align's 15.
     assert len(results(tmp_path)) == 8 + 12
     assert printed["dcl-components"].count("not applicable") == 2
@@ -29,7 +30,24 @@ def test_all_six_studies_run_and_share_their_rows(bench, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", built_in_ablations())
+def test_the_self_critical_rows_go_on_from_the_first_and_show_their_length(bench, tmp_path):
+    quick = (*QUICK, "--set", "critical_samples=2")
+    done = bench("ablate", "self-critical", *quick)
+    assert done.err.count("going on from the model of") == 3
+    table = (tmp_path / "runs" / "ablation-self-critical.md").read_text()
+    for column in ("Length ratio", "Distinct", "Finding score"):
+        assert column in table
+    assert sorted(len(each["history"]) for each in results(tmp_path)) == [1, 3, 3, 3]
+
+    whole = ("--methods", "kb_align", "--set", "critical_epochs=2", "--out", "whole")
+    assert "going on" not in bench("run", *whole, *quick, "--no-constant").err
+    (weights,) = tmp_path.glob("whole/*/model/weights.safetensors")
+    continued = tmp_path / "runs" / weights.relative_to(tmp_path / "whole")
+    assert weights.read_bytes() == continued.read_bytes()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", OF_NETWORKS)
 def test_every_row_is_a_real_switch(name, task, models):
     study = load_ablation(name)
     entries = [find(row.method) for row in study.rows]
@@ -49,7 +67,7 @@ def test_every_row_is_a_real_switch(name, task, models):
     assert len(set(losses)) == len(study.rows)
 
 
-@pytest.mark.parametrize("name", sorted(set(built_in_ablations()) - {"kb-memory"}))
+@pytest.mark.parametrize("name", sorted(set(OF_NETWORKS) - {"kb-memory"}))
 def test_every_paper_row_finds_its_published_figures(name):
     study = load_ablation(name)
     dataset = "mimic_cxr" if name == "dcl-clinical" else "iu_xray"
