@@ -5,12 +5,18 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from bench.cli.overview import overview
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, by default this process's own, and return its exit status."""
     if message := _shadowing():
         print(message, file=sys.stderr)
         return 2
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if arguments in (["--help"], ["-h"]) and (page := overview()):
+        print(page)
+        return 0
 
     from bench.cli import app  # only now, since it imports the packages that may be hidden
 

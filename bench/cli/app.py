@@ -3,26 +3,24 @@
 import io
 import logging
 import sys
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from bench.cli import machine, models, review, running, scoring, tables
+from bench.cli.overview import PROGRAM, TITLE, WIDEST
 from metrics.base import console
 from metrics.base.cache import disk_full
 from metrics.base.errors import InputError
 
-_PROGRAM = "cxr-bench" if Path(sys.argv[0]).stem == "cxr-bench" else "python -m bench"
 # click's class, or in newer releases typer's private copy of it.
 _UsageError: Any = typer.BadParameter.__base__
 
 app = typer.Typer(
-    help="Train, score and rank chest X-ray report generators.",
+    help=TITLE,
     add_completion=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": WIDEST},
 )
 for command in (
     *(running.run, running.sweep, running.ablate),
@@ -53,8 +51,7 @@ def _before_any_command(version: Annotated[bool, _VERSION] = False) -> None:
     pass
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+def main(arguments: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console may not have "†"
@@ -64,13 +61,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _run(arguments: list[str]) -> int:
     try:
-        return typer.main.get_command(app).main(arguments, _PROGRAM, standalone_mode=False) or 0
+        return typer.main.get_command(app).main(arguments, PROGRAM, standalone_mode=False) or 0
     except InputError as error:
         message = str(error)
     except OSError as error:
         said = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         message = disk_full(error) or said
     except _UsageError as error:
-        message = f"{error.format_message()} (see {_PROGRAM} --help)"
+        message = f"{error.format_message()} (see {PROGRAM} --help)"
     logging.getLogger("bench").error("%s", message)
     return 2

@@ -8,6 +8,7 @@ import time
 import pytest
 from safetensors import safe_open
 
+from bench.cli import app
 from bench.runs.folder import RunFolder
 from metrics.text import java
 from tests.support import EXAMPLES, needs_java, results, write_annotation
@@ -253,6 +254,15 @@ def test_help_waits_for_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "--methods" in loaded
     assert not {"torch", "matplotlib", "sklearn", "transformers", "PIL"} & set(loaded)
+
+
+def test_the_first_page_of_help_is_typers(bench, capsys, monkeypatch):
+    """If this fails, bring bench/cli/overview.py up to date."""
+    for columns in (40, 60, 79, 80, 81, 87, 95, 200):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        quick = bench("--help").out
+        assert app.main(["--help"]) == 0
+        assert quick == capsys.readouterr().out
 
 
 def test_list_shows_each_presets_settings(bench):
