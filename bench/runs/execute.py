@@ -79,7 +79,7 @@ def train(job: Job) -> None:
     folder.forget_model()
     config = _config(job)
     write_json(folder.config, asdict(config))
-    if alike := _trained_alike(job):
+    if alike := _trained_alike(job, job):
         _reuse(job, config, *alike)
         return
     method = job.method()
@@ -87,6 +87,7 @@ def train(job: Job) -> None:
     start = time.monotonic()
     warm_caches(job, method)
     folder.update_state(cache_seconds=folder.state().cache_seconds + time.monotonic() - start)
+    _take_first_stage(job)
     task = job.task()
     _call_other_ranks(method, "train", folder)
     with _charted(task, folder.tensorboard if job.workspace.tensorboard else None) as given:
@@ -105,14 +106,31 @@ def warm_caches(job: Job, method: Method) -> None:
         method.warm_cache(replace(studies, context=None))  # a prior may be a test reference
 
 
-def _trained_alike(job: Job) -> tuple[Model, Method] | None:
-    """A sound model beside this run whose settings differ only in the decoding, and it loaded."""
+def _take_first_stage(job: Job) -> None:
+    """Give a run that has not begun the model of its first stage, if a run beside it has that."""
+    experiment = job.experiment
+    first = experiment.entry.cls.first_stage(experiment.config)
+    if first is None or any(job.folder.scratch.glob("*.safetensors")):
+        return
+    if (target := job.task().first_stage).exists():
+        return
+    alike = _trained_alike(job, replace(job, experiment=replace(experiment, config=first)))
+    if alike and (run := alike[0].run) and (history := run.read_log()):
+        job.data.runtime.say(f"going on from the model of {run.path}")
+        job.folder.update_state(train_seconds=run.state().train_seconds)
+        alike[0].copy_files(unfinished := target.with_suffix(".partial"))
+        write_json(unfinished / "history.json", history)
+        unfinished.rename(target)
+
+
+def _trained_alike(job: Job, like: Job) -> tuple[Model, Method] | None:
+    """A sound model beside `job` that differs from `like`'s only in the decoding, and it loaded."""
     path = job.folder.path
     for other in sorted(set(path.parent.glob(path.name.replace(job.key, "*"))) - {path}):
         try:
             model = trained_model(RunFolder(other))
-            if model and model.card.training == job.training_key:
-                return model, model.load_into(job.method())
+            if model and model.card.training == like.training_key:
+                return model, model.load_into(like.method())
         except InputError as error:
             _log.warning(f"not using the model in {other}: {error}")
     return None
