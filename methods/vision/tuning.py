@@ -16,6 +16,7 @@ from methods.vision.config import TuningConfig
 from methods.vision.encoders import Conventions, ImageEncoder, Maker
 from methods.vision.features import cached_features
 from methods.vision.transforms import random_crops
+from methods.vision.winograd import speed_up
 from metrics.base.errors import InputError
 from metrics.base.storage import digest
 
@@ -128,6 +129,7 @@ class StagedEncoder(TunedEncoder):
                 f"do; for {self.title}, --set last_layer= --set shift=0"
             )
         self.backbone = staged
+        speed_up(staged)
         with torch.no_grad():
             maps = self.stem_maps(torch.zeros(1, self.side, self.side))
             self.stem_shape = tuple(maps.shape[1:])
