@@ -44,6 +44,7 @@ class Contrast(nn.Module):
         self.query, self.key = (nn.Linear(channels, searches, bias=False) for _ in range(2))
         self.common = nn.Linear(channels, 2 * config.width, bias=False)
         self.join, self.probed = nn.Linear(2 * channels, channels), Component("contrast")
+        nn.init.kaiming_normal_(self.join.weight)  # so that the features keep their scale
 
     def closest(self, study: Tensor) -> Tensor:
         """Aggregate attention: (B, C) → (B, aggregations, C), each a mean of like normal ones."""

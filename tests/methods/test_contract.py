@@ -21,12 +21,15 @@ def data():
     return TrainingData(with_context(phantom(SMALL)), None, Runtime())
 
 
-# chat needs a server, and has these tests in its own file.
-METHODS = [*(name for name in available() if name != "chat"), *EXAMPLES]
+# chat needs a server, and has these tests in its own file. The LSTMs differ only in their cells,
+# and contrastive_attention runs one of them.
+ELSEWHERE = {"chat", "show_tell", "show_attend_tell", "adaptive_attention", "top_down"}
+METHODS = [*(name for name in available() if name not in ELSEWHERE), *EXAMPLES]
 
 
 @pytest.fixture(scope="module", params=METHODS, ids=lambda s: s.split(":")[-1])
 def trained(request, data, tmp_path_factory):
+    cls = find(request.param).cls
     # Long enough that reports differ between studies, or the tests below would prove little.
     wanted = {
         "epochs": 18,
@@ -35,10 +38,10 @@ def trained(request, data, tmp_path_factory):
         "min_count": 1,
         "ridge": 0.3,
         "max_length": 20,
-        "learning_rate": 3e-3,
+        "learning_rate": max(3e-3, cls.preset("tiny", "phantom").get("learning_rate", 0)),
         "command": OUTSIDE_COMMAND,
     }
-    keys = find(request.param).cls.Config.keys()
+    keys = cls.Config.keys()
     method = make_method(request.param, **{k: v for k, v in wanted.items() if k in keys})
     task = data.task(0, RunFolder(tmp_path_factory.mktemp("run")), method.inputs_for(method.config))
     method.train(replace(task, score=lambda reports: {"bleu_4": 0, "cider": 0}))

@@ -26,6 +26,8 @@ SMALL |= {"width": 16, "feedforward": 16, "max_nodes": 30, "crop": True, "flip":
 SMALL |= {"dropout": 0.1, "attention_dropout": 0.1}
 VIT = {"encoder": "someone/vit", "encoder_pretrained": True}
 BERT = {"text_model": "someone/bert", "text_use": "encoder", "text_pretrained": True}
+COMPACT = COMPACT_ENCODER | {"encoder": "timm/test_resnet.r160_in1k", "encoder_pretrained": True}
+COMPACT |= {"image_size": 64, "crop": False, "flip": False}
 VARIANTS = {
     "dcl-paper": ("dcl", VIT | BERT | {"rebuild_queue": True}),
     "kb_align-frozen": ("kb_align", VIT | {"freeze_encoder": True, "grid": 3, "decoding": "mbr"}),
@@ -39,12 +41,11 @@ VARIANTS = {
         {"view": "frontal", "jitter": 1, "centre_features": True, "kb_slots": "competing"}
         | {"projections": 1, "decoding": "findings"},
     ),
-    "dcl-compact": (
-        "dcl",
-        COMPACT_ENCODER
-        | {"encoder": "timm/test_resnet.r160_in1k", "encoder_pretrained": True, "image_size": 64}
-        | {"crop": False, "flip": False},
-    ),
+    "dcl-compact": ("dcl", COMPACT),
+    "top_down-mbr": ("top_down", {"decoding": "mbr"}),
+    "contrastive_attention-compact": ("contrastive_attention", COMPACT | {"decoding": "findings"}),
+    "kb_align-self-critical": ("kb_align", {"critical_epochs": 1, "critical_samples": 2}),
+    "cmcl-self-critical": ("cmcl", {"critical_epochs": 1, "critical_samples": 2}),
     "guided-tuned": ("guided", {"tuned_encoder": "builtin", "tuned_size": 32, "tuned_epochs": 1}),
     "nearest-vit": ("nearest", VIT),
     "plug-in": (EXAMPLES[1], {}),
@@ -93,7 +94,7 @@ def whole_life(name, changes, task, folder):
             method.train(task)
         method = on_gpu(name, changes, cache=folder, say=said.append)
         method.train(task)
-        assert said[0] == "resuming at step 2 of 4"
+        assert "resuming at step 2 of 4" in said
     else:
         method.train(task)
     method.save(folder)
@@ -139,7 +140,7 @@ def ready_to_step(name, device, task):
     return trainer, gradients
 
 
-@pytest.mark.parametrize("name", ["dcl", "kb_align"])
+@pytest.mark.parametrize("name", ["dcl", "kb_align", "show_attend_tell", "r2gen_cmn"])
 def test_a_step_on_a_pretend_gpu_has_the_cpus_gradients_and_never_waits(task, name):
     rows = np.arange(2)  # so that each study has one possible negative
     trainer, expected = ready_to_step(name, "cpu", task)

@@ -120,7 +120,9 @@ class LSTMNetwork(Network):
 
     def __init__(self, config: NeuralConfig, encoder: Encoder, words: int, cell: Cell) -> None:
         super().__init__(config, encoder)
-        self.visual = nn.Sequential(nn.Linear(encoder.width, config.width), nn.ReLU())
+        projection = nn.Linear(encoder.width, config.width)
+        nn.init.kaiming_normal_(projection.weight)  # so that a patch starts out as loud as a word
+        self.visual = nn.Sequential(projection, nn.ReLU())
         self.decoder = LSTMDecoder(cell, config, words)
 
     def encode(self, images: Tensor) -> Encoding:
