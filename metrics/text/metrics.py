@@ -7,8 +7,7 @@ from itertools import pairwise
 
 from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable, mean_of
 from metrics.core.prose import single_spaced
-from metrics.text import java
-from metrics.text.meteor import MeteorError, meteor
+from metrics.text import meteor
 from metrics.text.ngrams import ORDERS, Overlap, bleu, cider, rouge
 
 _SMOOTHING = 0.1  # stands for the matched bigrams where there are none, as in fast-bleu
@@ -41,13 +40,13 @@ class Meteor(Metric):
     reads_raw_text = False
 
     def check(self) -> None:
-        if reason := java.unavailable():
+        if reason := meteor.unavailable():
             raise Unavailable(reason)
 
     def statistic(self, pairs: Pairs) -> Statistic:
         try:
-            return meteor(pairs.prediction_tokens, pairs.reference_tokens)
-        except MeteorError as error:
+            return meteor.meteor(pairs.prediction_tokens, pairs.reference_tokens)
+        except meteor.MeteorError as error:
             raise Unavailable(str(error)) from error
 
 

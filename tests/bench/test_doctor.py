@@ -162,7 +162,7 @@ def test_a_step_that_breaks_fails_in_plain_text(bench, monkeypatch):
 
 def test_what_a_run_can_do_without_is_a_note(doctor, monkeypatch):
     def meteor(*_):
-        raise MeteorError("Java is not installed")
+        raise MeteorError("pycocoevalcap is not installed")
 
     monkeypatch.setattr("bench.doctor.meteor", meteor)
     monkeypatch.setattr("bench.doctor.ENOUGH_GB", 10**9)

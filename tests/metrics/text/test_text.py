@@ -43,7 +43,6 @@ def test_equal_to_pycocoevalcap(pairs):
 
 
 @needs_shared
-@needs_java
 @pytest.mark.parametrize(
     ("file", "expected", "distinct"),
     [
@@ -67,8 +66,9 @@ def test_published_outputs_score_as_pycocoevalcap_scores_them(annotation, file, 
     assert scores.distinct_reports == distinct
 
 
-@needs_java
-@pytest.mark.parametrize("protocol", ["r2gen-full", "dcl", "coco", "none"])
+@pytest.mark.parametrize(
+    "protocol", ["r2gen-full", "dcl", pytest.param("coco", marks=needs_java), "none"]
+)
 def test_any_whitespace_scores_as_a_space(protocol):
     def broken(texts):
         gaps = ("\n", "\r", "\f", "\u2028", "\r\n \t", "\x85", "\xa0")
@@ -86,7 +86,6 @@ def test_any_whitespace_scores_as_a_space(protocol):
     assert (found.signature, found.metrics) == (clean.signature, clean.metrics)
 
 
-@needs_java
 def test_bars_are_text_on_both_sides():
     def rate(prediction):
         return score([prediction], ["left ||| right"], 0, protocol="none", metrics=["meteor"])[
