@@ -35,6 +35,7 @@ _BUILT_IN = {
     "labels": ("clinical.efficacy:FileLabels", "the same against a file's labels, as labels:FILE"),
     "sentence_bleu": ("text.metrics:SentenceBleu", "the mean of each report's BLEU-2"),
     "temporal": ("text.metrics:Temporal", "F1 of the words that describe change"),
+    "length": ("text.metrics:Length", "the reports' words, as a share of the references'"),
     "bertscore": ("learned.bertscore:BertScore", "BERTScore; downloads a model"),
     "sembscore": ("learned.chexbert:SembScore", "cosine of CheXbert's vectors; downloads a model"),
     "f1chexbert": ("learned.chexbert:F1CheXbert", "F1 of CheXbert's labels; downloads a model"),

@@ -1,11 +1,14 @@
-"""The metrics of word overlap. The first four read the protocol's tokens, and the rest prose."""
+"""The metrics of words. `sentence_bleu` and `temporal` read prose, and the rest the protocol's
+tokens."""
 
 import math
 import re
 from collections import Counter
 from itertools import pairwise
 
-from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable, mean_of
+import numpy as np
+
+from metrics.core.metric import Metric, Output, Pairs, Statistic, Unavailable, mean_of, ratio
 from metrics.core.prose import single_spaced
 from metrics.text import meteor
 from metrics.text.ngrams import ORDERS, Overlap, bleu, cider, rouge
@@ -100,6 +103,20 @@ def temporal_f1(prediction: str, reference: str) -> float:
 def _changes(report: str) -> frozenset[str]:
     text = re.sub(r"[^\w\s.,:;()]", "", re.sub("[_-]", " ", report.lower()))
     return _CHANGES.intersection(re.findall(r"\w+", text))
+
+
+class Length(Metric):
+    """No measure of quality: it shows a system that gains by saying little, or everything."""
+
+    outputs = (Output("length_ratio", "Length ratio", headline=False),)
+    reads_raw_text = False
+
+    def statistic(self, pairs: Pairs) -> Statistic:
+        both = zip(pairs.prediction_tokens, pairs.reference_tokens, strict=True)
+        words = np.array([[len(text.split()) for text in pair] for pair in both], np.float64)
+        return Statistic(
+            words, lambda total: {"length_ratio": ratio(total[..., 0], total[..., 1], np.nan)}
+        )
 
 
 class Temporal(Metric):
