@@ -11,7 +11,6 @@ import pytest
 import torch
 
 from methods.neural.network import Network
-from metrics.text import java
 from tests.support import results
 
 pytestmark = pytest.mark.slow
@@ -31,9 +30,6 @@ def main_run(tmp_path_factory):
 def check(bench, tmp_path):
     def call(runs, name, status):
         baseline = json.loads((HERE / name).read_text())
-        if java.unavailable():
-            for row in baseline["rows"].values():
-                del row["metrics"]["meteor"]
         (tmp_path / name).write_text(json.dumps(baseline))
         return bench("check", runs, "--baseline", name, status=status).out
 
