@@ -67,6 +67,8 @@ def _run(arguments: list[str]) -> int:
     except OSError as error:
         said = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         message = disk_full(error) or said
+    except MemoryError:
+        message = "there is not enough memory for this command"
     except _UsageError as error:
         message = f"{error.format_message()} (see {PROGRAM} --help)"
     logging.getLogger("bench").error("%s", message)

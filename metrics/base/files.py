@@ -1,7 +1,8 @@
-"""Users' files as text or JSON, with one-line errors."""
+"""Users' files as text, JSON or TOML, with one-line errors."""
 
 import gzip
 import json
+import tomllib
 import zlib
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not a whole gzip file: {error}") from error
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except MemoryError:
+        raise InputError(f"{path} is too large for the memory that is free") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from error
@@ -60,3 +63,12 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
 
 def read_json(path: Path) -> Any:
     return parse_json(read_text(path), path)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply to be read") from error
