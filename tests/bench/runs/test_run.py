@@ -10,8 +10,7 @@ from safetensors import safe_open
 
 from bench.cli import app
 from bench.runs.folder import RunFolder
-from metrics.text import java
-from tests.support import EXAMPLES, needs_java, results, write_annotation
+from tests.support import EXAMPLES, results, write_annotation
 
 pytestmark = pytest.mark.usefixtures("small_phantom")
 QUICK = ("--set", "epochs=1", "--set", "max_length=12", "--no-constant")
@@ -154,11 +153,10 @@ def test_a_failure_in_scoring_costs_neither_training_nor_decoding(bench, tmp_pat
     assert not list(tmp_path.glob("runs/*/error.txt"))
 
 
-@needs_java
-def test_missing_java_is_said_first_and_made_good_later(bench, tmp_path, monkeypatch):
+def test_missing_meteor_is_said_first_and_made_good_later(bench, tmp_path, monkeypatch):
     command = ("run", "--methods", "kb_base", *QUICK)
     with monkeypatch.context() as patch:
-        patch.setattr(java, "unavailable", lambda: "Java is not installed")
+        patch.setattr("metrics.text.meteor.unavailable", lambda: "pycocoevalcap is not installed")
         said = bench(*command).err
     assert said.index("METEOR will be missing") < said.index("epoch 1")
     assert results(tmp_path)[0]["metrics"]["meteor"]["value"] is None

@@ -152,8 +152,8 @@ def test_a_stored_score_outlives_its_program(bench, run, tmp_path, monkeypatch):
     command = ("score", run.path, "--name", "A", "--out", "rows", "--metrics", "bleu,meteor")
     bench(*command)
     before = scores(tmp_path / "rows")
-    monkeypatch.setattr("metrics.text.java.unavailable", lambda: "Java is not installed")
-    assert "Java is not installed" in bench(*command).err
+    monkeypatch.setattr("metrics.text.meteor.unavailable", lambda: "it is not installed")
+    assert "it is not installed" in bench(*command).err
     assert scores(tmp_path / "rows") == before
     assert before[0]["meteor"]["value"] > 0
 
