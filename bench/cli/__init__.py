@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -13,6 +15,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if message := _shadowing():
         print(message, file=sys.stderr)
         return 2
+    if arguments is None and sys.argv[1:2] in (["score"], ["compare"], ["label"]):
+        # They make many small objects and few cycles, so collecting would be an eighth of the time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if arguments in (["--help"], ["-h"]) and (page := overview()):
         print(page)
