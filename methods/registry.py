@@ -21,6 +21,8 @@ _NEURAL = {
     "kb_base": ("kb_align:KBBase", "kb_align's CNN and Transformer alone"),
     "r2gen": ("r2gen:R2Gen", "memory-driven Transformer"),
     "r2gen_cmn": ("r2gen_cmn:R2GenCMN", "Transformer with one memory for patches and words"),
+    "m2tr": ("m2tr:M2TR", "concepts from the images, then the report from the concepts"),
+    "prompt_mrg": ("prompt_mrg:PromptMRG", "a classifier's findings prompt the decoder"),
     "show_tell": ("recurrent.show_tell:ShowTell", "an LSTM that is shown the image once"),
     "show_attend_tell": ("recurrent.show_attend_tell:ShowAttendTell", "an LSTM with attention"),
     "adaptive_attention": ("recurrent.adaptive:Adaptive", "an LSTM that learns when to look"),
