@@ -6,12 +6,17 @@ Those modules are imported on first use, since the extractor takes a while to lo
 """
 
 from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from metrics.clinical.errors.kinds import KINDS, FindingError
 from metrics.clinical.recognition import NO_CONTENT, check_readable, not_reports
 from metrics.core.metric import Floats, Metric, Output, Pairs, Statistic, ratio
+
+if TYPE_CHECKING:
+    from metrics.clinical.errors.claims import Claims
 
 __all__ = ["COLUMNS", "FINDING_SCORE", "KINDS", "FindingError", "FindingErrors", "find_errors"]
 
@@ -56,25 +61,27 @@ def find_errors(prediction: str, reference: str) -> list[FindingError]:
 
 
 def finding_errors(predictions: Sequence[str], references: Sequence[str]) -> Statistic:
-    pairs = list(zip(predictions, references, strict=True))
-    doubted = {predictions[row]: why for row, why in not_reports(predictions, True).items()}
-    rows = {pair: _row(*pair, doubted.get(pair[0])) for pair in set(pairs)}
-    return Statistic(np.array([rows[pair] for pair in pairs], np.float64), _finish)
-
-
-def _row(prediction: str, reference: str, why_no_report: str | None) -> list[float]:
     from metrics.clinical.errors.claims import read_claims
     from metrics.clinical.errors.matching import judge
 
-    said, true = read_claims(prediction), read_claims(reference)
-    # The extractor knows rarer findings than the test for content does.
-    has_content = bool(said.findings) or prediction == reference
-    is_report = why_no_report is None or (why_no_report == NO_CONTENT and has_content)
-    found, errors = judge(said if is_report else read_claims(""), true)
-    parts = [1, is_report, found, sum(error.weight for error in errors)]
-    is_abnormal = any(claim.mentions[0].urgency for claim in true.findings)
-    kinds = [error.kind for error in errors]
-    return [*parts, *(part * is_abnormal for part in parts), *map(kinds.count, KINDS)]
+    @cache  # many reports claim the same, and most often nothing
+    def row(said: "Claims", true: "Claims", is_report: bool) -> list[float]:
+        found, errors = judge(said, true)
+        parts = [1, is_report, found, sum([error.weight for error in errors])]
+        is_abnormal = any(claim.mentions[0].urgency for claim in true.findings)
+        kinds = [error.kind for error in errors]
+        return [*parts, *(parts if is_abnormal else [0] * len(parts)), *map(kinds.count, KINDS)]
+
+    distinct = list(dict.fromkeys(predictions))
+    doubted = {distinct[at]: why for at, why in not_reports(distinct, True).items()}
+    rows = []
+    for prediction, reference in zip(predictions, references, strict=True):
+        said, why = read_claims(prediction), doubted.get(prediction)
+        # The extractor knows rarer findings than the test for content does.
+        has_content = bool(said.findings) or prediction == reference
+        is_report = why is None or (why == NO_CONTENT and has_content)
+        rows.append(row(said if is_report else read_claims(""), read_claims(reference), is_report))
+    return Statistic(np.array(rows, np.float64), _finish)
 
 
 def _finish(total: Floats) -> dict[str, Floats]:

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from metrics.clinical.errors.claims import BOTH, Claim, Claims, claim_of, may_coincide
+from metrics.clinical.errors.claims import BOTH, Claim, claim_of, may_coincide
 from metrics.clinical.errors.kinship import are_grades, kin
 from metrics.clinical.findings import Finding, vocabulary
+
+Remarks = tuple[tuple[Finding, ...], tuple[Finding, ...]]
+"""Those of the prediction, and those of the reference."""
 
 _SEVERE = vocabulary.GRADES["severe"]
 _DIRECTIONS = {"new": 1, "worse": 1, "better": -1, "resolved": -1, "stable": 0, "moved": 2}
@@ -20,9 +23,9 @@ class Fault(NamedTuple):
     """Whether it counts once in a report, as one "stable" often covers a list of findings."""
 
 
-def faults(said: Claim, true: Claim, prediction: Claims, reference: Claims) -> Iterator[Fault]:
+def faults(said: Claim, true: Claim, remarks: Remarks) -> Iterator[Fault]:
     """At most one of each kind. Detail that the reference lacks is no fault."""
-    found = _place(said, true), _severity(said, true), _change(said, true, prediction, reference)
+    found = _place(said, true), _severity(said, true), _change(said, true, remarks)
     return filter(None, found)
 
 
@@ -123,16 +126,16 @@ def _grade(claim: Claim, side: str) -> str | None:
     return max((m.severity or "" for m in own), key=vocabulary.GRADES.__getitem__, default=None)
 
 
-def _change(said: Claim, true: Claim, prediction: Claims, reference: Claims) -> Fault | None:
+def _change(said: Claim, true: Claim, remarks: Remarks) -> Fault | None:
     ours, theirs = _changes(said), _changes(true)
     if ours and theirs:
         if {_DIRECTIONS[each] for each in ours} & {_DIRECTIONS[each] for each in theirs}:
             return None
         return _fault("invented_comparison", 0.5, f'"{ours[0]}"', f'"{theirs[0]}"')
-    if ours and not _is_implied(ours[0], reference.remarks):
+    if ours and not _is_implied(ours[0], remarks[1]):
         reason, is_stable = f'"{ours[0]}", which the reference does not say', ours[0] == "stable"
         return Fault("invented_comparison", 0.35 if is_stable else 0.5, reason, is_stable)
-    if theirs and not _is_implied(theirs[0], prediction.remarks):
+    if theirs and not _is_implied(theirs[0], remarks[0]):
         reason, is_stable = f'only the reference says "{theirs[0]}"', theirs[0] == "stable"
         return Fault("omitted_comparison", 0.2 if is_stable else 0.4, reason, is_stable)
     return None

@@ -26,7 +26,7 @@ _EXPLAINS = re.compile(
 )
 
 
-class Claim(Struct, frozen=True, gc=False):
+class Claim(Struct, frozen=True, gc=False, cache_hash=True):
     name: str
     kin: tuple[str, ...]
     mentions: tuple[Finding, ...]
@@ -44,7 +44,7 @@ class Claim(Struct, frozen=True, gc=False):
         return span(self.mentions[0])
 
 
-class Claims(Struct, frozen=True, gc=False):
+class Claims(Struct, frozen=True, gc=False, cache_hash=True):
     findings: tuple[Claim, ...]
     gone: tuple[Finding, ...]
     """What has resolved or been removed."""

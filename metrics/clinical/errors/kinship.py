@@ -41,6 +41,7 @@ def kin(name: str) -> tuple[str, ...]:
     return above if above and above[0] not in VAGUE and name not in _FORMS else (name, *above)
 
 
+@cache
 def are_grades(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     """Whether one is a graver or a milder form of the other, as a mass is of a nodule."""
     general, specific = sorted((one, other), key=len)

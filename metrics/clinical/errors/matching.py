@@ -1,9 +1,11 @@
 """One pair's errors: each claim is matched with at most one of the other report's."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
-from metrics.clinical.errors.attributes import Fault, faults
+from metrics.clinical.errors.attributes import Remarks, faults
 from metrics.clinical.errors.claims import (
     Claim,
     Claims,
@@ -16,6 +18,8 @@ from metrics.clinical.findings import Finding, vocabulary
 
 _RESOLVED, _REMARK = 0.3, 0.15  # the weights of comparisons that no claim carries
 _VAGUER, _AKIN = 0.6, 0.4
+_WEIGHT = attrgetter("weight")
+_KEPT = 1 << 12  # results for claims, which the search for a constant report meets again and again
 
 
 class Verdict(NamedTuple):
@@ -26,29 +30,36 @@ class Verdict(NamedTuple):
 
 def judge(prediction: Claims, reference: Claims) -> Verdict:
     found, errors = 0.0, []
-    told: set[str] = set()
+    told, remarks = frozenset[str](), (prediction.remarks, reference.remarks)
     matches = _matches(prediction.findings, reference.findings)
     for said, true, closeness in matches:
-        wrong = [
-            f for f in faults(said, true, prediction, reference) if f.kind not in told or not f.once
-        ]
-        told |= {fault.kind for fault in wrong if fault.once}
-        credit, own = _compare(said, true, closeness, wrong)
+        credit, own, told = _compare(said, true, closeness, told, remarks)
         found += credit
         errors += own
     for claim in _unmatched(prediction.findings, [match[0] for match in matches]):
-        if any(each.kin == claim.kin[-1:] == ("device",) for each in reference.findings):
+        if claim.kin[-1] == "device" and any(
+            each.kin == ("device",) for each in reference.findings
+        ):
             continue  # "the tubes and lines are unchanged" leaves open which there are
-        reason = f"{claim.name}: not in the reference"
-        errors.append(FindingError("false_finding", claim.span, None, reason, claim.weight))
-    for claim in _unmatched(reference.findings, [match[1] for match in matches]):
-        reason = f"{claim.name}: not in the prediction"
-        errors.append(FindingError("omitted_finding", None, claim.span, reason, claim.weight))
+        errors.append(_false(claim))
+    errors += map(_omitted, _unmatched(reference.findings, [match[1] for match in matches]))
     if prediction.comparisons or reference.comparisons:
         errors += _resolutions(prediction, reference)
         if not any(error.kind.endswith("comparison") for error in errors):
             errors += _remarks(prediction, reference)
     return Verdict(found, errors)
+
+
+@lru_cache(_KEPT)
+def _false(claim: Claim) -> FindingError:
+    reason = f"{claim.name}: not in the reference"
+    return FindingError("false_finding", claim.span, None, reason, claim.weight)
+
+
+@lru_cache(_KEPT)
+def _omitted(claim: Claim) -> FindingError:
+    reason = f"{claim.name}: not in the prediction"
+    return FindingError("omitted_finding", None, claim.span, reason, claim.weight)
 
 
 def _matches(ours: Sequence[Claim], theirs: Sequence[Claim]) -> list[tuple[Claim, Claim, float]]:
@@ -65,9 +76,11 @@ def _matches(ours: Sequence[Claim], theirs: Sequence[Claim]) -> list[tuple[Claim
 def _closeness(said: Claim, true: Claim) -> float:
     """1 for the same finding, less for a vaguer or a kindred one, and 0 for another."""
     ours, theirs = said.kin, true.kin
+    if ours[-1] != theirs[-1] and said.names.isdisjoint(true.names):
+        return 0.0
     if ours == theirs or are_grades(ours, theirs):
         return 1.0
-    if (ours[-1] != theirs[-1] and not said.names & true.names) or not may_coincide(said, true):
+    if not may_coincide(said, true):
         return 0.0
     if theirs[0] in ours or theirs[0] in said.names:
         is_as_urgent = 0.5 <= said.weight / true.weight <= 2 or said.is_hedged
@@ -80,8 +93,15 @@ def _closeness(said: Claim, true: Claim) -> float:
     return _AKIN if is_placed else 0.0
 
 
-def _compare(said: Claim, true: Claim, closeness: float, wrong: list[Fault]) -> Verdict:
-    """Each fault takes its share of what is left, so a flawed finding beats a missed one."""
+@lru_cache(_KEPT)
+def _compare(
+    said: Claim, true: Claim, closeness: float, told: frozenset[str], remarks: Remarks
+) -> tuple[float, list[FindingError], frozenset[str]]:
+    """The credit, the errors, and the kinds of fault that count once and have now been `told`.
+
+    Each fault takes its share of what is left, so a flawed finding beats a missed one.
+    """
+    wrong = [f for f in faults(said, true, remarks) if f.kind not in told or not f.once]
     errors, right = [], closeness
 
     def add(kind: str, reason: str, weight: float) -> None:
@@ -98,21 +118,22 @@ def _compare(said: Claim, true: Claim, closeness: float, wrong: list[Fault]) -> 
         add(fault.kind, f"{true.name}: {fault.reason}", weight * right * fault.share)
         right *= 1 - fault.share
     # Doubt or a mild word makes a false finding cheaper, so it must make a true one earn less.
-    return Verdict(min(said.weight, true.weight) * right, errors)
+    credit = min(said.weight, true.weight) * right
+    return credit, errors, told | {fault.kind for fault in wrong if fault.once}
 
 
 def _unmatched(claims: Sequence[Claim], matched: list[Claim]) -> Iterator[Claim]:
     """Of several guesses at one sign, as in "atelectasis or pneumonia", only one counts."""
     counted = list(matched)
-    for claim in sorted(claims, key=lambda each: -each.weight):
-        if not any(claim is each or _are_alternatives(claim, each) for each in counted):
+    for claim in sorted(claims, key=_WEIGHT, reverse=True):
+        is_guess = claim.is_hedged and any(_are_alternatives(claim, each) for each in counted)
+        if not is_guess and claim not in counted:
             counted.append(claim)
             yield claim
 
 
 def _are_alternatives(claim: Claim, other: Claim) -> bool:
-    is_akin = claim.is_hedged and claim.kin[-1] == other.kin[-1]
-    return is_akin and not set(claim.mentions).isdisjoint(other.mentions)
+    return claim.kin[-1] == other.kin[-1] and not set(claim.mentions).isdisjoint(other.mentions)
 
 
 def _resolutions(prediction: Claims, reference: Claims) -> Iterator[FindingError]:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from metrics.base.errors import InputError, one_line, unknown
 from metrics.clinical.labelers.chexbert import ON_HUB, CheXbert
-from metrics.clinical.labelers.rules import RuleLabeler
 from metrics.clinical.labels import Labeler
 
 _KINDS = ("builtin", "chexbert", "official", "command", "csv")
@@ -17,6 +16,8 @@ def load_labeler(spec: str = "builtin") -> Labeler:
     if kind not in _KINDS or (kind == "builtin" and argument not in ("", "chexpert")):
         raise unknown("labeler", spec, (*_KINDS, "builtin:chexpert"))
     if kind == "builtin" and argument:
+        from metrics.clinical.labelers.rules import RuleLabeler
+
         return RuleLabeler()
     if kind == "builtin":
         from metrics.clinical.labelers.meaning import MeaningLabeler

@@ -40,7 +40,7 @@ class Matcher:
         self.spellings = np.array(_numbered(tuple(map(codes.get, text)) for text in texts))
 
         # Each text's units, and the word at which each starts.
-        stubs = {stub for phrase in {*sources, *targets} for stub in _stubs(phrase)}
+        stubs = _with_stubs({*sources, *targets})
         found = [np.array(_units(text, stubs, numbers), np.int32) for text in texts]
         self.units, self.starts = np.concatenate(found).reshape(-1, 2).T
         self.counts = np.array([len(units) // 2 for units in found])
@@ -114,11 +114,12 @@ def _numbered(items: Iterable[Hashable]) -> list[int]:
     return [numbers.setdefault(item, len(numbers)) for item in items]
 
 
-def _stubs(phrase: str) -> Iterable[str]:
-    """A phrase, and each start of it that is two words or more."""
-    while " " in phrase:
-        yield phrase
-        phrase = phrase.rpartition(" ")[0]
+def _with_stubs(phrases: set[str]) -> set[str]:
+    """The phrases, and what is left of each as its last words are dropped."""
+    shorter = phrases
+    while shorter := {phrase.rpartition(" ")[0] for phrase in shorter} - phrases:
+        phrases |= shorter
+    return phrases
 
 
 def _units(text: list[str], phrases: set[str], numbers: dict[str, int]) -> list[int]:
@@ -146,10 +147,11 @@ def _sharing(words: list[str], keys: Callable[[str], Iterable[Hashable]]) -> set
 def _join(left: Ints, right: Ints, limit: float = np.inf) -> tuple[Ints, Ints]:
     """The rows of `left` and of `right` in every couple with equal values."""
     order = right.argsort()
-    values, firsts, counts = np.unique(right[order], return_index=True, return_counts=True)
-    rows = np.flatnonzero(np.isin(left, values))
-    group = np.searchsorted(values, left[rows])
-    if counts[group].sum() > limit:
+    ordered = np.append(right[order], np.iinfo(np.int64).max)
+    firsts = ordered.searchsorted(left)
+    rows = np.flatnonzero(ordered[firsts] == left)
+    counts = ordered.searchsorted(left[rows], "right") - firsts[rows]
+    if counts.sum() > limit:
         raise MeteorError(TOO_LARGE)
-    owner, members = ranges(firsts[group], counts[group])
+    owner, members = ranges(firsts[rows], counts)
     return rows[owner], order[members]
