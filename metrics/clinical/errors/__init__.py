@@ -1,7 +1,7 @@
 """The metric `finding_errors`: what a radiologist would correct, counted and weighed.
 
 A report is read as `claims`, which `matching` pairs with the other report's, and whose
-`attributes` are then compared. docs/finding-errors.md gives the rules and their reasons.
+`attributes` are then compared. docs/findings.md gives the rules and their reasons.
 Those modules are imported on first use, since the extractor takes a while to load.
 """
 

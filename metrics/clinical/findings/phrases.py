@@ -315,7 +315,7 @@ def _nearby(
             if kind in _APART:
                 cost += 2
                 is_own = is_own and kind is Kind.COMMA
-            for word in range(*spans[other]):
+            for word in range(len(words))[slice(*spans[other])]:  # a phrase may take in "#end"
                 name = (is_own and head.when.get(words[word])) or head.of.get(words[word])
                 if name and not {"non", "not"} & set(words[max(word - 2, 0) : word]):
                     yield max(start - word, word + 1 - end) + cost, word, other, name

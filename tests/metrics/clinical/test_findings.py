@@ -194,3 +194,8 @@ def test_agreement_with_the_mesh_codes(fifths, f1, side, severity):
     assert figures["f1"] >= f1
     assert figures["side"][0] >= side * figures["side"][1]
     assert figures["severity"][0] >= severity * figures["severity"][1]
+
+
+def test_a_phrase_that_ends_its_sentence_spans_only_written_words():
+    (finding,) = extract_findings("Calcified granuloma in the airspace.")
+    assert finding.name == "calcified granuloma"
