@@ -68,9 +68,12 @@ def finding_errors(predictions: Sequence[str], references: Sequence[str]) -> Sta
     def row(said: "Claims", true: "Claims", is_report: bool) -> list[float]:
         found, errors = judge(said, true)
         parts = [1, is_report, found, sum([error.weight for error in errors])]
-        is_abnormal = any(claim.mentions[0].urgency for claim in true.findings)
         kinds = [error.kind for error in errors]
-        return [*parts, *(parts if is_abnormal else [0] * len(parts)), *map(kinds.count, KINDS)]
+        return [
+            *parts,
+            *(parts if true.is_abnormal else [0] * len(parts)),
+            *map(kinds.count, KINDS),
+        ]
 
     distinct = list(dict.fromkeys(predictions))
     doubted = {distinct[at]: why for at, why in not_reports(distinct, True).items()}

@@ -52,6 +52,8 @@ class Claims(Struct, frozen=True, gc=False, cache_hash=True):
     """Every mention that implies a prior study."""
     remarks: tuple[Finding, ...]
     """Those of them that are about no finding, such as "no interval change"."""
+    is_abnormal: bool
+    """Whether any finding is worth noting."""
 
 
 def span(mention: Finding) -> Span:
@@ -81,7 +83,10 @@ def read_claims(report: str) -> Claims:
         elif is_remark or mention.change:
             remarks.append(mention)
     claims = _with_signs([claim_of(mentions) for mentions in named.values()], report)
-    return Claims(tuple(claims), tuple(gone.values()), tuple(comparisons), tuple(remarks))
+    is_abnormal = any(claim.mentions[0].urgency for claim in claims)
+    return Claims(
+        tuple(claims), tuple(gone.values()), tuple(comparisons), tuple(remarks), is_abnormal
+    )
 
 
 def claim_of(own: Sequence[Finding], signs: Sequence[Finding] = ()) -> Claim:

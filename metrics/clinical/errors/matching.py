@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from operator import attrgetter
 from typing import NamedTuple
 
 from metrics.clinical.errors.attributes import Remarks, faults
@@ -16,9 +15,10 @@ from metrics.clinical.errors.kinds import FindingError
 from metrics.clinical.errors.kinship import are_grades, kin
 from metrics.clinical.findings import Finding, vocabulary
 
+Some = tuple[Claim, ...]
+
 _RESOLVED, _REMARK = 0.3, 0.15  # the weights of comparisons that no claim carries
 _VAGUER, _AKIN = 0.6, 0.4
-_WEIGHT = attrgetter("weight")
 _KEPT = 1 << 12  # results for claims, which the search for a constant report meets again and again
 
 
@@ -36,13 +36,10 @@ def judge(prediction: Claims, reference: Claims) -> Verdict:
         credit, own, told = _compare(said, true, closeness, told, remarks)
         found += credit
         errors += own
-    for claim in _unmatched(prediction.findings, [match[0] for match in matches]):
-        if claim.kin[-1] == "device" and any(
-            each.kin == ("device",) for each in reference.findings
-        ):
-            continue  # "the tubes and lines are unchanged" leaves open which there are
-        errors.append(_false(claim))
-    errors += map(_omitted, _unmatched(reference.findings, [match[1] for match in matches]))
+    # "The tubes and lines are unchanged" leaves open which there are.
+    has_any_device = ("device",) in [claim.kin for claim in reference.findings]
+    errors += _false(prediction.findings, tuple([match[0] for match in matches]), has_any_device)
+    errors += _omitted(reference.findings, tuple([match[1] for match in matches]))
     if prediction.comparisons or reference.comparisons:
         errors += _resolutions(prediction, reference)
         if not any(error.kind.endswith("comparison") for error in errors):
@@ -51,20 +48,27 @@ def judge(prediction: Claims, reference: Claims) -> Verdict:
 
 
 @lru_cache(_KEPT)
-def _false(claim: Claim) -> FindingError:
-    reason = f"{claim.name}: not in the reference"
-    return FindingError("false_finding", claim.span, None, reason, claim.weight)
+def _false(claims: Some, matched: Some, has_any_device: bool) -> list[FindingError]:
+    return [
+        FindingError("false_finding", c.span, None, f"{c.name}: not in the reference", c.weight)
+        for c in _unmatched(claims, matched)
+        if not (has_any_device and c.kin[-1] == "device")
+    ]
 
 
 @lru_cache(_KEPT)
-def _omitted(claim: Claim) -> FindingError:
-    reason = f"{claim.name}: not in the prediction"
-    return FindingError("omitted_finding", None, claim.span, reason, claim.weight)
+def _omitted(claims: Some, matched: Some) -> list[FindingError]:
+    return [
+        FindingError("omitted_finding", None, c.span, f"{c.name}: not in the prediction", c.weight)
+        for c in _unmatched(claims, matched)
+    ]
 
 
 def _matches(ours: Sequence[Claim], theirs: Sequence[Claim]) -> list[tuple[Claim, Claim, float]]:
     """The closest pairs are taken first: those of one name, and then the weightiest."""
     pairs = [(a, b, closeness) for a in ours for b in theirs if (closeness := _closeness(a, b))]
+    if len(pairs) < 2:
+        return pairs
     pairs.sort(key=lambda p: (-p[2], p[0].kin != p[1].kin, -p[1].weight, p[0].name, p[1].name))
     matches: list[tuple[Claim, Claim, float]] = []
     for said, true, closeness in pairs:
@@ -122,10 +126,10 @@ def _compare(
     return credit, errors, told | {fault.kind for fault in wrong if fault.once}
 
 
-def _unmatched(claims: Sequence[Claim], matched: list[Claim]) -> Iterator[Claim]:
+def _unmatched(claims: Some, matched: Some) -> Iterator[Claim]:
     """Of several guesses at one sign, as in "atelectasis or pneumonia", only one counts."""
     counted = list(matched)
-    for claim in sorted(claims, key=_WEIGHT, reverse=True):
+    for claim in sorted(claims, key=lambda each: -each.weight):
         is_guess = claim.is_hedged and any(_are_alternatives(claim, each) for each in counted)
         if not is_guess and claim not in counted:
             counted.append(claim)
