@@ -2,7 +2,6 @@
 
 import math
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -13,7 +12,7 @@ from leaderboards.published import SOURCES, published
 from leaderboards.record import Record
 from leaderboards.rows import Row, dataset_title, label, make_boards, make_rows
 from metrics.base.errors import InputError, first_few, unknown
-from metrics.base.files import read_text
+from metrics.base.files import read_toml
 from metrics.base.storage import convert
 
 _QUOTED = "quoted:"
@@ -67,9 +66,8 @@ class TableSpec:
 
 def read_spec(path: Path) -> TableSpec:
     """Its `records` are relative to the file."""
-    text = read_text(path)
+    content = read_toml(path)
     try:
-        content = tomllib.loads(text)
         _refuse_other_keys(content, TableSpec)
         if isinstance(content.get("records"), str):
             content["records"] = [content["records"]]
@@ -78,7 +76,7 @@ def read_spec(path: Path) -> TableSpec:
             for row in content["rows"]:
                 _refuse_other_keys(row, RowSpec)
         spec = convert(content, TableSpec, "a value is wrong")
-    except (InputError, tomllib.TOMLDecodeError) as error:
+    except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return replace(spec, records=[str(path.parent / Path(p).expanduser()) for p in spec.records])
 
