@@ -116,6 +116,8 @@ class Record:
     distinct_reports: int
     metrics: dict[str, Score]
     shuffled: dict[str, Score]
+    gains: dict[str, Score] = field(default_factory=dict)
+    """Each headline score minus its shuffled score, with the paired interval."""
     outputs: dict[str, Column]
     """As they were stored, one for each of `metrics`. `columns` has them under today's headings."""
     validation: Validation = field(default_factory=Validation)
@@ -233,6 +235,7 @@ class Record:
             slices=list(slices.values()),
             metrics=joined(self.metrics, other.metrics),
             shuffled=joined(self.shuffled, other.shuffled),
+            gains=joined(self.gains, other.gains),
             outputs=joined(self.columns, other.columns),
             replicates=joined(self.replicates, other.replicates),
             per_label=self.per_label or other.per_label,

@@ -11,8 +11,9 @@ from typing import Any
 
 from leaderboards.record import TEXT_INPUTS, DatasetInfo, Record
 from metrics.base.storage import digest
+from metrics.clinical.errors import FINDING_SCORE
 from metrics.core.estimate import Estimate, Interval, Verdict, pooled_score, verdicts
-from metrics.core.scores import Column
+from metrics.core.scores import Column, Score
 from metrics.core.signature import parts
 from metrics.registry import RANKED_AS, default_columns
 
@@ -20,12 +21,15 @@ COLLAPSED = 10
 """A model that writes no more distinct reports than this is flagged."""
 COLLAPSED_NOTE = f"† Collapsed: at most {COLLAPSED} distinct reports with at least one seed."
 NO_FINDING = "no constant states a finding"
+NO_RIVAL = "no constant was chosen for it"
 NO_CONSTANT = "a constant row lacks the score"
 _FINDINGS_F1 = "13_f1_micro"
 """How the name of findings F1 ends, whichever labels it is scored against."""
 BUNDLED = "bundled"
 """The `origin` of the records that come with the package."""
 _LONGEST = 24
+_TELLING = ("protocol", "labeler", "uncertain", "truth", "version")
+"""The parts of a signature that a title can name."""
 MARK = " #"
 """Stands between a column's name and the digest of a second signature for it."""
 
@@ -92,17 +96,19 @@ class Row:
             score = pooled_score([record.metrics[metric] for record in self.records], self.units)
         else:
             score = estimate.score()
-        return (None, None) if score.low is None or score.high is None else (score.low, score.high)
+        return _ends(score)
 
     def gain_interval(self, metric: str) -> Interval:
-        """Approximate: records hold no resamples of the shuffled score, so each seed's is held
-        fixed. One report for every study has a gain of exactly 0, on any studies."""
+        """For a score whose gain was not stored, each seed's shuffled score is held fixed. One
+        report for every study has a gain of exactly 0, on any studies."""
         gain = self._pooled(metric, lambda record: record.gain(metric))
         if gain is None:
             return None, None
         if all(max(r.distinct_by_model) == 1 for r in self.records) and abs(gain.value) < 1e-12:
             return 0.0, 0.0
-        return gain.interval()
+        if not all(metric in record.gains for record in self.records):
+            return gain.interval()
+        return _ends(pooled_score([record.gains[metric] for record in self.records], self.units))
 
     @property
     def units(self) -> int:
@@ -121,6 +127,12 @@ class Row:
     @property
     def parameters(self) -> float | None:
         return self.average(lambda record: record.details.get("parameters"))
+
+    @property
+    def epochs(self) -> list[int | None]:
+        """For each seed, the epoch whose weights wrote the reports."""
+        chosen = (record.details.get("best_epoch") for record in self.records)
+        return [epoch if isinstance(epoch, int) else None for epoch in chosen]
 
     @property
     def collapsed(self) -> bool:
@@ -171,6 +183,10 @@ class Row:
         return record.method if record.preset else record.details.get("rescored_from")
 
 
+def _ends(score: Score) -> Interval:
+    return (None, None) if score.low is None or score.high is None else (score.low, score.high)
+
+
 Tests = dict[tuple[str, str], Verdict]
 """A table's verdicts, by the row's label and the metric."""
 
@@ -192,6 +208,8 @@ class Board:
 
     rows: list[Row]
     rank_by: str
+    suffix: str = ""
+    """Tells its title from those of other boards on its dataset."""
 
     @property
     def signature(self) -> str:
@@ -203,7 +221,7 @@ class Board:
 
     @property
     def title(self) -> str:
-        return dataset_title(self.dataset)
+        return dataset_title(self.dataset) + self.suffix
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -236,15 +254,15 @@ class Board:
         gaps: dict[tuple[str, str], Estimate] = {}
         untested: Tests = {}
         for metric in self.ranked_metrics if self.constants else []:
-            direction, is_too_easy = self.direction(metric), self._no_constant_finds(metric)
+            direction, too_easy = self.direction(metric), self._why_too_easy(metric)
             for row in self.rows:
                 if row.is_constant or row.mean(metric) is None:
                     continue
                 own = [gap for other in self.constants if (gap := row.minus(other, metric))]
                 if len(own) < len(self.constants):
                     untested[row.label, metric] = Verdict(math.nan, no_verdict=NO_CONSTANT)
-                elif is_too_easy:
-                    untested[row.label, metric] = Verdict(math.nan, no_verdict=NO_FINDING)
+                elif too_easy:
+                    untested[row.label, metric] = Verdict(math.nan, no_verdict=too_easy)
                 elif all(gap.value * direction > 0 and gap.spread for gap in own):
                     gaps[row.label, metric] = max(own, key=lambda gap: gap.p() or 0)
                 else:
@@ -253,15 +271,19 @@ class Board:
                     )
         return verdicts(gaps) | untested
 
-    def _no_constant_finds(self, metric: str) -> bool:
-        """Whether it is a clinical score, and no constant row states a finding that it counts."""
+    def _why_too_easy(self, metric: str) -> str | None:
+        """For a clinical score, why beating these constant rows would prove little."""
+        if metric.startswith(FINDING_SCORE):
+            selected = [row.first.overrides.get("select") for row in self.constants]
+            return None if FINDING_SCORE in selected else NO_RIVAL
         family = self.columns[metric].signature if metric in self.columns else None
         f1 = [
             name
             for name, column in self.columns.items()
             if column.signature == family and name.partition(MARK)[0].endswith(_FINDINGS_F1)
         ]
-        return bool(f1) and not any(row.mean(name) for row in self.constants for name in f1)
+        finds = any(row.mean(name) for row in self.constants for name in f1)
+        return NO_FINDING if f1 and not finds else None
 
     def beats_constant(self, row: Row, metric: str) -> bool | None:
         """Whether it is significantly better than every `constant` row; None with no verdict."""
@@ -272,10 +294,25 @@ class Board:
             return None
         return verdict.sign == self.direction(metric)
 
-    def is_best(self, row: Row, metric: str) -> bool:
-        values = [value for other in self.rows if (value := other.mean(metric)) is not None]
-        pick = max if self.direction(metric) > 0 else min
-        return len(values) > 1 and row.mean(metric) == pick(values)
+    def stands_out(self, row: Row, metric: str) -> bool:
+        """Whether it has the best score, and one that its reports do not get when shuffled."""
+        mean, gain = row.mean(metric), row.gain(metric)
+        if mean is None or mean != self._best.get(metric):
+            return False
+        low, high = row.interval(metric)
+        if gain is None or low is None or high is None:
+            return True
+        return mean - gain < low if self.direction(metric) > 0 else mean - gain > high
+
+    @cached_property
+    def _best(self) -> dict[str, float]:
+        """Of each score that several rows have."""
+        best = {}
+        for metric in self.columns:
+            values = [value for row in self.rows if (value := row.mean(metric)) is not None]
+            if len(values) > 1:
+                best[metric] = max(values) if self.direction(metric) > 0 else min(values)
+        return best
 
 
 def dataset_title(dataset: DatasetInfo) -> str:
@@ -301,8 +338,7 @@ def folds_notes(dataset: DatasetInfo) -> list[str]:
     return [
         f"Cross-validated: each row pools the predictions of {dataset.folds} models, each for the "
         "studies that it did not train on. The folds contain the test split, so these scores must "
-        "not choose settings, and are not comparable with scores on that split. Intervals resample "
-        "whole patients where they are known, and hold each seed's models fixed."
+        "not choose settings, and are not comparable with scores on that split."
     ]
 
 
@@ -371,10 +407,36 @@ def make_boards(records: Iterable[Record], rank_by: str | None = None) -> list[B
     groups = defaultdict(list)
     for record in records:
         groups[dataset_title(record.dataset), record.signature].append(record)
-    return [_ranked(make_rows(separate_columns(groups[key])), rank_by) for key in sorted(groups)]
+    return [
+        _ranked(
+            make_rows(separate_columns(groups[title, signature])),
+            rank_by,
+            _suffix(signature, [other for name, other in groups if name == title]),
+        )
+        for title, signature in sorted(groups)
+    ]
 
 
-def _ranked(rows: list[Row], rank_by: str | None) -> Board:
+def _suffix(signature: str, namesakes: Sequence[str]) -> str:
+    """How a board was scored, as far as that differs among the signatures of one title. Where only
+    their references differ, a digest stands for those."""
+    keys = [key for key in _TELLING if len({parts(each).get(key) for each in namesakes}) > 1]
+
+    def told(signed: str) -> list[str]:
+        own = parts(signed)
+        return [
+            "true labels from a file" if key == "truth" else f"{key} {own[key]}"
+            for key in keys
+            if key in own
+        ]
+
+    named = told(signature)
+    if list(map(told, namesakes)).count(named) > 1:
+        named.append(f"#{digest(signature)[:6]}")
+    return "".join(f", {each}" for each in named)
+
+
+def _ranked(rows: list[Row], rank_by: str | None, suffix: str) -> Board:
     board = Board(rows, "")
     if rank_by is None:
         choices = [*board.headline, *board.columns, "cider"]
@@ -385,7 +447,7 @@ def _ranked(rows: list[Row], rank_by: str | None) -> Board:
         value = row.mean(rank_by)
         return math.inf if value is None else -board.direction(rank_by) * value, row.label
 
-    return Board(sorted(rows, key=rank), rank_by)
+    return Board(sorted(rows, key=rank), rank_by, suffix)
 
 
 def all_columns(records: Iterable[Record]) -> dict[str, Column]:
@@ -423,6 +485,7 @@ def _renamed(record: Record, usual: dict[str, str]) -> Record:
         record,
         metrics=moved(record.metrics),
         shuffled=moved(record.shuffled),
+        gains=moved(record.gains),
         outputs=moved(titled),
         replicates=moved(record.replicates),
     )

@@ -1,10 +1,9 @@
 """Studies for the page's case browser, from run folders and their dataset."""
 
-import csv
 import io
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -23,7 +22,6 @@ from leaderboards.rows import MARK, Board, Row
 from leaderboards.tables.table import chart_name
 from methods.interface import Runtime
 from metrics.base.errors import InputError
-from metrics.base.files import read_text
 from metrics.clinical.errors import find_errors
 from metrics.clinical.findings import extract_findings
 from metrics.clinical.labelers import load_labeler
@@ -46,6 +44,8 @@ class Written:
     folder: RunFolder
     reports: list[str]
     scores: dict[str, list[float | None]]
+    stored: dict[str, list[float | None]]
+    """The columns of its `per-study.csv`."""
 
 
 def read_board(
@@ -67,9 +67,9 @@ def read_board(
     written = []
     for row in (row for row in board.rows if row.label in folders):
         folder = folders[row.label]
-        reports = check_predictions(folder, split.ids)
-        scores = _study_scores(board, row, folder, scorer, reports, metrics)
-        written.append(Written(row, folder, reports, scores))
+        reports, stored = check_predictions(folder, split.ids), folder.read_per_study(split.ids)
+        scores = _study_scores(board, row, stored, scorer, reports, metrics)
+        written.append(Written(row, folder, reports, scores, stored))
     return split, scorer, written
 
 
@@ -100,21 +100,34 @@ def make_cases(
     read = reader(labeler, int(parts(board.signature)["uncertain"]))
     metrics = [name for name in ranked if any(name in each.scores for each in written)]
 
+    scored = [each.stored for each in written if _labels(each.stored, "reference")]
+    truth = _labels(scored[0], "reference") if scored else {}
+
+    def tagged(text: str, labels: Mapping[str, Sequence[float | None]], place: int) -> Report:
+        """With the labels that were scored, which may be a file's or another labeler's."""
+        report = read(text)
+        if labels:
+            found = tuple(name for name in LABELS[1:] if name in labels and labels[name][place])
+        else:
+            found = tuple(name for name in report.findings if name in (truth or LABELS))
+        return replace(report, findings=found)
+
     def reading(each: Written, place: int) -> Reading:
         scores = [each.scores[name][place] if name in each.scores else None for name in metrics]
-        report = each.reports[place]
-        return Reading(read(report), scores, find_errors(report, split.reports[place]))
+        text = each.reports[place]
+        report = tagged(text, _labels(each.stored, "prediction"), place)
+        return Reading(report, scores, find_errors(text, split.reports[place]))
 
     studies = [
         Case(
             split.ids[place],
             views,
-            read(split.reports[place]),
+            tagged(split.reports[place], truth, place),
             [reading(each, place) for each in written],
         )
         for place, views in zip(places, pictures(split, places, _SIDE), strict=True)
     ]
-    notes = _notes(board, [each.row.label for each in written], len(studies), labeler)
+    notes = _notes(board, written, labeler)
     return Cases([chart_name(each.row) for each in written], metrics, studies, notes)
 
 
@@ -142,19 +155,19 @@ def _folders(board: Board, records: Mapping[Path, Record]) -> dict[str, RunFolde
     return {name: folder for name, folder in folders.items() if folder.predictions.exists()}
 
 
-def _notes(board: Board, shown: Sequence[str], count: int, labeler: Labeler) -> list[str]:
-    signed = parts(board.signature)
-    notes = [
-        f"{count:,} of the {board.rows[0].first.samples:,} studies, evenly spaced, with each row's "
-        "first seed. With any method, a study is ordered by the mean over rows.",
-        "A text's marks are the errors that finding_errors counts, and in blue, other findings.",
-        f"The tags under a report are from the labeler {labeler.name}.",
-    ]
-    if labeler.name != signed["labeler"]:
-        notes.append(f"The tables were scored with {signed['labeler']}, whose labels may differ.")
-    if "truth" in signed:
-        notes.append("The tables take the true labels from a file, and the cases from the text.")
-    notes.append(f"A study's scores follow the protocol {signed['protocol']}.")
+def _labels(stored: Mapping[str, list[float | None]], side: str) -> dict[str, list[float | None]]:
+    return {name: stored[key] for name in LABELS if (key := f"{side}:{name}") in stored}
+
+
+def _notes(board: Board, written: Sequence[Written], labeler: Labeler) -> list[str]:
+    signed, shown = parts(board.signature), [each.row.label for each in written]
+    notes = ["Marks are the errors that the finding score counts. Other findings are blue."]
+    unlabelled = [each.row.label for each in written if not _labels(each.stored, "prediction")]
+    if unlabelled and (labeler.name != signed["labeler"] or "truth" in signed):
+        notes.append(
+            f"No per-study.csv holds the labels of {'; '.join(unlabelled)}, so those tags are "
+            f"what {labeler.name} reads in the text."
+        )
     if absent := [row.label for row in board.rows if row.label not in shown]:
         notes.append(f"Left out, since their predictions are not here: {'; '.join(absent)}.")
     return notes
@@ -171,7 +184,7 @@ def _jpeg(picture: Image.Image, side: int) -> bytes:
 def _study_scores(
     board: Board,
     row: Row,
-    folder: RunFolder,
+    stored: Mapping[str, list[float | None]],
     scorer: Scorer,
     reports: Sequence[str],
     metrics: Sequence[str],
@@ -187,28 +200,7 @@ def _study_scores(
     found = {}
     for name in metrics:
         if name in quick and board.columns[name].signature == scorer.outputs[name].signature:
-            values = quick[name]
-        elif name in row.first.metrics:
-            values = _stored(folder, name.partition(MARK)[0], scorer.ids)
-        else:
-            continue
-        if values:
-            found[name] = [value if math.isfinite(value) else None for value in values]
+            found[name] = [value if math.isfinite(value) else None for value in quick[name]]
+        elif name in row.first.metrics and (values := stored.get(name.partition(MARK)[0])):
+            found[name] = values
     return found
-
-
-def _stored(folder: RunFolder, name: str, ids: Sequence[str]) -> list[float]:
-    """A column of the file that scoring wrote; empty if there is no such file or column."""
-    if not folder.per_study.exists():
-        return []
-    try:
-        reader = csv.DictReader(io.StringIO(read_text(folder.per_study), newline=""))
-        if name not in (reader.fieldnames or ()):
-            return []
-        # An apostrophe guards an id that a spreadsheet would take for a formula.
-        cells = {line["id"].removeprefix("'"): line[name] for line in reader}
-        return [float(cells[study.removeprefix("'")] or "nan") for study in ids]
-    except (AttributeError, KeyError, ValueError, csv.Error) as error:
-        raise InputError(
-            f"{folder.per_study} is not as scoring wrote it; delete it, or score the row again"
-        ) from error

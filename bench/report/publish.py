@@ -1,18 +1,19 @@
 """The files that are made from result records."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from bench import migrate
-from bench.report.slices import sliced_board
+from bench.report.slices import sliced_board, with_slices
 from bench.runs.bundled import with_bundled
 from bench.runs.folder import folder_name
 from bench.runs.search import find_records
 from leaderboards.record import FILE_NAME, Record
 from leaderboards.render import export, formats
-from leaderboards.rows import Board, all_columns, make_boards
+from leaderboards.rows import Board, all_columns, dataset_title, make_boards
 from leaderboards.tables import ranking
 from leaderboards.tables.ablation import PATTERN, Plan, planned_table
 from leaderboards.tables.slices import board_slice_tables
@@ -21,6 +22,11 @@ from metrics.base.errors import InputError, unknown
 from metrics.base.storage import digest, write_bytes, write_json, write_text
 from metrics.groupings import split_by
 from metrics.registry import default_columns
+
+if TYPE_CHECKING:
+    from leaderboards.render.page.data import Cases
+
+T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -70,14 +76,23 @@ def rebuild(
 ) -> tuple[list[Record], list[Table]]:
     """Write every table, plot and page of the records under `folders`, and export them to `copies`.
     The tables returned are the rankings, and then the slices of `by`."""
+    from bench.report.cases import make_cases  # here, so that a run does not wait for matplotlib
+
     own = find_records(folders)
     records = with_bundled(own) if bundled else own
     known = default_columns() | all_columns(records.values())
     if rank_by is not None and rank_by not in known:
         raise unknown("metric", rank_by, known)
     boards, plans = make_boards(records.values(), rank_by), _plans(folders, out)
-    sliced = _write_slices(out, boards, records, split_by(by), data) if by else []
-    _write_boards(out, boards, records, cases, data)
+    # These two come first, so that nothing is written if their data is not at hand.
+    slices, studies = {}, {}
+    if by:
+        slices = _each(boards, "slices", lambda b: sliced_board(b, split_by(by), records, data))
+    if cases:
+        studies = _each(boards, "cases", lambda board: make_cases(board, records, data, cases))
+    sliced = _write_slices(out, list(slices.values())) if by else []
+    boards = [with_slices(each, slices.get(each.title, each)) for each in boards]
+    _write_boards(out, boards, studies)
     for name, path in plans.items():
         _write_ablation(out / name, planned_table(migrate.read(path, Plan), path, records.values()))
     if copies:
@@ -86,24 +101,22 @@ def rebuild(
     return list(records.values()), [*map(ranking.ranking, boards), *sliced]
 
 
-def _write_slices(
-    out: Path,
-    boards: Sequence[Board],
-    records: Mapping[Path, Record],
-    by: Sequence[str],
-    data: Path | None,
-) -> list[Table]:
-    """Of several boards, one that has no slices is skipped."""
-    sliced, errors = [], []
+def _each(boards: Sequence[Board], what: str, make: Callable[[Board], T]) -> dict[str, T]:
+    """By title. A board for which it cannot be made is skipped, unless that is so for all."""
+    made, errors = {}, {}
     for board in boards:
         try:
-            sliced.append(sliced_board(board, by, records, data))
+            made[board.title] = make(board)
         except InputError as error:
-            errors.append((board.title, error))
-    if not sliced:
-        raise errors[0][1]
-    for title, reason in errors:
-        _log.warning("no slices of %s: %s", title, reason)
+            errors[board.title] = error
+    if errors and not made:
+        raise InputError("; ".join(dict.fromkeys(map(str, errors.values()))))
+    for title, reason in errors.items():
+        _log.warning("no %s of %s: %s", what, title, reason)
+    return made
+
+
+def _write_slices(out: Path, sliced: Sequence[Board]) -> list[Table]:
     tables = [table for board in sliced for table in board_slice_tables(board)]
     write_text(out / "slices.md", "\n".join(map(formats.markdown, tables)))
     write_json(out / "slices.json", export.slices_as_json(sliced))
@@ -122,28 +135,17 @@ def _plans(folders: Sequence[Path], out: Path) -> dict[str, Path]:
     return found
 
 
-def _write_boards(
-    out: Path,
-    boards: Sequence[Board],
-    records: Mapping[Path, Record],
-    cases: int,
-    data: Path | None,
-) -> None:
+def _write_boards(out: Path, boards: Sequence[Board], cases: Mapping[str, "Cases"]) -> None:
     # Here, so that a run does not wait for matplotlib.
-    from bench.report.cases import make_cases
     from leaderboards.render.page import Section, page
     from leaderboards.render.plots import figures
     from methods.registry import available
 
-    # The cases come first, so that nothing is written if their data is not at hand.
-    sections = [
-        Section(
-            board,
-            folder_name(board.dataset.name, digest(board.title, board.signature)[:6]),
-            make_cases(board, records, data, cases) if cases else None,
-        )
-        for board in boards
-    ]
+    sections = []
+    for board in boards:
+        mark = digest(dataset_title(board.dataset), board.signature)[:6]
+        key = folder_name(board.dataset.name, mark)
+        sections.append(Section(board, key, cases.get(board.title)))
     for section in sections:
         drawn = figures(section.board)
         for sheet in (out / "plots").glob(f"{section.key}-roc-[0-9]*"):

@@ -1,7 +1,7 @@
 """Lists of result records."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,7 @@ class Results(list[Record]):
         """The Markdown file that the table was written to, if it was."""
 
     def __str__(self) -> str:
-        tables = self._tables or _tables(make_boards(self), ranking.ranking, by_finding)
+        tables = self._tables or [t for board in make_boards(self) for t in _tables(board)]
         return "\n".join(map(formats.plain, tables))
 
     def to_dataframe(self) -> Any:
@@ -49,8 +49,8 @@ class Results(list[Record]):
         return pandas.DataFrame([_flat(record) for record in self])
 
 
-def _tables(boards: Sequence[Board], *makers: Callable[[Board], Table | None]) -> list[Table]:
-    return [table for board in boards for make in makers if (table := make(board))]
+def _tables(board: Board, further: Sequence[Table] = ()) -> list[Table]:
+    return list(filter(None, [ranking.ranking(board), *further, by_finding(board)]))
 
 
 def _flat(record: Record) -> dict[str, Any]:
@@ -104,7 +104,7 @@ def ranked(outcomes: Sequence[Record | Exception], out: Path) -> Results:
     everything, signatures = write_markdown(out), {record.signature for record in done}
     _note_other_seeds(done, everything)
     boards = [board for board in make_boards(everything) if board.signature in signatures]
-    tables = _tables(boards, ranking.ranking, ranking.further_scores, by_finding)
+    tables = [t for board in boards for t in _tables(board, ranking.further_scores(board))]
     return checked(outcomes, Results(done, tables, out / "leaderboard.md"))
 
 

@@ -50,7 +50,22 @@ def sliced_board(
         _log.warning(
             f"the slices of {', '.join(lacking)} have no {metric}; `score RUN --by` gives it"
         )
-    return Board(rows, metric)
+    return replace(board, rows=rows)
+
+
+def with_slices(board: Board, sliced: Board) -> Board:
+    """The whole board, with the slices of `sliced` before those that its records hold."""
+
+    def joined(record: Record, new: Record) -> Record:
+        ways = {each.by for each in new.slices}
+        return replace(record, slices=new.slices + [s for s in record.slices if s.by not in ways])
+
+    new = {row.label: row.records for row in sliced.rows}
+    rows = [
+        Row(row.label, tuple(map(joined, row.records, new.get(row.label, row.records))))
+        for row in board.rows
+    ]
+    return replace(board, rows=rows)
 
 
 def _shown(one: Slice, record: Record) -> Slice:

@@ -1,5 +1,5 @@
-"""A board's figures: intervals, text against findings, ROC curves and training curves. A row keeps
-one look in all of them, and no two rows share one."""
+"""A board's figures. A row keeps one look in those of intervals, ROC curves and training curves,
+and no two rows share one."""
 
 import io
 import warnings
@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from leaderboards.record import Curve, Record
+from leaderboards.record import Curve
 from leaderboards.render.formats import printable
+from leaderboards.render.frontier import frontier
 from leaderboards.rows import Board, Row
+from leaderboards.tables.columns import shown_metrics
 from leaderboards.tables.table import chart_key, chart_name
 from metrics.clinical.labels import LABELS
 
@@ -40,14 +43,14 @@ _STYLE: dict[Any, Any] = {
 _UNDATED = {"png": {}, "pdf": {"CreationDate": None}}
 _KEY = (
     "A marker is a row's reports, and\nthe first number is their AUC.\n\n"
-    "A row that gives probabilities has\ntheir curve (first seed), and their\nAUC in brackets.\n\n"
-    "AUCs are means over seeds."
+    "A row that gives probabilities has\ntheir curve, and their AUC in\nbrackets.\n\n"
+    "All are means over seeds."
 )
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A row's scores for one finding: means over seeds, but for `curve`. Every row has an AUC from
+    """A row's scores for one finding: means over seeds. Every row has an AUC from
     its reports, and a method that gives probabilities has one from those. They are never mixed."""
 
     f1: float | None
@@ -59,7 +62,7 @@ class Finding:
     """The reports' false and true positive rates; None if the references have one class."""
     probability_auc: float | None
     curve: Curve | None
-    """Of the first seed's probabilities."""
+    """Of the probabilities: the seeds' mean height, so its area is their mean AUC."""
 
 
 def finding(row: Row, label: str) -> Finding | None:
@@ -68,7 +71,7 @@ def finding(row: Row, label: str) -> Finding | None:
         return None
     recall = row.average(lambda record: record.per_label[label]["recall"])
     area = row.average(lambda record: record.per_label[label]["roc_auc"])
-    probability_auc = row.average(lambda r: c["auc"] if (c := _curve(r, label)) else None)
+    curve = _mean_curve(row, label)
     return Finding(
         f1=row.average(lambda record: record.per_label[label]["f1"]),
         precision=row.average(lambda record: record.per_label[label]["precision"]),
@@ -76,15 +79,22 @@ def finding(row: Row, label: str) -> Finding | None:
         report_auc=area,
         # With one operating point, the area is the mean of sensitivity and specificity.
         point=None if area is None or recall is None else (1 + recall - 2 * area, recall),
-        probability_auc=probability_auc,
-        curve=None if probability_auc is None else _curve(row.first, label),
+        probability_auc=curve["auc"] if curve else None,
+        curve=curve,
     )
 
 
-def _curve(record: Record, label: str) -> Curve | None:
-    if record.roc.get("source") != "probabilities":
+def _mean_curve(row: Row, label: str) -> Curve | None:
+    rocs = [record.roc for record in row.records if record.roc.get("source") == "probabilities"]
+    curves = [curve for roc in rocs if (curve := roc.get("curves", {}).get(label))]
+    if len(curves) < len(row.records):
         return None
-    return record.roc.get("curves", {}).get(label)
+    if len(curves) == 1:
+        return curves[0]
+    grid = np.linspace(0, 1, 101)
+    heights = np.mean([np.interp(grid, each["fpr"], each["tpr"]) for each in curves], axis=0)
+    area = float(np.mean([each["auc"] for each in curves]))
+    return {"auc": area, "fpr": [0, *grid.tolist()], "tpr": [0, *heights.tolist()]}
 
 
 def styled(board: Board) -> list[tuple[Row, Look]]:
@@ -128,23 +138,26 @@ def figures(board: Board) -> dict[str, dict[str, bytes]]:
 
 def _drawn(board: Board) -> Iterator[tuple[str, Figure | None]]:
     yield "intervals", _intervals(board)
-    yield "frontier", _frontier(board)
+    yield "frontier", frontier(board)
     for number, sheet in enumerate(roc_sheets(board), 1):
         yield "roc" if number == 1 else f"roc-{number}", sheet
     yield "training", _training(board)
 
 
 def _files(figure: Figure, board: Board) -> dict[str, bytes]:
-    figure.suptitle(printable(board.title))
+    if not figure.get_suptitle():
+        figure.suptitle(printable(board.title))
+    dpi = 220 if figure.get_figwidth() < 5 else 130
     files = {kind: io.BytesIO() for kind in _UNDATED}
     for kind, file in files.items():
-        figure.savefig(file, format=kind, dpi=130, metadata=_UNDATED[kind])
+        figure.savefig(file, format=kind, dpi=dpi, metadata=_UNDATED[kind])
         figure.set_layout_engine("none")  # laying out is most of the time, and once is enough
     return {kind: file.getvalue() for kind, file in files.items()}
 
 
 def _intervals(board: Board) -> Figure | None:
-    metrics = [m for m in board.headline if any(row.mean(m) is not None for row in board.rows)]
+    shown = [m for m in shown_metrics(board) if m in board.headline]
+    metrics = [m for m in shown if any(row.mean(m) is not None for row in board.rows)]
     if not metrics:
         return None
     figure = Figure(
@@ -174,35 +187,6 @@ def _intervals(board: Board) -> Figure | None:
     return figure
 
 
-def _frontier(board: Board) -> Figure | None:
-    """Rows of one method that differ in one numeric setting alone are joined in its order."""
-    metrics = ("ce_f1_macro", "ce13_f1_micro")
-    rows = [r for r in board.rows if None not in map(r.mean, ("cider", *metrics))]
-    if len(rows) < 2:
-        return None
-    numeric = {
-        (row.first.method, key)
-        for row in rows
-        for key, value in row.first.overrides.items()
-        if len(row.first.overrides) == 1 and type(value) in (int, float)
-    }
-    figure = Figure((11, 4.6 + 0.06 * len(rows)), layout="constrained")
-    looks = [(row, look | {"linestyle": ""}) for row, look in styled(board) if row in rows]
-    for panel, metric in zip(figure.subplots(1, 2, sharey=True), metrics, strict=True):
-        for method, key in sorted(numeric):
-            own = [
-                r for r in rows if r.first.method == method and r.first.overrides.keys() <= {key}
-            ]
-            own.sort(key=lambda row: row.first.config.get(key, 0))
-            panel.plot([r.mean(metric) for r in own], [r.mean("cider") for r in own], color="0.75")
-        for row, look in looks:
-            panel.plot(row.mean(metric), row.mean("cider"), **look)
-        panel.set(xlabel=board.heading(metric))
-    figure.axes[0].set(ylabel="CIDEr")
-    legend(figure, looks)
-    return figure
-
-
 def _training(board: Board) -> Figure | None:
     rows = [(row, look) for row, look in styled(board) if row.first.history]
     if not rows:
@@ -211,12 +195,14 @@ def _training(board: Board) -> Figure | None:
     panels = figure.subplots(1, len(TRAINING_CURVES))
     for panel, (key, title) in zip(panels, TRAINING_CURVES.items(), strict=True):
         for row, look in rows:
-            for record in row.records:
+            for record, chosen in zip(row.records, row.epochs, strict=True):
                 points = [
                     (n, entry[key]) for n, entry in enumerate(record.history, 1) if key in entry
                 ]
                 panel.plot(*zip(*points, strict=True), markersize=2.5, linewidth=1, **look)
-        panel.set(title=title, xlabel="Epoch")
+                if chosen in (values := dict(points)):
+                    panel.plot(chosen, values[chosen], "o", color=look["color"], fillstyle="none")
+        panel.set(title=title, xlabel="Epoch (the chosen one is ringed)")
         panel.locator_params(axis="x", integer=True)
     legend(figure, rows)
     return figure

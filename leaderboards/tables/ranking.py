@@ -1,7 +1,9 @@
 """What the tables of a leaderboard hold, and that of a sweep's trials."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
+from statistics import fmean
 
 from leaderboards.published import (
     COUNTERPARTS,
@@ -11,7 +13,9 @@ from leaderboards.published import (
     published,
     rexrank_rows,
 )
+from leaderboards.record import SEEN
 from leaderboards.rows import MARK, Board, Row, against, folds_notes
+from leaderboards.tables.columns import further_metrics, gain_metrics, leading_metrics
 from leaderboards.tables.findings import by_finding
 from leaderboards.tables.table import (
     MISSING,
@@ -25,80 +29,57 @@ from leaderboards.tables.table import (
     score_cell,
     verdict_notes,
 )
-from metrics.clinical.efficacy import minor_scores
 from metrics.core.estimate import Interval
-from metrics.registry import default_columns
 
-_FURTHER = (
-    "bleu_1",
-    "bleu_2",
-    "bleu_3",
-    "ce_precision_macro",
-    "ce_recall_macro",
-    "roc_auc_macro",
-    "finding_score_abnormal",
-    "finding_errors",
-)
 _QUOTED_ROWS = (("DCL", "DCL"), ("M2KT", "M2KT"), ("DCL", "R2Gen"))
 _QUOTED_METRICS = ("bleu_4", "meteor", "rouge_l", "cider")
+COSTS = ("Chosen epoch", "Training", "Parameters")
 STAR_NOTE = "* Significantly better than every constant row, which sees no image."
-GAIN_NOTE = (
-    "Gain is the score minus that of the same reports given to the wrong studies: what the images "
-    "contributed. Its interval is approximate, since it holds that shuffled score fixed."
-)
+GAIN_NOTE = "Gain is the score minus that of the same reports given to the wrong studies."
 
 
 def ranking(board: Board) -> Table:
-    metrics = board.ranked_metrics
-    ranked = board.heading(board.rank_by)
+    metrics, ranked = leading_metrics(board), board.heading(board.rank_by)
     columns = ["Method", "Seeds", *map(board.heading, metrics)]
-    columns += [f"{ranked} interval", f"{ranked} gain", "Gain interval"]
-    columns += ["Distinct", "Training", "Parameters"]
+    columns += [f"{ranked} interval", f"{ranked} gain", "Distinct"]
     rows = [
         [
             Cell(marked(row)),
             number_cell(len(row.records), "d"),
             *(_score(board, row, metric) for metric in metrics),
             _interval(row.mean(board.rank_by), row.interval(board.rank_by)),
-            *_gain(row, board.rank_by),
+            number_cell(row.gain(board.rank_by), "+z.3f"),
             number_cell(row.distinct_reports, ".0f"),
-            duration_cell(row.train_seconds),
-            millions_cell(row.parameters),
         ]
         for row in board.rows
     ]
-    return Table(board.title, columns, rows, _notes(board))
+    first = (
+        f"Ranked by {ranked} on {board.rows[0].first.samples:,} reports. Scores are "
+        "mean ± SD over seeds; intervals are 95%, over studies and seeds."
+    )
+    return Table(board.title, columns, rows, [first, *ranking_notes(board)])
 
 
-def further_scores(board: Board) -> Table | None:
-    metrics, gains = further_metrics(board), further_gains(board)
-    if not metrics:
-        return None
-    columns = ["Method", *map(board.heading, metrics)]
-    for metric in gains:
-        columns += [f"{board.heading(metric)} gain", "Gain interval"]
+def further_scores(board: Board) -> list[Table]:
+    return [
+        Table(
+            f"{topic}: {board.title}",
+            ["Method", *map(board.heading, metrics)],
+            [[Cell(marked(row)), *(_score(board, row, m) for m in metrics)] for row in board.rows],
+            column_notes(board, metrics),
+        )
+        for topic, metrics in further_metrics(board).items()
+    ]
+
+
+def gains_and_cost(board: Board) -> Table:
+    metrics = gain_metrics(board)
+    columns = ["Method", *(f"{board.heading(metric)} gain" for metric in metrics), *COSTS]
     rows = [
-        [
-            Cell(marked(row)),
-            *(score_cell(row, metric) for metric in metrics),
-            *(cell for metric in gains for cell in _gain(row, metric)),
-        ]
+        [Cell(marked(row)), *(_gain(row, metric) for metric in metrics), *cost_cells(row)]
         for row in board.rows
     ]
-    return Table(f"Further scores: {board.title}", columns, rows)
-
-
-def further_gains(board: Board) -> list[str]:
-    return ["ce_f1_micro"] if "ce_f1_micro" in board.columns else []
-
-
-def further_metrics(board: Board) -> list[str]:
-    """Of the usual metrics' many scores, and of the same against a file's labels, those that
-    papers print; of other metrics, all."""
-    usual = {*default_columns(), *minor_scores(board.columns)}
-    others = [name for name in board.columns if name.partition(MARK)[0] not in usual]
-    names = [name for name in (*_FURTHER, *others) if name in board.columns]
-    return [name for name in names if name not in board.headline]
+    return Table(f"Gains and cost: {board.title}", columns, rows, gain_notes(board))
 
 
 def quoted(board: Board) -> Table | None:
@@ -148,18 +129,19 @@ def quoted_rexrank(board: Board) -> Table | None:
 
 
 def tables(board: Board) -> list[Table]:
-    makers = (ranking, further_scores, by_finding, quoted, quoted_rexrank)
-    return [table for make in makers if (table := make(board))]
+    others = (make(board) for make in (gains_and_cost, by_finding, quoted, quoted_rexrank))
+    return [ranking(board), *further_scores(board), *filter(None, others)]
 
 
 def _score(board: Board, row: Row, metric: str) -> Cell:
     mark = "*" if board.beats_constant(row, metric) else ""
-    return score_cell(row, metric, mark, board.is_best(row, metric))
+    return score_cell(row, metric, mark, board.stands_out(row, metric))
 
 
-def _gain(row: Row, metric: str) -> list[Cell]:
-    gain = row.gain(metric)
-    return [number_cell(gain, "+z.3f"), _interval(gain, row.gain_interval(metric))]
+def _gain(row: Row, metric: str) -> Cell:
+    if (gain := row.gain(metric)) is None:
+        return Cell(MISSING)
+    return Cell(f"{gain:+z.3f} {interval_text(*row.gain_interval(metric))}".strip(), gain)
 
 
 def _interval(value: float | None, ends: Interval) -> Cell:
@@ -168,55 +150,60 @@ def _interval(value: float | None, ends: Interval) -> Cell:
     return Cell(interval_text(*ends) or NO_INTERVAL, ends[0])
 
 
-def duration_cell(seconds: float | None) -> Cell:
-    return (
-        Cell(MISSING) if seconds is None else Cell(str(timedelta(seconds=round(seconds))), seconds)
-    )
+def cost_cells(row: Row) -> list[Cell]:
+    """For the columns `COSTS`."""
+    epochs, seconds, count = list(filter(None, row.epochs)), row.train_seconds, row.parameters
+    cells = [Cell(MISSING)] * len(COSTS)
+    if epochs:
+        cells[0] = Cell(", ".join(map(str, epochs)), fmean(epochs))
+    if seconds is not None:
+        cells[1] = Cell(str(timedelta(seconds=round(seconds))), seconds)
+    if count is not None:
+        cells[2] = Cell(f"{count / 1e6:.2f}M" if count else "0", count)
+    return cells
 
 
-def millions_cell(count: float | None) -> Cell:
-    return Cell(MISSING) if count is None else Cell(f"{count / 1e6:.2f}M" if count else "0", count)
-
-
-def _notes(board: Board) -> list[str]:
-    samples = board.rows[0].first.samples
-    notes = [
-        f"Ranked by {board.heading(board.rank_by)} on {samples:,} reports. Scores are "
-        "mean ± SD over seeds; intervals are 95%, over studies and seeds.",
-        GAIN_NOTE,
-    ]
-    return [*notes, *star_notes(board), *board_notes(board)]
-
-
-def star_notes(board: Board) -> list[str]:
-    if not board.over_constant:
+def gain_notes(board: Board) -> list[str]:
+    records = (record for row in board.rows for record in row.records)
+    if all(record.gains or not record.shuffled for record in records):
         return []
-    return [STAR_NOTE, *verdict_notes(board.over_constant, board.rows, board.heading)]
+    return [
+        "Some records hold no interval of their gains. Theirs holds the shuffled score fixed, "
+        "and can be too wide."
+    ]
 
 
-def board_notes(board: Board) -> list[str]:
-    """What holds for the board's rows however they are shown. The signature is last."""
-    records = [record for row in board.rows for record in row.records]
-    notes = [*folds_notes(board.dataset), *mark_notes(board.rows)]
-    if any(board.direction(name) < 0 for name in board.columns):
-        notes.append("↓ Lower is better, and so is a negative gain.")
-    if any(MARK in name for name in board.columns):
+def column_notes(board: Board, metrics: Sequence[str]) -> list[str]:
+    """What holds for a table of these scores."""
+    notes = []
+    if any(board.direction(name) < 0 for name in metrics):
+        notes.append("↓ Lower is better.")
+    if any(MARK in name for name in metrics):
         notes.append("A column marked # comes from another version or setting of its metric.")
+    reasons: dict[str, dict[str, None]] = defaultdict(dict)
+    for record in (record for row in board.rows for record in row.records):
+        for name in metrics:
+            if name in record.metrics and (reason := record.metrics[name].reason):
+                reasons[reason][board.heading(name)] = None
+    return notes + [f"{MISSING} in {', '.join(own)}: {why}." for why, own in reasons.items()]
+
+
+def ranking_notes(board: Board) -> list[str]:
+    """They hold for the further tables too. The signature is last."""
+    records = [record for row in board.rows for record in row.records]
+    metrics, notes = leading_metrics(board), [GAIN_NOTE]
+    if board.over_constant:
+        tests = verdict_notes(board.over_constant, board.rows, board.heading, metrics)
+        notes += [STAR_NOTE, *tests]
+    notes += [*folds_notes(board.dataset), *mark_notes(board.rows), *column_notes(board, metrics)]
     if any(record.trained_on for record in records):
         notes.append('A row marked "trained on" is an external validation of that model.')
-    if seen := max(record.details.get("studies_seen_in_training", 0) for record in records):
+    if seen := max(record.details.get(SEEN) or 0 for record in records):
         notes.append(f"As many as {seen:,} of these studies have an image that a model trained on.")
-    shown = [*board.headline, *further_metrics(board)]
-    reasons = {
-        f"{board.heading(name)} is {MISSING}: {score.reason}."
-        for record in records
-        for name, score in record.metrics.items()
-        if score.reason and name in shown
-    }
     trained = [record for record in records if record.preset and record.method != "constant"]
     if presets := sorted({f"{r.preset} on {r.hardware.get('device')}" for r in trained}):
         notes.append(f"Preset: {'; '.join(presets)}.")
-    return [*notes, *sorted(reasons), f"Signature: {board.signature}"]
+    return [*notes, f"Signature: {board.signature}"]
 
 
 def sweep_table(board: Board, unfinished: Sequence[str] = ()) -> Table:

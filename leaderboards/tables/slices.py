@@ -1,6 +1,6 @@
 """Tables of slices: one system's, the differences between systems, and a leaderboard's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import stdev
 from typing import Any
 
@@ -15,12 +15,13 @@ from leaderboards.tables.table import (
     number_cell,
 )
 from metrics.core.estimate import FEWEST_STUDIES, pooled_score
-from metrics.core.scores import Score, Scores, SliceDifference
+from metrics.core.scores import Column, Score, Scores, SliceDifference
 
 _SIDE_BY_SIDE = 4  # scores, so that a table fits a terminal
 _INTERVALS = f"Intervals are 95%; a slice of fewer than {FEWEST_STUDIES} studies has none."
+_CLINICAL = ("ce", "labels", "finding_errors", "f1chexbert")
 _NOTES = {
-    "normal": "A normal reference has no finding to recall, so clinical scores mean little there.",
+    "normal": "Clinical scores have no gap, since a normal reference has no finding to recall.",
     "finding": "A report is in the slice of each finding that its reference has.",
     "fold": "Each fold was predicted by a model of its own.",
     "seen": "Seen references are in the training split word for word.",
@@ -29,6 +30,12 @@ _NOTES = {
 
 def _notes(by: str) -> list[str]:
     return [_INTERVALS, *([_NOTES[by]] if by in _NOTES else [])]
+
+
+def _gap(by: str, scores: dict[str, Score], columns: Mapping[str, Column]) -> dict[str, Score]:
+    """Without a gap that follows from how the studies were divided, whatever the method."""
+    circular = {k for k, c in columns.items() if c.metric in _CLINICAL and c.higher_is_better}
+    return {k: Score(None) if by == "normal" and k in circular else v for k, v in scores.items()}
 
 
 def _lines(name: str, count: Cell, scores: Sequence[Score], style: str) -> list[list[Cell]]:
@@ -53,8 +60,8 @@ def slice_tables(scores: Scores) -> Iterator[Table]:
                 rows += _lines(each.name, count, [each[name] for name in names], ".3f")
             for each in own:
                 for other, gap in each.gaps.items():
-                    title = f"{each.name} minus {other}"
-                    rows += _lines(title, Cell(""), [gap[name] for name in names], "+z.3f")
+                    title, kept = f"{each.name} minus {other}", _gap(by, gap, scores.outputs)
+                    rows += _lines(title, Cell(""), [kept[name] for name in names], "+z.3f")
             columns = ["Slice", "Reports", *(scores.outputs[name].title for name in names)]
             is_last = start + _SIDE_BY_SIDE >= len(shown)
             yield Table(f"By {by}", columns, rows, _notes(by) if is_last else [])
@@ -80,7 +87,10 @@ def pooled_slices(row: Row) -> list[dict[str, Any]]:
         if all(key in seed for seed in seeds):
             same = [seed[key] for seed in seeds]
             units = min(first.samples, row.units)
-            gaps = {k: _pooled([each.gaps.get(k, {}) for each in same], units) for k in first.gaps}
+            gaps = {
+                k: _pooled([_gap(e.by, e.gaps.get(k, {}), row.first.columns) for e in same], units)
+                for k in first.gaps
+            }
             metrics = _pooled([each.metrics for each in same], units)
             pooled.append(vars(first) | {"metrics": metrics, "gaps": gaps})
     return pooled
@@ -125,12 +135,9 @@ def board_slice_tables(board: Board) -> Iterator[Table]:
                 for other, gap in each["gaps"].items() if by != "finding" else ():
                     title = f"{name} minus {other}"
                     gaps.setdefault(title, []).append(cells(label, title, Cell(""), gap, "+z.3f"))
-        notes = _notes(by)
-        if any(len(row.records) > 1 for row in board.rows):
-            notes.append("Scores are means over seeds; intervals are over studies and seeds.")
         yield Table(
             f"{board.heading(metric)} by {by}: {board.title}",
             ["Slice", "Reports", "Method", board.heading(metric), "SD", "95%"],
             [line for group in (*lines.values(), *gaps.values()) for line in group],
-            [*notes, *advantage_notes(board.rows)],
+            [*_notes(by), *advantage_notes(board.rows)],
         )

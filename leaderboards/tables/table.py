@@ -1,24 +1,22 @@
 """A table, apart from any file format, with the cells, marks and notes that all tables share."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from statistics import median
 
-from leaderboards.rows import COLLAPSED_NOTE, NO_FINDING, Row, Tests
+from leaderboards.rows import COLLAPSED_NOTE, NO_FINDING, NO_RIVAL, Row, Tests
 from metrics.core.estimate import NO_RESAMPLES, ONE_SEED
 
 MISSING = "n/a"
 NO_INTERVAL = "no interval"
-SEEDS_AGREE_NOTE = (
-    "‡ The seeds agree (SD under 0.0005). The score is still not exact: "
-    "it varies with the test studies as much as any other."
-)
+SEEDS_AGREE_NOTE = "‡ The seeds agree: their SD is under 0.0005."
 COLLAPSED, SAW_TEXT, PRETRAINED = "†", "¶", "!"
 _TEXTS = {"indication": "the indication", "prior": "the prior report"}
 _REASONS = {
     NO_RESAMPLES: "the records hold no resamples of it",
-    NO_FINDING: "no constant row states a finding that is counted there, and beating one that "
-    "states nothing proves little (--methods constant --set select=findings adds a harder one)",
+    NO_FINDING: "no constant row states a finding; run --methods constant --set select=findings",
+    NO_RIVAL: f"{NO_RIVAL}; run --methods constant --set select=finding_score",
 }
 
 
@@ -141,11 +139,19 @@ def texts_seen(row: Row) -> str:
     return " and ".join(_TEXTS[name] for name in row.texts_seen)
 
 
-def verdict_notes(tests: Tests, rows: Sequence[Row], heading: Callable[[str], str]) -> list[str]:
-    """What a missing mark means: how small a difference would have shown, or why none could."""
+def verdict_notes(
+    tests: Tests,
+    rows: Sequence[Row],
+    heading: Callable[[str], str],
+    shown: Collection[str] | None = None,
+) -> list[str]:
+    """What a missing mark means: how small a difference would have shown, or why none could.
+    `shown` are the table's metrics, if it has only some of those that were tested."""
     detectable: dict[str, list[float]] = defaultdict(list)
     untested: dict[str, dict[str, None]] = defaultdict(dict)
     for (_, metric), verdict in tests.items():
+        if shown is not None and metric not in shown:
+            continue
         if verdict.detectable:  # a difference that never varies says nothing of power
             detectable[heading(metric)].append(verdict.detectable)
         elif verdict.no_verdict not in (None, ONE_SEED):
@@ -153,16 +159,14 @@ def verdict_notes(tests: Tests, rows: Sequence[Row], heading: Callable[[str], st
     notes = []
     if detectable:
         count = sum(verdict.sign is not None for verdict in tests.values())
-        sizes = "; ".join(f"{title} {_span(own)}" for title, own in detectable.items())
+        sizes = "; ".join(f"{title} {median(own):.3f}" for title, own in detectable.items())
         notes.append(
-            f"Paired t tests over studies and seeds at the 5% level, with Holm's correction for "
-            f"the {count} in this table. Not significant does not mean equal: the smallest "
-            f"difference that a row's test would find 4 times in 5 is {sizes}."
+            f"Paired t tests over studies and seeds, at 5% after Holm's correction for {count} "
+            f"tests. The median row's test would find these differences 4 times in 5: {sizes}."
         )
         if files := [row.label for row in rows if row.is_file]:
             notes.append(
-                f"A verdict on {'; '.join(files)} is about that file of reports, and not about "
-                "the method that wrote it."
+                f"A verdict on {'; '.join(files)} is about that file of reports, not its method."
             )
     if any(verdict.no_verdict == ONE_SEED for verdict in tests.values()):
         notes.append(one_seed_note(rows))
@@ -176,10 +180,6 @@ def one_seed_note(rows: Sequence[Row]) -> str:
     used = list(dict.fromkeys([*(row.first.seed or 0 for row in alone), 0, 1, 2]))
     seeds = ",".join(map(str, sorted(used[:3])))
     return (
-        f"No verdict with one seed, which cannot show how much training varies: "
-        f"{'; '.join(row.label for row in alone)}. For a verdict, run with --seeds {seeds}."
+        f"No verdict with one seed: {'; '.join(row.label for row in alone)}. "
+        f"For a verdict, run with --seeds {seeds}."
     )
-
-
-def _span(sizes: Sequence[float]) -> str:
-    return " to ".join(dict.fromkeys(f"{size:.3f}" for size in (min(sizes), max(sizes))))

@@ -157,6 +157,34 @@ def test_an_address_and_back_show_the_right_study(visit, path):
 
 
 @pytest.mark.slow
+def test_filters_are_steps_in_the_history_and_links_keep_them(visit, path):
+    opened = visit(path)
+
+    def state(page):
+        name, fields = shown(page)[0], ("Verdict", "Search")
+        return *(page.get_by_label(k, exact=True).input_value() for k in fields), listed(page), name
+
+    assert "holds 3 of the 60 studies" in opened.locator("#key-cases").inner_text()
+    opened.get_by_label("Verdict", exact=True).select_option("missed")
+    opened.get_by_role("button", name="Next").click()
+    missed = ("missed", "", ["one", "three"], "three")
+    assert opened.locator("output").inner_text() == "2 of 2 that match, among 3"
+    for link in (opened.locator(".case h5 a"), opened.get_by_role("link", name="Ranking")):
+        assert state(visit(path, link.get_attribute("href"))) == missed
+
+    opened.get_by_label("Search").press_sequentially("nodule")
+    opened.goto(path.as_uri() + "?elsewhere")
+    for expected in [
+        ("missed", "nodule", ["one"], "one"),
+        missed,
+        ("missed", "", ["one", "three"], "one"),
+        ("Any", "", ["one", ODD_ID, "three"], "one"),
+    ]:
+        opened.go_back()
+        assert state(opened) == expected
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1280, 360])
 def test_next_stays_under_the_pointer(visit, path, width):
     opened = visit(path, "#board=key&case=one", width)
@@ -197,9 +225,6 @@ def test_cases_follow_the_boards_protocol_and_labeler(bench, tmp_path, labeler, 
         total = sum(case.readings[0].scores[place] for case in cases.studies)
         assert total / len(split.ids) == pytest.approx(board.rows[0].mean(metric))
     assert cases.studies[0].readings[0].report.findings == ("Pneumonia",) * uncertain
-    assert (
-        f"The tags under a report are from the labeler {load_labeler(labeler).name}." in cases.notes
-    )
 
     (file,) = tmp_path.glob("runs/*/per-study.csv")
     file.write_text("".join(file.read_text().splitlines(keepends=True)[:-1]))
@@ -207,6 +232,40 @@ def test_cases_follow_the_boards_protocol_and_labeler(bench, tmp_path, labeler, 
         make_cases(board, records, None, 1)
     file.unlink()
     assert make_cases(board, records, None, 1).metrics == ["rouge_l", "cider"]
+
+
+@pytest.mark.usefixtures("small_phantom")
+def test_cases_are_judged_by_the_labels_that_were_scored(bench, tmp_path):
+    ids = phantom(SMALL).splits["test"].ids
+    (tmp_path / "mine.txt").write_text("Edema and cardiomegaly.\n" * len(ids))
+    truth = "".join(f"{name},{place % 2},1\n" for place, name in enumerate(ids))
+    (tmp_path / "truth.csv").write_text("id,Edema,Fracture\n" + truth)
+    options = ("--reference-labels", "truth.csv", "--metrics", "ce")
+    bench("score", "mine.txt", "--dataset", "phantom", "--name", "mine", *options)
+    records = find_records([tmp_path / "runs"])
+    (board,) = make_boards(records.values())
+    cases = make_cases(board, records, None, 100)
+    for place, case in enumerate(cases.studies):
+        assert case.reference.findings == ("Edema",) * (place % 2) + ("Fracture",)
+        assert case.readings[0].report.findings == ("Edema",)  # the file has no Cardiomegaly
+
+    next(tmp_path.glob("runs/*/per-study.csv")).unlink()
+    assert "No per-study.csv" in " ".join(make_cases(board, records, None, 1).notes)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("small_phantom")
+def test_cases_and_slices_reach_each_board_that_can_have_them(bench, visit, monkeypatch, tmp_path):
+    monkeypatch.setattr("leaderboards.render.plots.figures", lambda board: {})  # to save time
+    (tmp_path / "mine.txt").write_text("\n".join(phantom(SMALL).splits["test"].reports))
+    for source in (("--dataset", "phantom"), ("--references", "mine.txt")):
+        bench("score", "mine.txt", *source, "--name", "mine", "--metrics", "rouge")
+    done = bench("leaderboard", "runs", "--cases", 2, "--by", "length:30")
+    assert "no cases of mine.txt" in done.err
+    opened = visit(tmp_path / "runs" / "leaderboard.html")
+    board = opened.locator("article", has_text="This page holds 2 of the 12 studies")
+    assert "30 or more words" in board.locator("[data-part=slices] thead").inner_text()
+    assert "Reference length" in board.get_by_label("Divide by").inner_text()
 
 
 @pytest.mark.slow

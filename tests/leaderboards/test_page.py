@@ -1,6 +1,5 @@
 """The page's answers and its layout, in Chromium."""
 
-import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -9,15 +8,17 @@ from itertools import permutations
 import pytest
 
 from bench.runs.search import find_records
-from leaderboards.render.page import Section, page
+from leaderboards.render.page import Section, page, scores
 from leaderboards.rows import against, make_boards
 from leaderboards.tables.slices import pooled_slices
+from metrics.core.scores import Column, Score
+from metrics.registry import available
 from tests.leaderboards.records import AWKWARD, field, record, seeds, without_findings_resamples
 from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
 
-COMMITTED = ROOT / "leaderboards" / "results" / "lite"  # it has the default columns
+RESULTS = ROOT / "leaderboards" / "results"
 ENDS_SCRIPT = "</script><!--<script>window.ran=1</script>"
 CHART = "canvas => Chart.getChart(canvas)"
 
@@ -53,12 +54,23 @@ def path(board, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def lite():
-    return make_boards(find_records([COMMITTED / "records"]).values())[0]
+    return make_boards(find_records([RESULTS / "lite"]).values())[0]
 
 
 @pytest.fixture(scope="module")
 def lite_page(lite, tmp_path_factory):
     return saved(tmp_path_factory.mktemp("lite"), lite)
+
+
+@pytest.fixture(scope="module")
+def widest():
+    """The README's board, which has many rows and further metrics."""
+    return make_boards(find_records([RESULTS / "leaderboard"]).values())[0]
+
+
+@pytest.fixture(scope="module")
+def widest_page(widest, tmp_path_factory):
+    return saved(tmp_path_factory.mktemp("widest"), widest)
 
 
 def test_every_pair_has_the_interval_that_python_computes(visit, board, path):
@@ -101,7 +113,7 @@ def test_without_resamples_there_is_no_verdict(visit, tmp_path):
     differences = {line[0]: line[1] for line in lines(named(opened, "Differences"))}
     assert (differences["F1 findings"], differences["CIDEr"]) == ("No verdict", "A is better")
     assert "no answer either way, on F1 findings" in opened.locator(".answer").inner_text()
-    assert lines(named(opened, "Ranking"))[0][7].count("?") == 1
+    assert lines(named(opened, "Ranking"))[0][5].count("?") == 1
 
 
 def test_one_seed_gets_no_verdict(visit, tmp_path):
@@ -119,19 +131,80 @@ def test_a_star_is_for_beating_every_constant(visit, path):
     assert marks == {"good": ["*"], ENDS_SCRIPT: [], "weak": []}
 
 
-def test_variants_fold_and_sort_with_their_method(visit, path):
-    table = named(visit(path), "Ranking")
+def test_the_first_row_is_the_best_whether_or_not_it_is_a_variant(visit, tmp_path):
+    variant = replace(record("weak", 50), experiment="tuned", overrides={"size": 2})
+    reader = replace(variant, experiment="reads", overrides={"text": 1}, inputs=["indication"])
+    records = [record("good", 40), record("weak", 1), variant, reader]
+    opened = visit(saved(tmp_path, *make_boards(records, "rouge_l")))
+    table = named(opened, "Ranking")
 
     def names():
         return table.locator(".name:visible").all_inner_texts()
 
-    assert names() == ["good", AWKWARD, ENDS_SCRIPT, "weak †", "constant"]
-    table.get_by_role("button", name="1 variant, best ranked 3").click()
+    assert names() == ["weak (size=2)", "weak (text=1) ¶", "good", "weak †"]
+    opened.get_by_role("button", name="one row for each method").click()
     table.get_by_role("button", name="Length error").click()
-    assert names()[0] == "good"
+    assert names() == ["weak (size=2)", "weak (text=1) ¶", "good"]
     table.get_by_role("button", name="Length error").click()
-    assert names()[-1] == "good"
-    assert names()[names().index("constant") + 1] == "constant (select=cider)"
+    assert names() == ["weak †", "good", "weak (text=1) ¶"]
+
+
+def test_a_comparison_has_a_link_and_a_place_in_the_history(visit, path):
+    opened = visit(path)
+
+    def state(page):
+        page.evaluate("new Promise(done => setTimeout(done))")
+        menus = [page.get_by_label(name, exact=True).input_value() for name in "AB"]
+        return *menus, page.locator(".answer b").first.inner_text()
+
+    first = state(opened)
+    opened.get_by_label("A", exact=True).select_option("weak")
+    opened.get_by_label("B", exact=True).select_option(AWKWARD)
+    link = opened.get_by_role("link", name="Link to this comparison").get_attribute("href")
+    linked = visit(path, link)
+    assert state(linked) == state(opened) == ("weak", AWKWARD, AWKWARD)
+    assert 0 < linked.locator(".answer").bounding_box()["y"] < 800
+    opened.go_back()
+    opened.go_back()
+    assert state(opened) == first == state(visit(path, "#board=board0&a=gone"))
+
+
+def test_after_back_every_menu_says_what_is_shown(visit, path):
+    opened = visit(path)
+    part = opened.locator("[data-part=slices]")
+    part.get_by_label("Divide by").select_option("Reference length")
+    opened.goto(path.as_uri() + "?elsewhere")
+    opened.go_back()
+    opened.evaluate("new Promise(done => setTimeout(done, 50))")
+    is_chosen = part.get_by_label("Divide by").input_value() == "Reference length"
+    assert is_chosen == ("words" in part.locator("thead").inner_text())
+
+
+def test_the_chosen_epoch_is_shown(visit, tmp_path):
+    history = [{"epoch": epoch, "loss": 1 / epoch} for epoch in (1, 2, 3)]
+    records = [
+        replace(each, history=history, details={"best_epoch": epoch})
+        for each, epoch in zip(seeds("good", 40, 41), (2, 3), strict=True)
+    ]
+    opened = visit(saved(tmp_path, *make_boards(records)))
+    part = opened.locator("[data-part=training]")
+    assert "good epoch 2, 3" in part.locator(".legend").inner_text()
+    sizes = f"{CHART}.getDatasetMeta(0).data.map(point => point.options.radius)"
+    assert part.locator("canvas").evaluate(sizes) == [2, 6, 2]
+    opened.get_by_text("Gains and cost").click()
+    assert lines(named(opened, "Gains and cost"))[0][-3] == "2, 3"
+
+
+def test_every_built_in_metric_explains_its_columns(widest):
+    said = dict(scores.column_lines(widest))
+    assert said["F1 findings (mesh)"].startswith(said["F1 findings"])
+    one = record("good", 40)
+    for name in available().keys() - {"rexrank"}:
+        outputs = {"new": Column("New", True, True, f"metric:{name}")}
+        each = replace(one, metrics={"new": Score(1.0)}, outputs=outputs)
+        if name not in ("meteor", "rouge", "cider"):  # their one score has a line of its own
+            said[name] = dict(scores.column_lines(make_boards([each])[0]))["New"]
+    assert not [title for title, line in said.items() if "plug-in" in line]
 
 
 def test_names_and_descriptions_stay_text(visit, path):
@@ -147,7 +220,9 @@ def test_boards_with_one_row_or_no_clinical_scores(visit, tmp_path):
         assert sentence in text
     assert opened.locator("#board1 canvas").count() == 5
     targets = "links => links.every(link => document.getElementById(link.hash.slice(1)))"
-    assert opened.locator("nav a").evaluate_all(targets)
+    assert opened.locator("header a").evaluate_all(targets)
+    opened.locator("#board1").get_by_role("link", name="How did training go?").click()
+    assert 0 <= opened.locator("#board1-training").bounding_box()["y"] < 200
 
 
 def test_slices_have_their_counts_intervals_and_gaps(visit, board, path):
@@ -157,9 +232,9 @@ def test_slices_have_their_counts_intervals_and_gaps(visit, board, path):
     assert f"{normal.samples} reports" in table.locator("thead").inner_text()
     opened.locator("[data-part=slices]").get_by_label("Score", exact=True).select_option("ROUGE-L")
     shown = {line[0]: line[1:] for line in lines(table)}
-    scores = [normal["rouge_l"], abnormal["rouge_l"], normal.gaps["abnormal"]["rouge_l"]]
+    values = [normal["rouge_l"], abnormal["rouge_l"], normal.gaps["abnormal"]["rouge_l"]]
     assert [cell.lstrip("+") for cell in shown[AWKWARD]] == [
-        f"{score.value:.3f} [{score.low:.3f}, {score.high:.3f}]" for score in scores
+        f"{score.value:.3f} [{score.low:.3f}, {score.high:.3f}]" for score in values
     ]
     mean, low, high, _ = pooled_slices(board.rows[0])[1]["metrics"]["rouge_l"].values()
     assert shown["good"][1] == f"{mean:.3f} [{low:.3f}, {high:.3f}]"
@@ -186,19 +261,24 @@ def test_both_aucs_are_named_and_every_row_has_its_own_curve(visit, lite, lite_p
     assert len(set(looks)) == len(lite.rows)
 
 
-def test_the_ranking_fits_a_laptop(visit, lite_page):
-    opened = visit(lite_page)
-    opened.get_by_role("button", name="Show all variants").click()
-    table = named(opened, "Ranking")
-    assert table.evaluate("box => box.scrollWidth <= box.clientWidth")
+def test_the_tables_fit_a_laptop(visit, widest_page):
+    opened = visit(widest_page)
+    opened.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+    boxes = opened.locator("#board0-ranking .scroll")
+    assert boxes.evaluate_all("all => all.every(box => box.scrollWidth <= box.clientWidth)")
 
-    table.evaluate("box => scrollBy(0, box.getBoundingClientRect().top + 300)")
-    assert table.locator("thead th").last.bounding_box()["y"] == pytest.approx(0, abs=1)
-    table.locator(".fold").nth(1).focus()
-    opened.evaluate("scrollBy(0, document.activeElement.getBoundingClientRect().top - 60)")
-    opened.keyboard.press("Shift+Tab")
-    heading = table.locator("thead th").first.bounding_box()
-    assert opened.locator(":focus").bounding_box()["y"] >= heading["y"] + heading["height"]
+
+@pytest.mark.parametrize("width", [1280, 900])
+def test_the_rankings_headings_stick(visit, widest_page, width):
+    opened = visit(widest_page, width=width)
+    opened.set_viewport_size({"width": width, "height": 500})
+    table = named(opened, "Ranking")
+    table.evaluate("box => new Promise(done => requestAnimationFrame(() => setTimeout(done, 50)))")
+    table.locator("tbody th").last.evaluate("cell => cell.scrollIntoView({block: 'end'})")
+    heading, first = (
+        table.locator(f"{part} th").first.bounding_box() for part in ("thead", "tbody")
+    )
+    assert first["y"] < -1 < heading["y"] < 100
 
 
 def test_a_phone_keeps_labels_and_headers(visit, lite_page):
@@ -250,21 +330,30 @@ def test_dark_mode_reaches_the_charts(visit, lite_page):
     assert opened.evaluate(f"[{paper}, {ink}]") == ["rgb(255, 255, 255)", "#18212c"]
 
 
-def test_print_loses_no_column_or_row(visit, lite_page):
-    opened = visit(lite_page, width=700, color_scheme="dark")
+def test_print_loses_no_column_or_row_and_breaks_no_number(visit, widest_page):
+    opened = visit(widest_page, width=700, color_scheme="dark")
+    opened.get_by_role("button", name="one row for each method").click()
     opened.emulate_media(media="print")
     opened.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert opened.locator("th, td, canvas").evaluate_all(
         "all => all.every(n => n.checkVisibility() && n.getBoundingClientRect().right <= 700.5)"
     )
+    broken = """cells => cells.flatMap(cell => [...cell.childNodes]).filter(node => {
+        const range = new Range();
+        range.selectNodeContents(node);
+        return new Set([...range.getClientRects()].map(box => box.top)).size > 1;
+    }).map(node => node.textContent)"""
+    assert opened.locator("td[data-number]").evaluate_all(broken) == []
     assert opened.evaluate("getComputedStyle(document.body).color") == "rgb(24, 33, 44)"
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not installed")
-def test_a_printed_sheet_has_the_last_columns_and_the_folded_rows(visit, lite_page, tmp_path):
-    visit(lite_page).pdf(path=tmp_path / "page.pdf", format="A4")
-    command = ["pdftotext", "-layout", tmp_path / "page.pdf", "-"]
-    text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert all(word in text.split("\f")[0] for word in ("Distinct", "466", "sensitivity=3.0"))
-    assert "25.66M" in text
-    assert re.search(r"probabilities( +0\.\d\d){15}", text)  # the mean and all 14 labels
+def test_every_printed_sheet_of_the_ranking_has_its_headings(visit, tmp_path):
+    rows = [replace(record("good", 40), experiment=str(n), overrides={"n": n}) for n in range(45)]
+    visit(saved(tmp_path, *make_boards(rows))).pdf(path=tmp_path / "page.pdf", format="A4")
+    command = ["pdftotext", "-raw", tmp_path / "page.pdf", "-"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    first, second, *_ = (" ".join(sheet.split()) for sheet in printed.split("\f"))
+    assert "(n=9)" not in first
+    for text in (first, second.partition("(n=9)")[0]):
+        assert all(heading in text for heading in ("Rank and method", "CIDEr", "Distinct"))

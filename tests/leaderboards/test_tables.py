@@ -4,6 +4,7 @@ import statistics
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
@@ -16,10 +17,12 @@ from leaderboards.render.page.data import board_data
 from leaderboards.rows import Row, against, make_boards
 from leaderboards.tables import ranking
 from leaderboards.tables.ablation import ablation_table
+from leaderboards.tables.columns import shown_metrics
 from leaderboards.tables.ranking import sweep_table
-from leaderboards.tables.slices import board_slice_tables
+from leaderboards.tables.slices import board_slice_tables, slice_tables
 from metrics import InputError
 from metrics.core.estimate import holm
+from metrics.core.scores import Score
 from tests.leaderboards.records import (
     AWKWARD,
     DATASET,
@@ -29,7 +32,9 @@ from tests.leaderboards.records import (
     without_findings_resamples,
     write,
 )
-from tests.support import read_csv
+from tests.support import ROOT, read_csv
+
+WIDTH = np.array([-0.1, 0.1])
 
 
 def cells(table):
@@ -46,7 +51,8 @@ def test_a_row_pools_its_seeds_and_is_marked_against_constant():
     good = rows["good"]
     assert good["CIDEr"] == f"{statistics.mean(values):.3f} ± {statistics.stdev(values):.3f}*"
     assert good["CIDEr gain"] == f"{statistics.mean(each.gain('cider') for each in own):+.3f}"
-    assert (good["Seeds"], good["Training"], good["Parameters"]) == ("3", "0:01:15", "2.50M")
+    cost = cells(ranking.gains_and_cost(board))["good"]
+    assert (good["Seeds"], cost["Training"], cost["Parameters"]) == ("3", "0:01:15", "2.50M")
     assert "METEOR" not in good
     assert "*" not in rows["weak †"]["CIDEr"] + rows["constant"]["CIDEr"]
     assert rows["constant"]["CIDEr gain"] == "+0.000"
@@ -63,7 +69,7 @@ def test_an_interval_over_seeds_is_wider_when_the_seeds_disagree():
 
 def test_seeds_that_agree_do_not_look_exact():
     (board,) = make_boards([record("same", 30, seed) for seed in range(3)])
-    for table in (ranking.ranking(board), ranking.further_scores(board)):
+    for table in (ranking.ranking(board), *ranking.further_scores(board)):
         assert "± 0.000" not in formats.plain(table)
         assert sum(note.startswith("‡") for note in table.notes) == 1
     score = record("same", 30).metrics["cider"]
@@ -79,21 +85,34 @@ def test_a_files_labels_get_the_same_further_columns_as_the_references(tmp_path)
     scorer = DATASET.scorer("test", metrics=f"ce,labels:file={file},prefix=mesh")
     fields = scored_fields(scorer, scorer.raw, scorer.score(scorer.raw))
     (board,) = make_boards([replace(record("good", 40), **fields)])
-    shown = [board.heading(name) for name in ranking.further_metrics(board)]
-    usual = ["Precision macro", "Recall macro", "ROC-AUC macro"]
-    assert shown == [*usual, *(f"{title} (mesh)" for title in ["Accuracy", *usual])]
+    shown = [board.heading(name) for name in shown_metrics(board)]
+    usual = ["F1 findings", "Precision macro", "Recall macro", "ROC-AUC macro"]
+    own = {title.removesuffix(" (mesh)") for title in shown if "mesh" in title}
+    assert own == {"Accuracy", "F1 macro", *usual}  # without No Finding, F1 micro is F1 findings
+    assert {title for title in shown if "mesh" not in title} == {"F1 macro", "F1 micro", *usual}
     assert "mesh5_f1_example" in board.columns
 
 
-def test_the_interval_of_a_gain_holds_the_shuffled_score_fixed():
-    one = record("good", 40)
+def test_the_interval_of_a_gain_is_the_stored_one_and_widens_with_the_seeds():
+    one, two = (
+        replace(each, gains={"cider": Score(each.gain("cider"), *each.gain("cider") + WIDTH)})
+        for each in seeds("good", 40, 41)
+    )
+    (board,) = make_boards([one])
+    assert board.rows[0].gain_interval("cider") == pytest.approx(one.gain("cider") + WIDTH)
+    assert np.ptp(Row("", (one, two)).gain_interval("cider")) > np.ptp(WIDTH)
+
+
+def test_without_a_stored_interval_of_a_gain_the_shuffled_score_is_held_fixed():
+    one = replace(record("good", 40), gains={})
+    assert "too wide" in ranking.gains_and_cost(make_boards([one])[0]).notes[0]
     score, shuffled = one.metrics["cider"], one.shuffled["cider"].value
     expected = pytest.approx((score.low - shuffled, score.high - shuffled))
     assert Row("", (one,)).gain_interval("cider") == expected
     two = Row("", (one, record("good", 50, seed=1)))
     low, high = two.gain_interval("cider")
     assert low < score.low - shuffled < two.gain("cider") < high
-    assert Row("", (record("constant", 0),)).gain_interval("cider") == (0, 0)
+    assert Row("", (replace(record("constant", 0), gains={}),)).gain_interval("cider") == (0, 0)
 
 
 def test_a_score_without_resamples_is_called_untested():
@@ -105,14 +124,87 @@ def test_a_score_without_resamples_is_called_untested():
 
 
 def test_a_clinical_star_needs_a_constant_that_states_a_finding():
-    table = ranking.ranking(make_boards(field())[0])
-    good = cells(table)["good"]
+    (board,) = make_boards(field())
+    table = ranking.ranking(board)
+    good = cells(table)["good"] | cells(ranking.further_scores(board)[1])["good"]
     assert "*" in good["CIDEr"] and "*" not in good["F1 findings"] + good["F1 macro"]
-    assert any("F1 macro, F1 micro, F1 findings: no constant row states" in n for n in table.notes)
+    assert any("F1 findings: no constant row states" in note for note in table.notes)
 
     table = ranking.ranking(make_boards([*field(), record("constant", 0, finds=True)])[0])
     assert cells(table)["good"]["F1 findings"].endswith("*")
     assert not any("No verdict" in note for note in table.notes)
+
+
+def test_a_star_on_the_finding_score_needs_the_constant_that_was_chosen_for_it():
+    scorer = DATASET.scorer("test", metrics="finding_errors")
+
+    def scored(method, reports, seed=0, **overrides):
+        fields = scored_fields(scorer, reports, scorer.score(reports))
+        own = {"experiment": f"{method}{overrides}", "overrides": overrides}
+        return replace(record(method, 0, seed), **fields | own)
+
+    records = [scored("good", scorer.raw, seed) for seed in range(3)]
+    records.append(scored("constant", ["There is edema."] * 60, select="findings"))
+    (board,) = make_boards(records)
+    assert board.beats_constant(board.rows[0], "finding_score") is None
+    assert "--set select=finding_score." in " ".join(ranking.ranking(board).notes)
+    rival = scored("constant", ["There is cardiomegaly."] * 60, select="finding_score")
+    (board,) = make_boards([*records, rival])
+    assert board.beats_constant(board.rows[0], "finding_score")
+    lead = board.over_constant["good", "finding_score"].difference
+    assert lead == pytest.approx(1 - rival.value("finding_score"))
+
+
+def test_a_best_score_that_shuffled_reports_get_too_is_not_bold():
+    def bold(*records):
+        table = ranking.ranking(make_boards(records)[0])
+        return {table.columns[i] for row in table.rows for i, cell in enumerate(row) if cell.bold}
+
+    assert {"CIDEr", "F1 findings"} <= bold(record("good", 40), record("constant", 0))
+    lucky = record("lucky", 3)
+    assert 0 < lucky.value("ce13_f1_micro") < 0.15
+    assert "F1 findings" not in bold(lucky, record("constant", 0))
+
+
+def test_every_score_is_in_one_narrow_table_with_its_own_notes():
+    (board,) = make_boards(find_records([ROOT / "leaderboards/results/leaderboard"]).values())
+    tables = [ranking.ranking(board), *ranking.further_scores(board)]
+    headings = [heading for table in tables for heading in table.columns]
+    assert all(headings.count(board.heading(name)) == 1 for name in shown_metrics(board))
+    assert max(len(table.columns) for table in tables) <= 11
+    assert sum("(mesh)" in " ".join(table.columns) for table in tables) == 1
+
+    for rank_by in ("cider", "length_error"):
+        for table in ranking.tables(make_boards(field(), rank_by)[0])[:-1]:
+            assert ("↓" in " ".join(table.columns)) == ("↓" in " ".join(table.notes))
+
+
+def test_boards_on_one_dataset_have_different_titles():
+    usual = record("a", 5)
+    others = [replace(usual, signature=usual.signature + end) for end in ("|truth:1", "|text:2")]
+    titles = {b.title for b in make_boards([usual, record("a", 5, protocol="dcl"), *others])}
+    (alone,) = make_boards([usual])
+    ends = {title.removeprefix(alone.title).partition(", #")[0] for title in titles}
+    assert len(titles) == 4
+    assert ends == {
+        ", protocol dcl",
+        ", protocol r2gen",
+        ", protocol r2gen, true labels from a file",
+    }
+
+
+def test_clinical_scores_have_no_gap_between_normal_and_abnormal_studies():
+    def gaps(tables):
+        return [[c.text for c in row] for t in tables for row in t.rows if "minus" in row[0].text]
+
+    for metric, has_gap in (("cider", True), ("ce_f1_micro", False)):
+        (board,) = make_boards([record("good", 40)], metric)
+        found = {row[0]: row[3] for row in gaps(board_slice_tables(board))}
+        assert (found.pop("normal minus abnormal") != "n/a") == has_gap
+        assert found and "n/a" not in found.values()
+    scorer = DATASET.scorer("test", metrics="rouge,ce")
+    (row,) = gaps(slice_tables(scorer.score(scorer.raw, by="normal")))
+    assert [text == "n/a" for text in row[2:]] == [False, True, True, True]
 
 
 def test_one_seed_gets_no_verdict_and_a_file_gets_one_about_itself():
@@ -180,7 +272,7 @@ def test_rows_that_were_trained_on_other_labels_are_told_apart():
 
 
 def test_published_numbers_are_quoted_apart():
-    ranked, _, quoted = ranking.tables(make_boards([record("dcl", 5, dataset="iu_xray")])[0])
+    ranked, *_, quoted = ranking.tables(make_boards([record("dcl", 5, dataset="iu_xray")])[0])
     assert len(ranked.rows) == 1
     assert cells(quoted)["DCL (quoted)"]["CIDEr"] == "0.586"
     assert "CVPR 2023" in cells(quoted)["DCL (quoted)"]["Source"]

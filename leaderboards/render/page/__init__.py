@@ -13,7 +13,7 @@ from leaderboards.tables import ranking
 
 _STYLES = ("theme", "layout", "tables", "cases", "print")
 _SCRIPTS = (
-    *("elements", "tables", "charts", "chooser"),
+    *("elements", "tables", "charts", "chooser", "address"),
     *("overview", "compare", "findings", "slices", "case", "cases", "training", "main"),
 )
 

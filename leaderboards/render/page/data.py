@@ -11,6 +11,7 @@ from typing import Any
 from leaderboards.render.page import scores
 from leaderboards.render.plots import TRAINING_CURVES, finding
 from leaderboards.rows import Board, Row, against
+from leaderboards.tables.columns import shown_metrics
 from leaderboards.tables.slices import pooled_slices
 from leaderboards.tables.table import chart_name, one_seed_note
 from metrics.clinical.errors import KINDS, FindingError
@@ -24,7 +25,7 @@ _CHOSEN = 4
 class Report:
     text: str
     findings: tuple[str, ...]
-    """The labeler's."""
+    """As they were scored."""
     phrases: tuple[tuple[int, int], ...]
     """Where it states a finding."""
 
@@ -102,9 +103,10 @@ class Part:
 
 def board_data(board: Board, key: str, cases: Cases | None) -> dict[str, Any]:
     """Lists follow the order of `metrics`, `labels` and `rows`."""
-    metrics = scores.shown_metrics(board)
+    metrics = shown_metrics(board)
     support = {k: v["support"] for row in board.rows for k, v in row.first.per_label.items()}
     labels = [label for label in LABELS if label in support]
+    tested = [name for name in metrics if name in board.ranked_metrics]
     divisions = _divisions(board)
     return {
         "key": key,
@@ -113,7 +115,7 @@ def board_data(board: Board, key: str, cases: Cases | None) -> dict[str, Any]:
         "labels": [{"name": label, "support": support[label]} for label in labels],
         "divisions": [{"by": by, "parts": list(map(asdict, own))} for by, own in divisions.items()],
         "rows": [
-            _row(row, metrics, labels) | {"slices": _slices(board, row, divisions)}
+            _row(row, metrics, labels) | {"slices": _slices(row, tested, divisions)}
             for row in board.rows
         ],
         "differences": [
@@ -142,7 +144,11 @@ def _row(row: Row, metrics: list[str], labels: list[str]) -> dict[str, Any]:
         "oneSeed": one_seed_note([row]) if row.is_trained and len(row.records) == 1 else None,
         "scores": [_named(("mean", "low", "high", "gain"), _score(row, m)) for m in metrics],
         "findings": [_finding(row, label) for label in labels],
-        "histories": [_history(r.history) for r in row.records if r.history],
+        "histories": [
+            {"curves": _history(record.history), "chosen": epoch}
+            for record, epoch in zip(row.records, row.epochs, strict=True)
+            if record.history
+        ],
     }
 
 
@@ -170,7 +176,7 @@ def _divisions(board: Board) -> dict[str, list[Part]]:
     return {by: sorted(own, key=lambda part: part.minus is not None) for by, own in found.items()}
 
 
-def _slices(board: Board, row: Row, divisions: dict[str, list[Part]]) -> list[Any] | None:
+def _slices(row: Row, metrics: list[str], divisions: dict[str, list[Part]]) -> list[Any] | None:
     """At [division][headline metric][part], a value and the ends of its interval."""
     pooled = {
         Part(each["by"], each["name"], each["samples"], minus): found
@@ -184,7 +190,7 @@ def _slices(board: Board, row: Row, divisions: dict[str, list[Part]]) -> list[An
     if not pooled:
         return None
     return [
-        [[estimate(part, metric) for part in parts] for metric in board.ranked_metrics]
+        [[estimate(part, metric) for part in parts] for metric in metrics]
         for parts in divisions.values()
     ]
 
@@ -212,7 +218,7 @@ def _differences(row: Row, other: Row, metrics: list[str]) -> list[list[float | 
 def _chosen(board: Board) -> list[int]:
     """The leading methods, and the one that finds the most disease."""
     leaders = [rows[0] for rows in scores.methods(board)]
-    finder = max(leaders, key=lambda row: row.mean("ce13_f1_micro") or 0)
+    finder = max(board.rows, key=lambda row: row.mean("ce13_f1_micro") or 0)
     labels = list(dict.fromkeys(row.label for row in [finder, *leaders, *board.rows]))
     return [place for place, row in enumerate(board.rows) if row.label in labels[:_CHOSEN]]
 

@@ -1,22 +1,29 @@
-"""What the page's templates print: the tables of scores, with each method's variants folded under
-it, and a line on each method and column."""
+"""What the page's templates print: the tables of scores, and a line on each method and column."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from leaderboards.rows import MARK, Board, Row
 from leaderboards.tables import ranking
+from leaderboards.tables.columns import (
+    further_metrics,
+    gain_metrics,
+    leading_metrics,
+    shown_metrics,
+)
 from leaderboards.tables.table import (
     MISSING,
     NO_INTERVAL,
     SEEDS_AGREE_NOTE,
     Cell,
+    advantages,
     interval_text,
     marked,
     number_cell,
     spread_text,
 )
+from metrics.clinical.efficacy import prefixed
 from metrics.core.signature import parts
 from metrics.registry import default_columns
 
@@ -34,6 +41,7 @@ _METRICS = {
     "finding_score_abnormal": "The finding score on the studies whose reference has a finding.",
     "finding_errors": "False and omitted findings, wrong places and severities, and invented and "
     "omitted comparisons, for each report.",
+    "ce_accuracy": "The share of all labels, present or absent, that are right.",
     "ce_precision_macro": "The share of stated labels that are right, averaged over the labels.",
     "ce_recall_macro": "The share of true labels that are stated, averaged over the labels.",
     "ce_f1_macro": "Each CheXpert label's F1, averaged, so that a rare one counts in full.",
@@ -44,13 +52,32 @@ _METRICS = {
     "roc_auc_macro": "Each label's AUC from the reports, averaged; 0.5 is chance. It never uses a "
     "method's probabilities.",
 }
+_FAMILIES = {
+    "bleu": "Runs of words shared with the reference.",
+    "ce": "Agreement between the CheXpert labels of the reports and of the references.",
+    "labels": "Agreement between the CheXpert labels of the reports and those in a file.",
+    "finding_errors": "Errors of this kind for each report.",
+    "sentence_bleu": "Each report's own BLEU over words and pairs of words, averaged.",
+    "temporal": "F1 of the words that describe change since an earlier study.",
+    "bertscore": "Each word is matched with the most similar one in the other text, by a language "
+    "model. Precision is over the report's words, and recall over the reference's.",
+    "sembscore": "The cosine between CheXbert's vectors of the report and of the reference.",
+    "f1chexbert": "Agreement between the labels that CheXbert reads in report and reference.",
+    "radgraph": "F1 of the entities and relations that RadGraph finds in report and reference.",
+    "radcliq": "A mix of BLEU, BERTScore, SembScore and RadGraph that was fitted to radiologists' "
+    "counts of errors.",
+    "judge": "From the errors that a language model counts against the reference.",
+    "file": "Scores for each study that were read from a file, averaged.",
+    "command": "Scores for each study from an outside program, averaged.",
+}
+"""For the scores of each built-in metric that have no line of their own."""
 _OTHERS = {
-    "Gain": "The score minus that of the same reports given to the wrong studies. Its interval "
-    "resamples the score and holds the shuffled score fixed, so it is approximate, and can be "
-    "too wide.",
-    "Seeds": "How many runs the row averages. With one, an interval leaves out the spread between "
-    "trainings, and a trained method gets no verdict.",
+    "Gain": "The score minus the shuffled score, which the same reports get when they are given to "
+    "the wrong studies. It is what the images contributed.",
+    "Bold": "The best score, unless its interval reaches its own shuffled score.",
+    "Seeds": "How many runs the row averages.",
     "Distinct": "How many different reports the row wrote.",
+    "Chosen epoch": "For each seed, the epoch whose weights wrote the reports.",
     "Training": "Hours, minutes and seconds, without filling the image and feature caches.",
     "Parameters": "The model's size, with any frozen encoder.",
 }
@@ -65,26 +92,24 @@ class ScoreCell(Cell):
 
 @dataclass(frozen=True)
 class Line:
-    rank: int
-    row: Row
+    name: str
+    method: int
+    """The same for a method's variants."""
     cells: list[Cell]
-
-    @property
-    def name(self) -> str:
-        return marked(self.row)
 
 
 @dataclass(frozen=True)
-class FoldedTable:
+class SortableTable:
+    title: str
     columns: list[tuple[str, int]]
     """Each heading, with 1 if its best value is its highest, and -1 if it is its lowest."""
-    groups: list[list[Line]]
-    """A method's own line, and then its variants."""
+    lines: list[Line]
+    notes: list[str]
 
 
-def main_table(board: Board) -> FoldedTable:
+def main_table(board: Board) -> SortableTable:
     """The score that ranks comes first, so that a phone shows it without scrolling."""
-    others = [metric for metric in board.headline if metric != board.rank_by]
+    others = [metric for metric in leading_metrics(board) if metric != board.rank_by]
 
     def cells(row: Row) -> list[Cell]:
         return [
@@ -96,54 +121,45 @@ def main_table(board: Board) -> FoldedTable:
         ]
 
     columns = [_column(board, board.rank_by), _column(board, board.rank_by, " gain")]
-    columns += [_column(board, metric) for metric in others]
-    return FoldedTable([*columns, ("Seeds", 1), ("Distinct", 1)], _folded(board, cells))
-
-
-def further_table(board: Board) -> FoldedTable:
-    metrics, gains = ranking.further_metrics(board), ranking.further_gains(board)
-
-    def cells(row: Row) -> list[Cell]:
-        return [
-            *(_score(board, row, metric) for metric in metrics),
-            *(_gain(row, metric) for metric in gains),
-            ranking.duration_cell(row.train_seconds),
-            ranking.millions_cell(row.parameters),
-        ]
-
-    columns = [*(_column(board, m) for m in metrics), *(_column(board, m, " gain") for m in gains)]
-    return FoldedTable([*columns, ("Training", -1), ("Parameters", -1)], _folded(board, cells))
-
-
-def notes(board: Board) -> list[str]:
-    """What stands under the ranking."""
-    found = ranking.star_notes(board)
-    if any(verdict.no_verdict for verdict in board.over_constant.values()):
-        found.insert(1, "? No verdict against constant, for a reason that follows.")
+    columns += [*(_column(board, metric) for metric in others), ("Seeds", 1), ("Distinct", 1)]
+    notes = ranking.ranking_notes(board)
     if any(spread_text(row, metric) == "‡" for row in board.rows for metric in board.columns):
-        found.append(SEEDS_AGREE_NOTE)
-    return [*found, ranking.GAIN_NOTE, *ranking.board_notes(board)]
+        notes.insert(0, SEEDS_AGREE_NOTE)
+    marked_notes = [f"? {note}" if note.startswith("No verdict") else note for note in notes]
+    return SortableTable("Ranking", columns, _lines(board, cells), marked_notes)
+
+
+def further_tables(board: Board) -> list[SortableTable]:
+    def of_scores(title: str, metrics: Sequence[str]) -> SortableTable:
+        lines = _lines(board, lambda row: [_score(board, row, metric) for metric in metrics])
+        columns = [_column(board, metric) for metric in metrics]
+        return SortableTable(title, columns, lines, ranking.column_notes(board, metrics))
+
+    gains = gain_metrics(board)
+    last = SortableTable(
+        "Gains and cost",
+        [*(_column(board, m, " gain") for m in gains), *((name, -1) for name in ranking.COSTS)],
+        _lines(board, lambda row: [*(_gain(row, m) for m in gains), *ranking.cost_cells(row)]),
+        ranking.gain_notes(board),
+    )
+    return [*(of_scores(*each) for each in further_metrics(board).items()), last]
 
 
 def methods(board: Board) -> list[list[Row]]:
-    """The rows of each method. The one at its defaults leads, and not the best one, which would
-    be a setting chosen on the test split."""
+    """The rows of each method, best first."""
     groups: dict[str, list[Row]] = defaultdict(list)
     for row in board.rows:
         groups[row.first.method].append(row)
-    for rows in groups.values():
-        rows.sort(key=_is_variant)
-    labels = [row.label for row in board.rows]
-    return sorted(groups.values(), key=lambda rows: labels.index(rows[0].label))
+    return list(groups.values())
 
 
-def _is_variant(row: Row) -> bool:
-    return bool(row.first.overrides or row.first.trained_on)
-
-
-def _folded(board: Board, cells: Callable[[Row], list[Cell]]) -> list[list[Line]]:
-    ranks = {row.label: rank for rank, row in enumerate(board.rows, 1)}
-    return [[Line(ranks[row.label], row, cells(row)) for row in rows] for rows in methods(board)]
+def _lines(board: Board, cells: Callable[[Row], list[Cell]]) -> list[Line]:
+    """A row that saw text, for one, is no variant of those that did not, and cannot hide them."""
+    kinds = [(row.first.method, advantages(row)) for row in board.rows]
+    return [
+        Line(marked(row), kinds.index(kind), cells(row))
+        for row, kind in zip(board.rows, kinds, strict=True)
+    ]
 
 
 def _column(board: Board, metric: str, suffix: str = "") -> tuple[str, int]:
@@ -163,7 +179,7 @@ def _score(board: Board, row: Row, metric: str) -> Cell:
     return ScoreCell(
         f"{mean:.3f}",
         mean,
-        bold=board.is_best(row, metric),
+        bold=board.stands_out(row, metric),
         detail=interval_text(*row.interval(metric)) or NO_INTERVAL,
         spread=spread_text(row, metric),
         mark=_mark(board, row, metric),
@@ -177,10 +193,6 @@ def _gain(row: Row, metric: str) -> Cell:
     return Cell(f"{gain:+z.3f}", gain, detail=ends or NO_INTERVAL)
 
 
-def shown_metrics(board: Board) -> list[str]:
-    return list(dict.fromkeys([*board.ranked_metrics, *ranking.further_metrics(board)]))
-
-
 def column_lines(board: Board) -> list[tuple[str, str]]:
     lines = [(board.heading(name), _metric_line(board, name)) for name in shown_metrics(board)]
     return [*lines, *_OTHERS.items()]
@@ -192,11 +204,15 @@ def _metric_line(board: Board, name: str) -> str:
         return "No row has this score."
     plain, is_marked, _ = name.partition(MARK)
     usual = default_columns().get(plain)
-    if plain in _METRICS and usual and column.metric == usual.metric:
-        line = _METRICS[plain]
-    else:
-        better = "Higher" if column.higher_is_better else "Lower"
-        line = f"The score {plain} of the metric {column.metric or plain}. {better} is better."
+    line = _FAMILIES.get(column.metric, f"From the plug-in metric {column.metric or plain}.")
+    if usual and column.metric == usual.metric:
+        line = _METRICS.get(plain, line)
+    elif column.metric == "labels":
+        prefix = column.title.rpartition("(")[2].partition(")")[0]
+        if like := next((k for k in _METRICS if prefixed(k, prefix) == plain), None):
+            line = f"{_METRICS[like]} The true labels are from a file."
+    if not column.higher_is_better:
+        line += " Lower is better."
     return f"{line} From another version or setting of its metric." if is_marked else line
 
 
@@ -210,7 +226,7 @@ def method_line(row: Row, descriptions: Mapping[str, str]) -> str:
 
 
 def conditions(board: Board) -> str:
-    """What tells one board on a dataset from another, in words."""
+    """How it was scored, in words."""
     signed, rows = parts(board.signature), len(board.rows)
     facts = [f"{rows} rows" if rows > 1 else "1 row", f"{board.rows[0].first.samples:,} reports"]
     facts += [f"{key} {signed[key]}" for key in ("protocol", "labeler") if key in signed]

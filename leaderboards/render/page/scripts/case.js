@@ -59,7 +59,7 @@ function caseView(cases, study, address, matching) {
     { class: "reading" },
     element("h6", {}, "Reference"),
     reportText(cases, study.reference),
-    truth.length ? truth.map((name) => element("span", { class: "tag stated" }, name)) : small("The labeler reads none of the CheXpert findings."),
+    truth.length ? truth.map((name) => element("span", { class: "tag stated" }, name)) : small("None of the CheXpert findings."),
   );
   const order = new Set([...matching, ...places(cases.rows)]);
   return [

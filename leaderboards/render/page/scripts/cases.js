@@ -1,4 +1,4 @@
-// Filtering, sorting and stepping through the cases. The address says which one is shown.
+// Filtering, sorting and stepping through the cases. The address holds every choice.
 
 const CASE_VERDICTS = ["missed", "invented", "right"];
 
@@ -37,27 +37,28 @@ function findCases(cases, texts, { rows, kind, finding, verdict, words, order })
   return found.filter(({ matching }) => matching.length).sort((one, other) => byNumber(one.value, other.value, order.sign));
 }
 
-function showCases(board, part) {
+function showCases(board, part, address) {
   const { cases } = board;
   const plain = (text) => text.toLowerCase().replace(/\s+/g, " ").trim();
   const texts = cases.reports.map(({ text }) => plain(text));
   const findings = [...new Set(cases.reports.flatMap((report) => report.findings))].sort();
   const orders = caseOrders(cases);
   const filters = {
-    Method: menu(["Any", ...cases.rows], 0, refilter),
-    Error: menu(["Any", ...Object.values(cases.kinds)], 0, refilter),
-    Finding: menu(["Any", ...findings], 0, refilter),
-    Verdict: menu(["Any", ...CASE_VERDICTS], 0, refilter),
+    method: menu(["Any", ...cases.rows], 0, refilter),
+    error: menu(["Any", ...Object.values(cases.kinds)], 0, refilter),
+    finding: menu(["Any", ...findings], 0, refilter),
+    verdict: menu(["Any", ...CASE_VERDICTS], 0, refilter),
   };
   const search = element("input", { type: "search", placeholder: "Words or an id", autocomplete: "off", oninput: refilter });
   const sorting = menu(orders.map((order) => order.title), 0, refilter);
-  const list = element("select", { size: 12, "aria-label": "Studies", onchange: () => go(list.selectedIndex) });
+  const fields = { ...filters, search, order: sorting };
+  const open = { value: "" }; // a study's id, or nothing for the first that passes
+  const list = element("select", { size: 12, autocomplete: "off", "aria-label": "Studies", onchange: () => go(list.selectedIndex) });
   const previous = element("button", { onclick: () => go(list.selectedIndex - 1) }, "Previous");
   const next = element("button", { onclick: () => go(list.selectedIndex + 1) }, "Next");
   const [counter, view] = [element("output"), element("div", { class: "case" })];
-  const steps = element("div", { class: "controls steps" }, previous, next, counter);
-  const address = (study) => `#${new URLSearchParams({ board: board.key, case: study.id })}`;
   let found = [];
+  let foundFor = null;
 
   function filter() {
     const [method, kind, finding, verdict] = Object.values(filters).map((each) => each.selectedIndex - 1);
@@ -73,57 +74,39 @@ function showCases(board, part) {
     fill(list, found.map(({ study, value }) => element("option", {}, order.value ? `${numberText(value, 2)} · ${study.id}` : study.id)));
   }
 
-  function show(place) {
+  function show() {
+    const choices = JSON.stringify(Object.values(fields).map((field) => field.value));
+    if (choices !== foundFor) filter();
+    foundFor = choices;
+    const place = found.findIndex(({ study }) => !open.value || study.id === open.value);
     list.selectedIndex = place;
     // Not `disabled`, which would drop the keyboard's focus at either end of the list.
     previous.setAttribute("aria-disabled", place <= 0);
     next.setAttribute("aria-disabled", place >= found.length - 1);
-    counter.textContent = found.length ? `${place + 1} of ${found.length}` : "0 of 0";
-    if (!found.length) return fill(view, empty("No case matches."));
+    const isFiltered = found.length < cases.studies.length;
+    counter.textContent = `${place + 1} of ${found.length}${isFiltered ? ` that match, among ${cases.studies.length}` : ""}`;
+    if (place < 0) return fill(view, empty(open.value ? `The study ${open.value} is not among these cases.` : "No case matches."));
     const { study, matching } = found[place];
-    fill(view, caseView(cases, study, address(study), matching.length < cases.rows.length ? matching : []));
+    fill(view, caseView(cases, study, address.of("cases", { case: study.id }), matching.length < cases.rows.length ? matching : []));
   }
 
   function go(place) {
     if (!found[place]) return;
-    history.pushState(null, "", address(found[place].study));
-    show(place);
+    open.value = found[place].study.id;
+    address.record("cases");
   }
 
-  function refilter() {
-    filter();
-    show(0);
-    history.replaceState(null, "", found.length ? address(found[0].study) : `#${board.key}-failures`);
-  }
-
-  function followAddress() {
-    const wanted = new URLSearchParams(location.hash.slice(1));
-    if (wanted.get("board") !== board.key) {
-      if (!location.hash || !view.hasChildNodes()) show(0);
-      return;
-    }
-    const place = () => found.findIndex(({ study }) => study.id === wanted.get("case"));
-    if (place() < 0) {
-      for (const each of Object.values(filters)) each.selectedIndex = 0;
-      search.value = "";
-      filter();
-    }
-    if (place() >= 0) show(place());
-    else {
-      list.selectedIndex = -1;
-      counter.textContent = "";
-      fill(view, empty(`The study ${wanted.get("case")} is not among this page's cases.`));
-    }
-    const { top } = steps.getBoundingClientRect();
-    if (top < 0 || top > innerHeight - 40) part.scrollIntoView();
+  /** A search is one step in the history, however many letters it has. */
+  function refilter({ target }) {
+    const isTyping = target === search && !open.value && new URLSearchParams(location.hash).has("search");
+    open.value = "";
+    address.record("cases", {}, isTyping);
   }
 
   fill(
     part,
-    controls(Object.entries(filters).map(([name, each]) => labelled(name, each)), labelled("Search", search), labelled("Order", sorting)),
-    element("div", { class: "browser" }, list, element("div", {}, steps, view)),
+    controls(Object.entries(fields).map(([name, field]) => labelled(name[0].toUpperCase() + name.slice(1), field))),
+    element("div", { class: "browser" }, list, element("div", {}, element("div", { class: "controls steps" }, previous, next, counter), view)),
   );
-  filter();
-  followAddress();
-  addEventListener("hashchange", followAddress);
+  address.keep({ ...fields, case: open }, show);
 }

@@ -38,7 +38,7 @@ class Chooser {
     const { rows } = this.board;
     const summary = element("summary");
     const boxes = rows.map((_, place) =>
-      element("input", { type: "checkbox", onchange: (event) => this.set([place], event.target.checked) }),
+      element("input", { type: "checkbox", autocomplete: "off", onchange: (event) => this.set([place], event.target.checked) }),
     );
     this.watch(() => {
       summary.textContent = `Choose rows (${this.slots.size} of ${rows.length} chosen)`;

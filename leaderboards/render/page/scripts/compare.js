@@ -79,21 +79,29 @@ function answer(first, second, differences) {
   });
 }
 
-function showComparison(board, part) {
+function showComparison(board, part, address) {
   if (board.rows.length < 2) return fill(part, empty("A comparison needs two rows, and this ranking has one."));
   const labels = board.rows.map((row) => row.label);
   const baseline = board.rows.findIndex((row, place) => row.constant && place > 0);
-  const [first, second] = [0, Math.max(baseline, 1)].map((place) => menu(labels, place, update));
+  const [first, second] = [0, Math.max(baseline, 1)].map((place) => menu(labels, place, choose));
   const summary = element("div", { class: "answer", "aria-live": "polite" });
   const [headline, further] = [element("div"), element("div")];
+  const link = element("a", {}, "Link to this comparison");
+  // Both are always named, since the usual pair changes with the ranking.
+  const chosen = () => ({ a: first.value, b: second.value });
+
+  function choose() {
+    address.record("compare", chosen());
+  }
 
   function swap() {
     [first.selectedIndex, second.selectedIndex] = [second.selectedIndex, first.selectedIndex];
-    update();
+    choose();
   }
 
   function update() {
     const [a, b] = [first.selectedIndex, second.selectedIndex];
+    link.href = address.of("compare", chosen());
     if (a === b) {
       fill(summary, "Choose two different rows.");
       return [headline, further].forEach((node) => fill(node));
@@ -104,22 +112,22 @@ function showComparison(board, part) {
     fill(summary, answer(...pair, main));
     fill(further, differenceTable("Differences in further scores", all.filter((each) => !each.headline)));
     fill(headline, differenceTable("Differences", main), notes(
-      "A row is called better where a paired t test over studies and seeds gives p ≤ 0.05, after Holm's correction for this table's scores. The intervals are not corrected, and nothing is corrected for the number of pairs that you look at.",
-      main.some((each) => each.verdict === "unclear") && "No clear difference does not mean equal. Detectable is the smallest true difference that the test would find 4 times in 5.",
+      "Better means p ≤ 0.05 in a paired t test over studies and seeds, after Holm's correction for this table's scores but not for the number of pairs that you look at.",
+      main.some((each) => each.verdict === "unclear") && "Detectable is the smallest true difference that the test would find 4 times in 5.",
       ...pair.map((row) => row.oneSeed),
-      ...pair.map((row) => row.file && `A verdict on ${row.label} is about that file of reports, and not about the method that wrote it.`),
+      ...pair.map((row) => row.file && `A verdict on ${row.label} is about that file of reports, not its method.`),
     ));
   }
 
   part.classList.add("differences");
   fill(
     part,
-    controls(labelled("A", first), labelled("B", second), element("button", { onclick: swap }, "Swap")),
+    controls(labelled("A", first), labelled("B", second), element("button", { onclick: swap }, "Swap"), link),
     summary,
     headline,
     board.metrics.every((metric) => metric.headline)
       ? null
       : element("details", {}, element("summary", {}, "Differences in further scores"), further),
   );
-  update();
+  address.keep({ a: first, b: second }, update);
 }

@@ -14,9 +14,10 @@ function fill(node, ...children) {
   node.replaceChildren(...children.flat().filter((child) => child !== null));
 }
 
-/** A menu whose choice is its `selectedIndex`. */
+/** A menu whose choice is its `selectedIndex`. After Back, a browser would put an old choice into it
+ * without telling anyone, if `autocomplete` were on. */
 function menu(options, chosen, onchange) {
-  const node = element("select", { onchange }, options.map((text) => element("option", {}, text)));
+  const node = element("select", { onchange, autocomplete: "off" }, options.map((value) => element("option", { value }, value)));
   node.selectedIndex = chosen;
   return node;
 }

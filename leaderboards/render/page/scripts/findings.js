@@ -74,7 +74,7 @@ function showFindings(board, part, chooser) {
     buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === place));
     fill(detail, findingTable(chooser.rows, place), notes(
       hasCurves
-        ? "A dot is a row's reports. Its line is the curve of its probabilities (first seed) if it gives any, and otherwise joins the dot to the corners. Rows that never state the finding lie on top of each other, on the diagonal."
+        ? "A dot is a row's reports. Its line is the mean curve of its seeds' probabilities if it gives any, and otherwise joins the dot to the corners."
         : "The references have only one class for this finding, so there is no curve and no AUC.",
     ));
     plot.draw();
@@ -82,10 +82,10 @@ function showFindings(board, part, chooser) {
 
   fill(
     part,
-    element("p", {}, "A report either states a finding or does not, which gives the AUC from reports. A method that also gives probabilities has a second AUC, from those. It is often higher, and it does not describe what the reports say."),
+    element("p", {}, "A report either states a finding or does not, which gives the AUC from reports. A method that also gives probabilities has a second AUC, from those, which does not describe its reports."),
     chooser.control(),
     overview,
-    notes("Values are means over seeds, with no intervals. Under each finding is its number of positive references; where that is small, the scores are noisy. A mean covers the labels that have a value."),
+    notes("Values are means over seeds. Under each finding is its number of positive references; where that is small, the scores are noisy."),
     controls(labelled("Finding", finding)),
     element("div", { class: "columns" }, plot.node, detail),
   );

@@ -4,13 +4,13 @@ const metricMenu = (board, chosen, onchange) => menu(board.metrics.map((metric) 
 
 /** One line for each of `lines`: a label, with a mean and its interval and maybe a shuffled score. */
 function intervalChart(width, title, lines) {
-  const labelWidth = Math.min(210, width * 0.46);
+  const labelWidth = Math.min(290, width * 0.48);
   const labels = lines.map((line) => wrapped(line.label, Math.floor(labelWidth / 6.6)));
   const inks = lines.map((line) => colour(line.series));
-  const points = { type: "line", showLine: false, pointRadius: 4 };
+  const points = { type: "line", showLine: false, pointRadius: 4, clip: 8 };
   return {
     name: `${title} with its 95% interval`,
-    height: 64 + lines.length * (9 + 14 * Math.max(1, ...labels.map((label) => label.length))),
+    height: 64 + lines.length * (4 + 7.5 * Math.max(...labels.map((label, place) => label.length + (labels[place + 1]?.length ?? 1)))),
     type: "bar",
     data: {
       labels,
@@ -24,7 +24,7 @@ function intervalChart(width, title, lines) {
       indexAxis: "y",
       interaction: { mode: "index", axis: "y", intersect: false },
       scales: {
-        x: axis(title, { beginAtZero: false, grace: "3%", ticks: { maxTicksLimit: 6, maxRotation: 0 } }),
+        x: axis(title, { beginAtZero: false, ticks: { maxTicksLimit: 7, maxRotation: 0 } }),
         y: {
           grid: { display: false },
           ticks: { autoSkip: false, color: colour("ink") },
@@ -69,7 +69,7 @@ const rankLabels = {
   afterDatasetsDraw(plot) {
     const groups = [];
     plot.getDatasetMeta(0).data.forEach(({ x, y }, index) => {
-      let group = groups.find((other) => Math.abs(other.x - x) < 20 && Math.abs(other.y - y) < 11);
+      let group = groups.find((other) => Math.abs(other.x - x) < 30 && Math.abs(other.y - y) < 12);
       if (!group) groups.push((group = { x, y, ranks: [] }));
       group.ranks.push(plot.data.datasets[0].data[index].rank);
     });

@@ -1,7 +1,7 @@
-// Where does it fail? Scores on the slices that the records hold.
+// Where does it fail? Scores on the slices that the records hold, and on those of --by.
 
 const DIVISIONS = new Map([
-  ["normal", ["Normal or abnormal", "A study is normal if its reference has the label No Finding."]],
+  ["normal", ["Normal or abnormal", "A study is normal if its reference has the label No Finding. It then has no finding to recall, so clinical scores have no gap."]],
   ["seen", ["Seen in training", "A reference is seen if it is among the training reports word for word."]],
   ["finding", ["Finding", "Each slice has the studies whose reference states that finding, so slices overlap."]],
   ["length", ["Reference length", "The studies are divided by the number of words in their reference."]],
@@ -80,7 +80,7 @@ function showSlices(board, part, chooser) {
     fill(scores, sliceTable(parts(), rows(), estimates), notes(
       lacking.length && `These rows' records hold no slices: ${lacking.join("; ")}.`,
       about(divisions[division.selectedIndex])[1],
-      "Intervals are 95%, over studies; a very small slice has none, and a hollow dot. With several seeds, the value is their mean and the interval is over the seeds too.",
+      "Intervals are 95%, over studies and seeds. A slice that is too small for one has a hollow dot.",
     ));
     plot.draw();
   }

@@ -39,29 +39,27 @@ function makeSortable(node) {
         return number === undefined ? null : Number(number);
       };
       const order = (one, other) => byNumber(value(one), value(other), descending ? -1 : 1);
-      for (const group of node.tBodies) group.append(...[...group.rows].slice(1).sort(order));
-      node.append(...[...node.tBodies].sort((one, other) => order(one.rows[0], other.rows[0])));
+      node.tBodies[0].append(...[...node.tBodies[0].rows].sort(order));
+      markVariants(node);
     });
+  }
+  markVariants(node);
+}
+
+/** Whatever the order, a method's first row stands for it, and its later ones can be folded away. */
+function markVariants(node) {
+  const seen = new Set();
+  for (const line of node.tBodies[0].rows) {
+    line.classList.toggle("variant", seen.has(line.dataset.method));
+    seen.add(line.dataset.method);
   }
 }
 
-function makeFoldable(article, allButton) {
-  const buttons = [...article.querySelectorAll(".fold")];
-  const anyFolded = () => article.querySelector("table").querySelector(".folded") !== null;
-  function fold(button, folded) {
-    button.setAttribute("aria-expanded", !folded);
-    button.closest("tbody").classList.toggle("folded", folded);
-    allButton.textContent = anyFolded() ? "Show all variants" : "Fold the variants";
-  }
-  for (const button of buttons) {
-    fold(button, true);
-    button.addEventListener("click", () => fold(button, button.getAttribute("aria-expanded") === "true"));
-  }
-  allButton.hidden = !buttons.length;
-  allButton.addEventListener("click", () => {
-    const folded = !anyFolded();
-    for (const button of buttons) fold(button, folded);
-  });
+function makeFoldable(article, button) {
+  const name = (folded) => (button.textContent = folded ? "Show all rows" : "Show one row for each method");
+  name(false);
+  button.hidden = !article.querySelector(".variant");
+  button.addEventListener("click", () => name(article.classList.toggle("folded")));
 }
 
 /** A browser does not scroll to a button that is partly in view, though a heading may cover it. */
