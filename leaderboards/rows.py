@@ -295,20 +295,21 @@ class Board:
         return verdict.sign == self.direction(metric)
 
     def stands_out(self, row: Row, metric: str) -> bool:
-        """Whether it has the best score, and one that its reports do not get when shuffled."""
+        """Whether it has the best of a ranked score, with an interval that reaches neither its own
+        shuffled score nor that of a constant row."""
         mean, gain = row.mean(metric), row.gain(metric)
         if mean is None or mean != self._best.get(metric):
             return False
-        low, high = row.interval(metric)
-        if gain is None or low is None or high is None:
-            return True
-        return mean - gain < low if self.direction(metric) > 0 else mean - gain > high
+        direction, (low, high) = self.direction(metric), row.interval(metric)
+        worst = mean if low is None or high is None else low if direction > 0 else high
+        blind = [None if gain is None else mean - gain, *(c.mean(metric) for c in self.constants)]
+        return all(direction * (worst - value) > 0 for value in blind if value is not None)
 
     @cached_property
     def _best(self) -> dict[str, float]:
         """Of each score that several rows have."""
         best = {}
-        for metric in self.columns:
+        for metric in self.ranked_metrics:
             values = [value for row in self.rows if (value := row.mean(metric)) is not None]
             if len(values) > 1:
                 best[metric] = max(values) if self.direction(metric) > 0 else min(values)

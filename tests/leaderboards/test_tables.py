@@ -163,7 +163,8 @@ def test_a_best_score_that_shuffled_reports_get_too_is_not_bold():
     assert {"CIDEr", "F1 findings"} <= bold(record("good", 40), record("constant", 0))
     lucky = record("lucky", 3)
     assert 0 < lucky.value("ce13_f1_micro") < 0.15
-    assert "F1 findings" not in bold(lucky, record("constant", 0))
+    assert "F1 findings" not in bold(lucky, record("weak", 0))
+    assert "CIDEr" not in bold(record("good", 40), record("constant", 39))
 
 
 def test_every_score_is_in_one_narrow_table_with_its_own_notes():

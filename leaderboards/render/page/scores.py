@@ -74,7 +74,7 @@ _FAMILIES = {
 _OTHERS = {
     "Gain": "The score minus the shuffled score, which the same reports get when they are given to "
     "the wrong studies. It is what the images contributed.",
-    "Bold": "The best score, unless its interval reaches its own shuffled score.",
+    "Bold": "The best score, unless its interval reaches its shuffled score or a constant's.",
     "Seeds": "How many runs the row averages.",
     "Distinct": "How many different reports the row wrote.",
     "Chosen epoch": "For each seed, the epoch whose weights wrote the reports.",
