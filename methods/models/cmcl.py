@@ -34,11 +34,11 @@ DIFFICULTIES = ("image_distance", "image_doubt", "abnormal_sentences", "report_l
 _FIRST_COMPETENCE = 0.01
 _NORMAL_WORDS = {"no", "normal", "clear", "stable"}
 _NORMAL = LABELS.index("No Finding")
-# Trying four batches doubles the time of a step, so only `paper` does it throughout.
+# Trying four batches more than doubles the time of a step, so only `paper` does it throughout.
 _PRESETS: dict[str, dict[str, Any]] = {
     "tiny": {"teacher_epochs": 1, "curriculum_share": 0.2},
-    "lite": {"teacher_epochs": 2, "curriculum_share": 0.5},
-    "compact": {"teacher_epochs": 2, "curriculum_share": 0.5},
+    "lite": {"teacher_epochs": 2, "curriculum_share": 0.3},
+    "compact": {"teacher_epochs": 2, "curriculum_share": 0.3},
     "paper": {},
 }
 
@@ -110,7 +110,7 @@ class Curriculum(Wrapper[CurriculumConfig]):
     """The method `cmcl`."""
 
     Config = CurriculumConfig
-    _cost = 1.7
+    _cost = 1.8
 
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:

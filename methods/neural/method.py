@@ -124,7 +124,7 @@ class NeuralMethod(Method[NeuralConfigT]):
     @classmethod
     def cpu_seconds(cls, config: NeuralConfigT, preset: str) -> float | None:
         seconds = cls._epoch_seconds.get(preset)
-        return seconds and seconds * (config.epochs + 2 * config.critical_epochs)
+        return seconds and seconds * (config.epochs + 4 * config.critical_epochs)
 
     @classmethod
     def first_stage(cls, config: NeuralConfigT) -> NeuralConfigT | None:
@@ -147,7 +147,7 @@ class NeuralMethod(Method[NeuralConfigT]):
                 raise InputError(f"the reward cannot be computed: {error}") from error
         idle = [key for key in CRITICAL if key in self.config.identity()]
         if idle and not self.config.critical_epochs:
-            _log.warning(f"{idle[0]} does nothing without --set critical_epochs=2, or the like")
+            _log.warning(f"{idle[0]} does nothing without --set critical_epochs=1 or more")
 
     def warm_cache(self, studies: Studies) -> None:
         if self.config.freeze_encoder:

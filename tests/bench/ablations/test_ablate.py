@@ -37,9 +37,9 @@ def test_the_self_critical_rows_go_on_from_the_first_and_show_their_length(bench
     table = (tmp_path / "runs" / "ablation-self-critical.md").read_text()
     for column in ("Length ratio", "Distinct", "Finding score"):
         assert column in table
-    assert sorted(len(each["history"]) for each in results(tmp_path)) == [1, 3, 3, 3]
+    assert sorted(len(each["history"]) for each in results(tmp_path)) == [1, 2, 2, 2]
 
-    whole = ("--methods", "kb_align", "--set", "critical_epochs=2", "--out", "whole")
+    whole = ("--methods", "kb_align", "--set", "critical_epochs=1", "--out", "whole")
     assert "going on" not in bench("run", *whole, *quick, "--no-constant").err
     (weights,) = tmp_path.glob("whole/*/model/weights.safetensors")
     continued = tmp_path / "runs" / weights.relative_to(tmp_path / "whole")

@@ -12,7 +12,9 @@ from safetensors.torch import load_file
 from methods import Runtime
 from methods.neural import critical
 from methods.neural.decoder import own_likelihoods
+from methods.neural.method import NeuralMethod
 from methods.neural.vocabulary import BOUNDARY
+from methods.registry import available, find
 from methods.training import loop
 from metrics import InputError
 from tests.methods.training.test_training import same_weights
@@ -59,6 +61,22 @@ def test_a_word_is_learned_or_unlearned_as_it_is_rewarded(task, monkeypatch, sig
     assert [entry["step"] for entry in logged[-1]] == [3, 6, 9, 12, 15, 18]
     first, *_, last = (entry["reward"] for entry in logged[-1][2:])
     assert last > first + 0.5 * abs(first) > first
+
+
+@pytest.mark.parametrize("name", [n for n in available() if issubclass(find(n).cls, NeuralMethod)])
+def test_the_reward_reaches_the_decoder_and_encoder_of_every_neural_method(task, name):
+    method = make_method(name, max_length=6, critical_samples=2, width=16)
+    data, network = method.set_up(task), method.network
+    stage = critical.SelfCritical(
+        network, method.config, method.vocabulary, lambda reports, rows: np.arange(len(rows)) % 2
+    )
+    stage(data.batch(np.arange(2)))["policy"].backward()
+    reached = [
+        any(each.grad is not None and each.grad.any() for each in part.parameters())
+        for part in (network.decoder, network.encoder)
+    ]
+    assert reached == [True, name != "m2tr"]  # which writes from discrete concepts alone
+    assert network.training
 
 
 def test_a_report_is_rewarded_against_its_own_study(task):
