@@ -48,12 +48,13 @@ def five_systems(annotation, kind):
 def test_five_systems_beside_bert_score(benchmark, report, annotation, tmp_path, monkeypatch, kind):
     """Each loads its model once, and ours starts with an empty cache. Times are CPU seconds."""
     import bert_score
-    from transformers import AutoTokenizer
+    from transformers import AutoModel, AutoTokenizer
 
     monkeypatch.setenv("BENCH_CACHE", str(tmp_path))
     references = [row["report"] for row in annotation["test"][:STUDIES]]
     first, *others = systems = five_systems(annotation, kind)
     folder = str(hub.model_folder(DEFAULT_MODEL))
+    AutoModel.from_pretrained(folder)  # or whichever comes first would pay for its imports
 
     def ours():
         base._in_use.clear()
