@@ -172,7 +172,29 @@ class Scorer(ReferenceSet):
 
     def shuffled(self, predictions: Sequence[str]) -> dict[str, Score]:
         """The scores with the predictions given to the wrong studies, averaged over shuffles."""
+        return self._shuffled(predictions, 0)[0]
+
+    def shuffled_and_gains(
+        self, predictions: Sequence[str], scores: Scores
+    ) -> tuple[dict[str, Score], dict[str, Score]]:
+        """`shuffled`, and each headline score of `scores` minus it, with the paired interval."""
+        resamples = max(map(len, scores.replicates.values()), default=0)
+        shuffled, replicates = self._shuffled(predictions, resamples)
+        gains = {}
+        for name, each in replicates.items():
+            ours, theirs = scores[name].value, shuffled[name].value
+            if self.outputs[name].headline and ours is not None and theirs is not None:
+                paired = scores.replicates[name] - np.mean(each, axis=0)
+                gain = Estimate(ours - theirs, paired, self.units)
+                gains[name] = Score(gain.value, *gain.interval())
+        return shuffled, gains
+
+    def _shuffled(
+        self, predictions: Sequence[str], resamples: int
+    ) -> tuple[dict[str, Score], dict[str, list[Floats]]]:
+        """With each shuffle's resamples."""
         predicted = self._prepare(predictions)
+        replicates: dict[str, list[Floats]] = {}
         scores: dict[str, Score] = {}
         values: dict[str, list[float]] = {}
         entries, shuffle = self.metrics, 0
@@ -180,6 +202,8 @@ class Scorer(ReferenceSet):
         while entries := [entry for entry in entries if shuffle < entry.metric.shuffles]:
             moved = predicted.take(wrong_studies(self._swapped, shuffle))
             results, working = self._statistics(moved, entries), []
+            for name, resampled in self._bootstrap(results, resamples).items():
+                replicates.setdefault(name, []).append(resampled)
             for entry, result in zip(entries, results, strict=True):
                 if isinstance(result, str):
                     scores |= _missing(entry, result)
@@ -189,7 +213,7 @@ class Scorer(ReferenceSet):
                     values.setdefault(name, []).append(value)
                     scores[name] = _score(entry, Estimate(float(np.mean(values[name])), None, 0))
             entries, shuffle = working, shuffle + 1
-        return scores
+        return scores, replicates
 
     def roc(self, predictions: Sequence[str], probabilities: Floats | None) -> dict[str, Any]:
         """ROC curves from (samples, 14) `probabilities` if given, else from the reports' labels."""

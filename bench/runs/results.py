@@ -162,6 +162,7 @@ def scored_fields(
     scorer: Scorer, reports: list[str], scores: Scores, probabilities: Floats | None = None
 ) -> dict[str, Any]:
     """Arguments for `Record`; `scores` are the scorer's of `reports`."""
+    shuffled, gains = scorer.shuffled_and_gains(reports, scores)
     is_text = scorer.has_reports or not scores.per_label
     return {
         "corpus": corpus_of(scorer.ids),
@@ -172,7 +173,8 @@ def scored_fields(
         "samples": scores.samples,
         "distinct_reports": scores.distinct_reports,
         "metrics": scores.metrics,
-        "shuffled": scorer.shuffled(reports),
+        "shuffled": shuffled,
+        "gains": gains,
         "outputs": scores.outputs,
         "per_label": scores.per_label,
         "roc": scorer.roc(reports, probabilities) if scores.per_label else {},

@@ -105,6 +105,19 @@ def test_shuffling_gives_every_row_another_studys_report(sizes, deal):
     assert (studies[source] != studies).all()
 
 
+def test_a_gain_is_paired_so_that_what_the_shuffles_share_cancels():
+    references = ["the lungs are clear", "no effusion or edema is seen today"] * 20
+    scorer = Scorer(references, metrics=["rouge"])
+    constant = references[:1] * 40
+    scores = scorer.score(constant)
+    shuffled, gains = scorer.shuffled_and_gains(constant, scores)
+    assert shuffled == scorer.shuffled(constant)
+    assert scores["rouge_l"].high - scores["rouge_l"].low > 0.3
+    assert (gains["rouge_l"].low, gains["rouge_l"].high) == pytest.approx((0, 0))
+    shuffled, gains = scorer.shuffled_and_gains(references, scorer.score(references))
+    assert 0 < gains["rouge_l"].low < 1 - shuffled["rouge_l"].value < gains["rouge_l"].high
+
+
 def test_shuffling_costs_a_perfect_system_much_and_a_constant_nothing():
     references = made_up_reports(40, 0)
     scorer = Scorer(references, metrics=["cider"])
