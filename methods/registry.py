@@ -12,7 +12,6 @@ from metrics.base import plugins
 from metrics.base.errors import InputError, unknown
 
 ENTRY_POINTS = "bench.methods"
-DEFAULT_BASE = "adaptive_attention"
 
 _NEURAL = {
     "dcl": ("dcl.method:DCL", "dynamic knowledge graph with contrastive learning"),
@@ -63,7 +62,7 @@ class Entry:
         """With the class that these settings call for: a wrapper's depends on its `base`."""
         if self.name not in _WRAPPERS:
             return self
-        base = str(settings.get("base", DEFAULT_BASE)).strip()
+        base = str(settings.get("base", _built_in(self.name).Config.base)).strip()
         if base not in _NEURAL:
             raise unknown(f"base of {self.name}", base, _NEURAL)
         return replace(self, cls=_wrapped(self.name, base))

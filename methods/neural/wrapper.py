@@ -5,13 +5,12 @@ from typing import ClassVar, Self, cast
 
 from methods.neural.config import NeuralConfig
 from methods.neural.method import NeuralConfigT, NeuralMethod
-from methods.registry import DEFAULT_BASE
 from metrics.base.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class WrapperConfig(NeuralConfig):
-    base: str = setting(DEFAULT_BASE, "the built-in neural method to wrap, with all its settings")
+    base: str = setting("adaptive_attention", "the built-in neural method to wrap")
 
 
 class Wrapper(NeuralMethod[NeuralConfigT]):

@@ -6,9 +6,11 @@ Tensors are (studies, texts, …), so that a study's beams read its image withou
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from methods.interface import Task
 from methods.neural.config import NeuralConfig
 from methods.neural.layers import Dropout
 from methods.neural.method import NeuralConfigT, NeuralMethod
@@ -144,6 +146,16 @@ class LSTMMethod(NeuralMethod[NeuralConfigT]):
             return {"learning_rate": 8e-3}
         longer = {"epochs": 30, "min_count": 10} if dataset == "mimic_cxr" else {}
         return {"dropout": 0.5, "learning_rate": 5e-4} | longer
+
+    @torch.no_grad()
+    def initialise(self, task: Task) -> None:
+        """The head starts at the words' frequencies. An LSTM would otherwise saturate its cells to
+        supply them, and one that reads its word through another never recovers."""
+        ids, lengths = self.vocabulary.encode(task.reports, self.config.max_length)
+        real = ids[np.arange(ids.shape[1]) < lengths[:, None]]
+        counts = np.bincount(real, minlength=len(self.vocabulary)) + 1
+        bias = self.network.get_parameter("decoder.head.bias")
+        bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
 
     def build(self, encoder: Encoder) -> Network:
         cell = self.Cell(self.config.width)

@@ -21,7 +21,7 @@ from metrics.base.settings import setting
 
 @dataclass(frozen=True)
 class ShowAttendTellConfig(NeuralConfig):
-    coverage_weight: float = setting(1.0, "weight of the penalty on patches seen unevenly", 0)
+    coverage_weight: float = setting(0.01, "weight of the penalty on patches seen unevenly", 0)
 
 
 class ShowAttendTellCell(Cell):

@@ -44,12 +44,22 @@ def test_a_step_is_torchs_and_keeps_its_cell_in_fp32():
         assert ours(x, hidden, cell)[1].dtype == torch.float32
 
 
+def test_the_head_starts_at_the_words_frequencies(task):
+    method = make_method("top_down", max_length=200)
+    method.set_up(task)
+    words = " ".join(task.reports).split()
+    stop, the = method.vocabulary.encode([". the"], 4)[0][0, 1:3]
+    bias = method.network.decoder.head.bias.detach()
+    expected = (words.count(".") + 1) / (words.count("the") + 1)
+    assert float((bias[stop] - bias[the]).exp()) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_every_state_survives_a_beams_reordering(name, task, patches):
     decoder = built(name, task)
     for weight in decoder.parameters():  # so that the past matters, and beams swap places
         weight *= 3
-    decoder.head.bias[0] += 3  # so that studies end at different steps
+    decoder.head.bias.zero_()[0] = 3  # so that studies end at different steps
     found = beam_search(decoder, patches, 3, 8, 2, 1)
     assert found == [plain_beam_search(decoder, row, 3, 8, 2, 1) for row in patches]
     assert len(set(map(tuple, found))) > 1
