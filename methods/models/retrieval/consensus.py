@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -13,6 +13,8 @@ from typing_extensions import TypeVar
 from methods.interface import Prediction, Studies, Task
 from methods.models.retrieval import editing
 from methods.models.retrieval.classifier import Classifier, ClassifierConfig
+from methods.models.retrieval.indication import PHRASES, rarities, tf_idf
+from methods.models.retrieval.layers import PooledConfig
 from methods.models.retrieval.nearest import PooledMethod, unit_vectors
 from methods.models.retrieval.selection import (
     SelectionConfig,
@@ -23,11 +25,17 @@ from methods.models.retrieval.selection import (
 from methods.neural.batches import warm_stem
 from methods.vision.config import COMPACT_ENCODER, COMPACT_TUNING
 from methods.vision.tuning import tuning_precision
+from metrics.base.settings import setting
+from metrics.clinical.labels import LABELS
 
 
-@dataclass(frozen=True)
-class ConsensusConfig(SelectionConfig, ClassifierConfig):
+@dataclass(frozen=True, kw_only=True)
+class ConsensusConfig(SelectionConfig, ClassifierConfig, PooledConfig):
     """The settings of its encoders, and of its choice among reports."""
+
+    indication_share: float = setting(
+        0.0, "the indication's share in a study's vector; 0 does not read it", 0, 1, added=True
+    )
 
 
 ConsensusConfigT = TypeVar("ConsensusConfigT", bound=ConsensusConfig, default=ConsensusConfig)
@@ -46,11 +54,13 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         values = super().preset(preset, dataset)
         if preset != "compact":
             return values
-        tuned = {
-            "tuned_encoder": COMPACT_ENCODER["encoder"],
-            "tuned_size": COMPACT_ENCODER["image_size"],
-        }
-        return values | COMPACT_TUNING | tuned
+        # It has no second encoder, but one that is named is tuned as the neural methods' is.
+        tuning = COMPACT_TUNING | {"tuned_size": COMPACT_ENCODER["image_size"]}
+        return values | tuning | {"gamma": 0.5, "ridge": 1.0}
+
+    @classmethod
+    def inputs_for(cls, config: ConsensusConfigT) -> frozenset[str]:
+        return super().inputs_for(config) | ({"indication"} if config.indication_share else set())
 
     @classmethod
     def reads_labels(cls, config: ConsensusConfigT, training_only: bool = False) -> bool:
@@ -81,6 +91,22 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         reports = self.stored["reports"] = shortlist(task.reports, self.config.candidates)
         self.arrays |= fit_similarities(task, vectors, reports, self.config, self.runtime)
 
+    def start(self, studies: Studies) -> NDArray[np.float32]:
+        vectors = super().start(studies)
+        if self.config.indication_share:
+            self.arrays["idf"] = rarities(PHRASES, studies)
+        return self._with_indication(vectors, studies)
+
+    def vectors(self, studies: Studies) -> NDArray[np.float32]:
+        return self._with_indication(super().vectors(studies), studies)
+
+    def _with_indication(
+        self, vectors: NDArray[np.float32], studies: Studies
+    ) -> NDArray[np.float32]:
+        if not (share := self.config.indication_share):
+            return vectors
+        return _blend(vectors, tf_idf(PHRASES, studies, self.arrays["idf"]), share)
+
     def tune(self, task: Task) -> NDArray[np.float32] | None:
         """Fine-tune the second encoder, if there is one, and return the training studies'
         features."""
@@ -96,12 +122,10 @@ class Consensus(PooledMethod[ConsensusConfigT]):
     def with_tuned(
         self, vectors: NDArray[np.float32], features: NDArray[np.float32] | None
     ) -> NDArray[np.float32]:
-        """Unit vectors whose cosine is the two encoders' cosines, weighted by `tuned_share`."""
         if features is None:
             return vectors
-        share = self.config.tuned_share
         tuned = unit_vectors(features, self.arrays["tuned_mean"], self.arrays["tuned_deviation"])
-        return np.hstack([(1 - share) ** 0.5 * vectors, share**0.5 * tuned])
+        return _blend(vectors, tuned, self.config.tuned_share)
 
     def read_tuned(self, studies: Studies) -> tuple[Any, Any]:
         """The second encoder's features and log-odds, or None for both."""
@@ -135,17 +159,34 @@ class Consensus(PooledMethod[ConsensusConfigT]):
         return {"parameters": super().describe()["parameters"] + fitted}
 
 
-@dataclass(frozen=True)
+def _blend(
+    first: NDArray[np.float32], second: NDArray[np.float32], share: float
+) -> NDArray[np.float32]:
+    """Unit vectors whose cosine is the mean of the two kinds', where `second` has this `share`."""
+    return np.hstack([(1 - share) ** 0.5 * first, share**0.5 * second])
+
+
+@dataclass(frozen=True, kw_only=True)
 class GuidedConfig(editing.EditingConfig, ConsensusConfig):
     """Those of `consensus`, and of the edit that states findings."""
 
+    classifier: Literal["logistic", "kernel"] = setting(
+        "logistic",
+        "kernel predicts labels as it does similarities, with one threshold for all findings",
+        added=True,
+    )
+
 
 class Guided(Consensus[GuidedConfig]):
-    """One class-balanced logistic regression for each label. A finding is stated where its
-    probability is among the highest on validation; the report and each added sentence are those
-    of highest expected similarity."""
+    """A finding is stated where its probability is among the highest on validation; the report
+    and each added sentence are those of highest expected similarity."""
 
     Config = GuidedConfig
+
+    @classmethod
+    def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        own = {"classifier": "kernel", "sensitivity": 1.25} if preset == "compact" else {}
+        return super().preset(preset, dataset) | own
 
     @classmethod
     def reads_labels(cls, config: GuidedConfig, training_only: bool = False) -> bool:
@@ -153,23 +194,25 @@ class Guided(Consensus[GuidedConfig]):
 
     def train(self, task: Task) -> None:
         vectors = self.start(task.studies)
-        editing.fit(self, task, self.with_tuned(vectors, self.tune(task)), vectors)
-        _, tuned = self.read_tuned(task.validation)
-        self.arrays["validation"] = self._probabilities(self.vectors(task.validation), tuned)
+        likeness = self.with_tuned(vectors, self.tune(task))
+        editing.fit(self, task, likeness, vectors if self.config.classifier == "logistic" else None)
+        self.arrays["validation"] = self._read(task.validation)[1]
 
     def generate(self, studies: Studies) -> list[Prediction]:
-        vectors, (features, tuned) = self.vectors(studies), self.read_tuned(studies)
-        joined = self.with_tuned(vectors, features)
-        return editing.edited_reports(
-            self.stored,
-            expected_similarities(joined, self.arrays, self.config.gamma),
-            self._probabilities(vectors, tuned),
-            editing.thresholds(self.arrays, self.config.sensitivity),
-        )
+        config, (likeness, probabilities) = self.config, self._read(studies)
+        if config.classifier == "kernel":
+            limits = [editing.common_threshold(self.arrays, config.sensitivity)] * len(LABELS)
+        else:
+            limits = editing.thresholds(self.arrays, config.sensitivity)
+        expected = expected_similarities(likeness, self.arrays, config.gamma)
+        return editing.edited_reports(self.stored, expected, probabilities, limits)
 
-    def _probabilities(
-        self, vectors: NDArray[np.float32], tuned: NDArray[np.float32] | None
-    ) -> NDArray[np.float64]:
-        """`tuned` is the second encoder's log-odds, which are averaged with the regressions'."""
+    def _read(self, studies: Studies) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+        """The studies' likeness, and each label's probability. The logistic regressions' log-odds
+        are averaged with the second encoder's."""
+        vectors, (features, tuned) = self.vectors(studies), self.read_tuned(studies)
+        likeness = self.with_tuned(vectors, features)
+        if self.config.classifier == "kernel":
+            return likeness, editing.expected_labels(likeness, self.arrays, self.config.gamma)
         odds = editing.log_odds(vectors, self.arrays)
-        return expit(odds if tuned is None else (odds + tuned) / 2)
+        return likeness, expit(odds if tuned is None else (odds + tuned) / 2)

@@ -9,10 +9,18 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from methods.interface import Prediction, Task
-from methods.models.retrieval.selection import Arrays, Fitted, fit_similarities, shortlist
+from methods.models.retrieval.selection import (
+    Arrays,
+    Fitted,
+    expected_similarities,
+    fit_similarities,
+    shortlist,
+)
 from methods.wording import STATEMENTS, rewrite
 from metrics.base.settings import Config, setting
 from metrics.clinical.labels import LABELS
+
+_SOFTNESS = 0.02
 
 
 @dataclass(frozen=True)
@@ -27,22 +35,47 @@ class EditingConfig(Config):
 
 
 def fit(
-    method: Fitted, task: Task, likeness: NDArray[np.float32], vectors: NDArray[np.float32]
+    method: Fitted, task: Task, likeness: NDArray[np.float32], vectors: NDArray[np.float32] | None
 ) -> None:
     """Fit the expected similarity of each report and statement on the training studies'
-    `likeness`, and one class-balanced logistic regression for each label on their `vectors`."""
+    `likeness`, and one class-balanced logistic regression for each label on their `vectors`.
+    Without `vectors`, the labels are regressed on the likeness, as the similarities are."""
     config = method.config
     reports = shortlist(task.reports, config.candidates)
     method.stored = {"reports": reports, "statements": STATEMENTS}
     texts = [*reports, *(sentence for own in STATEMENTS.values() for sentence in own)]
-    method.arrays |= fit_similarities(task, likeness, texts, config, method.runtime)
-    rows = [_logistic(vectors, truth, config.classifier_ridge) for truth in task.labels.T]
-    method.arrays |= {"classifiers": np.array(rows), "prevalence": task.labels.mean(0)}
+    arrays = fit_similarities(task, likeness, texts, config, method.runtime, vectors is None)
+    if vectors is not None:
+        rows = [_logistic(vectors, truth, config.classifier_ridge) for truth in task.labels.T]
+        arrays["classifiers"] = np.array(rows)
+    method.arrays |= arrays | {"prevalence": task.labels.mean(0)}
 
 
 def log_odds(vectors: NDArray[np.float32], arrays: Arrays) -> NDArray[np.float64]:
     weights = arrays["classifiers"]
     return np.asarray(vectors @ weights[:, :-1].T + weights[:, -1], np.float64)
+
+
+def expected_labels(
+    likeness: NDArray[np.float32], arrays: Arrays, gamma: float
+) -> NDArray[np.float64]:
+    """Each label's probability, after a `fit` without `vectors`."""
+    own = {key: arrays[key][..., -len(LABELS) :] for key in ("coefficients", "means")}
+    values = np.array(list(expected_similarities(likeness, arrays | own, gamma)))
+    # A regression may go below 0, and clipping would lose the order of the studies there.
+    softened = np.logaddexp(0, values.reshape(-1, len(LABELS)) / _SOFTNESS) * _SOFTNESS
+    # Rounded, so that equal studies all fall on one side of a threshold.
+    return np.minimum(softened, 1).round(9)
+
+
+def common_threshold(arrays: Arrays, sensitivity: float) -> float:
+    """That which gives the validation studies `sensitivity` × as many findings as training has.
+
+    Pooled F1 is highest with one threshold on the probabilities of all findings, so a finding that
+    cannot be seen is never stated.
+    """
+    share = min(1, sensitivity * arrays["prevalence"][1:].mean())
+    return float(np.quantile(arrays["validation"][:, 1:], 1 - share)) if share else np.inf
 
 
 def thresholds(arrays: Arrays, sensitivity: float) -> list[float]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
+from sklearn.base import clone
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
 
@@ -15,6 +16,10 @@ from methods.models.retrieval.selection import Fitted, SelectionConfig, expected
 
 # Words are hashed, so that a saved model holds no indication.
 _WORDS = HashingVectorizer(n_features=1024, alternate_sign=False, binary=True, norm=None)
+# Pairs of words and punctuation also tell whose phrasing it is, and so which template follows.
+PHRASES = clone(_WORDS).set_params(
+    n_features=2048, ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]"
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,7 @@ class Indication(Fitted[IndicationConfig]):
     inputs = frozenset({"indication"})
 
     def train(self, task: Task) -> None:
-        uses = np.asarray(_words(task.studies).sum(0)).ravel()
-        self.arrays = {"idf": np.log((1 + len(task.studies)) / (1 + uses)) + 1}
+        self.arrays = {"idf": rarities(_WORDS, task.studies)}
         vectors, held_out = self._vectors(task.studies), self._vectors(task.validation)
         editing.fit(self, task, vectors, vectors)
         self.arrays["validation"] = expit(editing.log_odds(held_out, self.arrays))
@@ -49,10 +53,20 @@ class Indication(Fitted[IndicationConfig]):
         return {"parameters": self.arrays["coefficients"].size + self.arrays["classifiers"].size}
 
     def _vectors(self, studies: Studies) -> NDArray[np.float32]:
-        weighted = _words(studies).multiply(self.arrays["idf"]).tocsr()
-        return normalize(weighted).astype(np.float32).toarray()
+        return tf_idf(_WORDS, studies, self.arrays["idf"])
 
 
-def _words(studies: Studies) -> Any:
-    """A sparse table of which words each study's indication has."""
-    return _WORDS.transform([each.indication for each in studies.context or ()])
+def rarities(terms: HashingVectorizer, studies: Studies) -> NDArray[np.float64]:
+    """Each term's inverse document frequency in the studies' indications."""
+    uses = np.asarray(_used(terms, studies).sum(0)).ravel()
+    return np.log((1 + len(studies)) / (1 + uses)) + 1
+
+
+def tf_idf(terms: HashingVectorizer, studies: Studies, idf: NDArray[Any]) -> NDArray[np.float32]:
+    """Each indication as a unit vector, or as zeros if it is empty."""
+    return normalize(_used(terms, studies).multiply(idf).tocsr()).astype(np.float32).toarray()
+
+
+def _used(terms: HashingVectorizer, studies: Studies) -> Any:
+    """A sparse table of which terms each study's indication has."""
+    return terms.transform([each.indication for each in studies.context or ()])

@@ -9,36 +9,49 @@ from numpy.typing import NDArray
 from typing_extensions import TypeVar
 
 from methods.interface import Prediction, Studies, Task
+from methods.models.retrieval.layers import LayerFeatures, PooledConfig
 from methods.models.retrieval.selection import Fitted
-from methods.vision.config import TINY_ENCODER, EncoderConfig
+from methods.vision.config import COMPACT_ENCODER, TINY_ENCODER
 from methods.vision.features import FrozenFeatures
 
 _BLOCK = 256
-EncoderConfigT = TypeVar("EncoderConfigT", bound=EncoderConfig, default=EncoderConfig)
+_LAYERS = {
+    "encoder": COMPACT_ENCODER["encoder"],
+    "layers": "layer1+layer2+layer3",
+    "image_size": 256,
+    "grid": 3,
+}
+PooledConfigT = TypeVar("PooledConfigT", bound=PooledConfig, default=PooledConfig)
 
 
-class PooledMethod(Fitted[EncoderConfigT]):
-    Config = EncoderConfig
+class PooledMethod(Fitted[PooledConfigT]):
+    Config = PooledConfig
 
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:
+        if preset == "compact":
+            return dict(_LAYERS)
         # The same features as dcl's lite preset, so that they share one cache.
         return TINY_ENCODER if preset == "tiny" else {"encoder": "facebook/dinov2-small", "grid": 2}
 
     @classmethod
-    def reads_labels(cls, config: EncoderConfigT, training_only: bool = False) -> bool:
+    def reads_labels(cls, config: PooledConfigT, training_only: bool = False) -> bool:
         return False
 
     @classmethod
-    def precision(cls, config: EncoderConfigT, device: str) -> str:
+    def precision(cls, config: PooledConfigT, device: str) -> str:
         return "fp32"
 
     @cached_property
     def frozen(self) -> FrozenFeatures:
-        return FrozenFeatures(self.config, self.runtime)
+        return self._reader(self.config, self.runtime)
+
+    @property
+    def _reader(self) -> Any:
+        return LayerFeatures if self.config.layers else FrozenFeatures
 
     def check(self) -> None:
-        FrozenFeatures(self.config, self.runtime)
+        self._reader(self.config, self.runtime)
 
     def warm_cache(self, studies: Studies) -> None:
         self.frozen.of(studies)
@@ -47,6 +60,8 @@ class PooledMethod(Fitted[EncoderConfigT]):
         """Learn the training studies' scale, and return their `vectors`."""
         pooled = self.frozen.pooled(studies)
         self.arrays = {"mean": pooled.mean(0), "deviation": pooled.std(0) + 1e-6}
+        if isinstance(self.frozen, LayerFeatures):  # so that a wide layer counts as a narrow one
+            self.arrays["deviation"] *= np.repeat(np.sqrt(self.frozen.widths), self.frozen.widths)
         self.stored = {}
         return unit_vectors(pooled, self.arrays["mean"], self.arrays["deviation"])
 
@@ -62,7 +77,7 @@ class PooledMethod(Fitted[EncoderConfigT]):
 
     def load(self, folder: Path) -> None:
         super().load(folder)
-        self.frozen = FrozenFeatures.load(folder, self.stored, self.config, self.runtime)
+        self.frozen = self._reader.load(folder, self.stored, self.config, self.runtime)
 
     def describe(self) -> dict[str, Any]:
         return {"parameters": sum(p.numel() for p in self.frozen.encoder.parameters())}

@@ -52,14 +52,21 @@ def shortlist(texts: Sequence[str], count: int) -> list[str]:
 
 
 def fit_similarities(
-    task: Task, vectors: Floats, texts: Sequence[str], config: SelectionConfig, runtime: Runtime
+    task: Task,
+    vectors: Floats,
+    texts: Sequence[str],
+    config: SelectionConfig,
+    runtime: Runtime,
+    with_labels: bool = False,
 ) -> Arrays:
-    """The arrays that `expected_similarities` takes."""
+    """The arrays that `expected_similarities` takes. `with_labels`, each of its rows goes on with
+    the expected value of each label."""
     similarity = Similarity.fit(task.reports)
 
     def targets(rows: slice) -> Floats:
         runtime.progress("training", rows.start, len(vectors))
-        return similarity.between(texts, task.reports[rows], config.overlap).T
+        values = similarity.between(texts, task.reports[rows], config.overlap).T
+        return np.hstack([values, task.labels[rows]]) if with_labels else values
 
     return kernel_ridge(vectors, targets, config)
 
