@@ -15,6 +15,7 @@ Ints = NDArray[np.int64]
 BEAM = 40
 EXACT, STEM, SYNONYM, PARAPHRASE = range(4)
 _STAY = 0  # the one move of an alignment that is partway through a phrase
+_CLOSED = -2  # stands for the end of the latest match, after a skip
 
 
 class MeteorError(RuntimeError):
@@ -58,39 +59,38 @@ def align(matches: Matches, predicted: Ints, expected: Ints) -> tuple[Ints, Ints
     for position in range(expected[0] + 1):
         is_free = moves.until[latest] <= position
         slot = (moves.first_slot[pair] + position) * is_free
-        counts = moves.counts[slot]
-        parent, move = ranges(moves.firsts[slot], counts)
-        fits = _two_bytes(used)[parent * used.shape[1] + moves.byte[move]] & moves.bits[move] == 0
-        kept = np.flatnonzero(fits)
+        parent, move = ranges(moves.firsts[slot], moves.counts[slot])
+        taken = _two_bytes(used).take(parent * used.shape[1] + moves.byte[move])
+        kept = np.flatnonzero(taken & moves.bits[move] == 0)
         parent, move = parent[kept], move[kept]
+        children = np.bincount(parent)  # each alignment has at least one
+        eldest = children.cumsum() - children
 
         # A move is charged the distances of the matches tried before it, and not its own.
         distance = moves.distance[move]
         before = distance.cumsum() - distance
-        eldest = np.flatnonzero(np.diff(parent, prepend=-1))
-        end = np.where(is_free, moves.end[latest], -1)[parent]
-        ends_chunk = (end >= 0) & (end != moves.start[move])
-        cost = (cost - before[eldest])[parent] + before + moves.cost[move]
-        cost += ends_chunk * moves.chunk_cost
+        # Every move ends an open chunk, but for the one that carries it on.
+        end = np.where(is_free, moves.end[latest], _CLOSED)
+        cost += (end != _CLOSED) * moves.chunk_cost - before[eldest]
+        cost = cost[parent] + before + moves.cost[move]
+        cost[end[parent] == moves.start[move]] -= moves.chunk_cost
 
-        order = cost.argsort(kind="stable")
-        bounds = np.searchsorted(pair[parent], np.arange(pair[-1] + 2))
+        bounds = np.append(eldest[pair.searchsorted(np.arange(pair[-1] + 1))], len(move))
         going_on = np.count_nonzero(expected > position)
         widths = np.minimum(np.diff(bounds), BEAM)
         widths[going_on:] = 1
-        pair, best = ranges(bounds[:-1], widths)
-        best = order[best]
+        pair, ranks = ranges(bounds[:-1], widths)
+        best = cost.argsort(kind="stable")[ranks]
         parent, move, cost = parent[best], move[best], cost[best]
         alive = widths[:going_on].sum()
         history.append((parent, move, alive))
+        if not alive:
+            break
 
         pair, parent, move, cost = pair[:alive], parent[:alive], move[:alive], cost[:alive]
         latest = np.where(move == _STAY, latest[parent], move)
         used = used.take(parent, axis=0)
-        if alive:
-            _two_bytes(used)[np.arange(alive) * used.shape[1] + moves.byte[move]] |= moves.bits[
-                move
-            ]
+        _two_bytes(used)[np.arange(alive) * used.shape[1] + moves.byte[move]] |= moves.bits[move]
 
     chosen, rows = [], np.zeros(0, np.int64)
     for parent, move, alive in reversed(history):
@@ -125,7 +125,7 @@ class _Moves:
             return column
 
         self.row = spread(np.arange(len(slot)), -1)
-        self.start, self.end = spread(start, -1), spread(start + length, -1)
+        self.start, self.end = spread(start, -1), spread(start + length, _CLOSED)
         self.until = spread(position + width)
         self.byte = spread(start // 8)
         self.bits = spread((2**length - 1) << start % 8).astype(np.uint16)
