@@ -77,7 +77,7 @@ def statistics(pairs: Sequence[tuple[str, str]]) -> Floats:
             match, word = ranges(firsts[both[side, pair]] + start, length)
             row = batch[pair[match]]
             np.add.at(rows, (row, 4 + 4 * stage[match] + 2 * is_function[word] + side), 1)
-            np.add.at(rows, (row, 21 + side), 1)
+            np.add.at(rows[:, 21 + side], row, 1)
     return rows
 
 

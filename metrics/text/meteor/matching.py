@@ -71,7 +71,7 @@ class Matcher:
         our_pair, ours = ranges(self.firsts[predictions], self.counts[predictions])
         links = np.flatnonzero(np.isin(self.in_prediction, self.units[ours], kind="table"))
         # Each unit of a reference, with each of its links, with each place of the linked unit.
-        wanted, link = _join(self.units[theirs], self.in_reference[links])
+        wanted, link = _join(self.units[theirs].astype(np.int64), self.in_reference[links])
         link, units = links[link], len(self.sizes)
         row, found = _join(
             their_pair[wanted] * units + self.in_prediction[link],
@@ -81,7 +81,8 @@ class Matcher:
         pair, link = our_pair[found], link[row]
         start, position = self.starts[ours[found]], self.starts[theirs[wanted[row]]]
         kind = self.kinds[link]
-        order = np.lexsort([start, link, start * (kind != PARAPHRASE), kind, position, pair])
+        # Matches are tried by their start, but the reference's paraphrases in the table's order.
+        order = np.lexsort((start, link, start * (kind != PARAPHRASE), kind, position, pair))
         # Equal texts get exact matches alone.
         differ = self.spellings[predictions] != self.spellings[references]
         order = order[(differ[pair] | (kind == EXACT))[order]]
@@ -124,7 +125,7 @@ def _with_stubs(phrases: set[str]) -> set[str]:
 
 def _units(text: list[str], phrases: set[str], numbers: dict[str, int]) -> list[int]:
     """The number and the start of each unit in turn. New phrases are added to `numbers`."""
-    found = []
+    found: list[int] = []
     for start, phrase in enumerate(text):
         found += numbers[phrase], start
         end = start + 1
