@@ -15,11 +15,12 @@ MODULES = ("bench", "bench.datasets", "metrics", "methods", "methods.toolkit")
 
 _INTRODUCTION = """# API reference
 
-This page describes each name of the [public surface](formats.md#public-surface).
-[The Python API](python.md) and [Extending the harness](extending.md) show them in use. It is made
-from the docstrings by `python -m scripts.api_reference`, and a test checks that it is current."""
+This page describes each public name. [From Python](python.md) and
+[Extending the harness](extending.md) show them in use. It is made from the docstrings by
+`python -m scripts.api_reference`."""
 _ARGUMENT = re.compile(r"^([a-z_]+(?:, [a-z_]+)*): ", re.MULTILINE)
 _INTERNAL = {
+    "bench.datasets": {"load_dataset"},
     "DCL": {"network"},
     "DCLNetwork": {
         *("__init__", "training_triplets", "training_studies"),
@@ -41,9 +42,11 @@ _INTERNAL = {
 
 def reference() -> str:
     parts, homes = [_INTRODUCTION], dict[int, str]()
-    for module, names in _public_names().items():
+    for module in MODULES:
         parts.append(f"## {module}")
-        for name in names:
+        for name in import_module(module).__all__:
+            if name in _INTERNAL.get(module, ()):
+                continue
             value = getattr(import_module(module), name)
             parts.append(f"### {module}.{name}")
             if id(value) in homes:
@@ -52,12 +55,6 @@ def reference() -> str:
                 parts += _described(name, value)
             homes.setdefault(id(value), f"{module}.{name}")
     return "\n\n".join(filter(None, parts)) + "\n"
-
-
-def _public_names() -> dict[str, list[str]]:
-    text = (PAGE.parent / "formats.md").read_text(encoding="utf-8")
-    listed = dict(re.findall(r"^- `([\w.]+)`: (.*?)\.$", text, re.DOTALL | re.MULTILINE))
-    return {module: re.findall(r"`(\w+)`", listed[module]) for module in MODULES}
 
 
 def _described(name: str, value: Any) -> Iterator[str]:

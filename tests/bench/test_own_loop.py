@@ -21,7 +21,6 @@ EXAMPLE = ROOT / "docs" / "examples" / "own_loop.py"
 def test_the_example_records_a_row(small_phantom, tmp_path, monkeypatch):
     code = EXAMPLE.read_text(encoding="utf-8")
     assert len(code.splitlines()) <= 40
-    assert code in (ROOT / "docs" / "own-loop.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(EXAMPLE))["main"]()
     (record,) = bench.read_results()

@@ -58,7 +58,7 @@ def test_a_board_is_chosen_where_the_rows_stand_on_two():
 
 
 def test_the_documented_file_works_on_the_committed_records(bench, tmp_path):
-    (tmp_path / "main.toml").write_text(blocks("docs/paper-table.md", "toml")[0])
+    (tmp_path / "main.toml").write_text(blocks("docs/leaderboards.md", "toml")[0])
     bench("table", "main.toml", COMMITTED)
     lines = (tmp_path / "main.md").read_text(encoding="utf-8").splitlines()
     assert "0.586" in next(line for line in lines if line.startswith("| DCL§"))

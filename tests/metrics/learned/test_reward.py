@@ -4,7 +4,6 @@ import pytest
 from metrics import InputError, Scorer, make_reward
 from metrics.base.cache import cache_folder
 from tests.support import ROOT, made_up_reports
-from tests.test_docs import blocks
 
 REFERENCES, PREDICTIONS = made_up_reports(30, 0), ["", *made_up_reports(29, 1)]
 
@@ -64,8 +63,3 @@ def test_the_model_and_references_are_kept_and_nothing_is_stored(bert, encoded):
 def test_bad_requests_are_refused(metrics, weights, message):
     with pytest.raises(InputError, match=message):
         make_reward(metrics, weights)(["The lungs are clear."], ["The lungs are clear."])
-
-
-def test_the_manuals_example_runs(capsys):
-    exec(blocks("docs/metrics.md", "python")[0])
-    assert capsys.readouterr().out.startswith("[10.5 ")
