@@ -1,13 +1,14 @@
 """Chen et al., "Cross-modal memory networks for radiology report generation" (CMN)."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from methods.models.r2gen import R2Gen, R2GenConfig, R2GenNetwork
+from methods.neural.decoder import TransformerDecoder
 from methods.neural.layers import Attention, xavier
 from methods.neural.network import Encoder, Encoding, Network
 from metrics.base.errors import InputError
@@ -57,6 +58,8 @@ class RespondedEmbedding(nn.Module):
 
 
 class CMNNetwork(R2GenNetwork):
+    decoder: TransformerDecoder
+
     def __init__(self, config: CMNConfig, encoder: Encoder, words: int) -> None:
         super().__init__(config, encoder, words)
         # The decoder alone holds the memory, so that its weights are saved once.
@@ -65,11 +68,13 @@ class CMNNetwork(R2GenNetwork):
 
     def encode(self, images: Tensor) -> Encoding:
         patches = self.visual(self.features(images)[:, :, 1:].flatten(1, 2))
-        return Encoding(self.transformer(self.decoder.embedding.memory.respond(patches)))
+        memory = cast(CrossModalMemory, self.decoder.embedding.memory)
+        return Encoding(self.transformer(memory.respond(patches)))
 
 
 class R2GenCMN(R2Gen):
     Config = CMNConfig
+    config: CMNConfig
     _epoch_seconds: ClassVar = {}
 
     @classmethod

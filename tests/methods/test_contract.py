@@ -120,11 +120,12 @@ def test_which_runs_read_labels(name, changes, in_training, at_all):
 
 
 def test_the_precision_is_that_which_training_uses(monkeypatch):
-    def precision(name, preset, has_bf16):
+    def precision(name, preset, has_bf16, **changes):
         monkeypatch.setattr("methods.vision.tuning.cpu_has_bf16", lambda: has_bf16)
-        method = make_method(name, preset)
+        method = make_method(name, preset, **changes)
         return method.precision(method.config, "cpu")
 
-    assert precision("dcl", "compact", True) == precision("guided", "compact", True)
+    assert precision("guided", "compact", True) == "fp32"
+    assert precision("guided", "compact", True, tuned_encoder="builtin") == "bf16 encoder"
     assert precision("dcl", "compact", True) == "bf16 encoder"
     assert precision("dcl", "compact", False) == precision("dcl", "lite", True) == "fp32"

@@ -47,6 +47,7 @@ VARIANTS = {
     "kb_align-self-critical": ("kb_align", {"critical_epochs": 1, "critical_samples": 2}),
     "cmcl-self-critical": ("cmcl", {"critical_epochs": 1, "critical_samples": 2}),
     "guided-tuned": ("guided", {"tuned_encoder": "builtin", "tuned_size": 32, "tuned_epochs": 1}),
+    "guided-layers": ("guided", {"layers": "stages.2+stages.5", "grid": 3, "classifier": "kernel"}),
     "nearest-vit": ("nearest", VIT),
     "plug-in": (EXAMPLES[1], {}),
 }
