@@ -86,8 +86,8 @@ def run(
         scores finished runs again, and retrains nothing.
     slurm: submitit's parameters, to run on Slurm.
     tensorboard: also write each step's losses into the run folder, for TensorBoard.
-    constant: add the baselines that write one report for every study: a list of findings for
-        findings F1 and one for the finding score, and last a frequent training report.
+    constant: add the baselines that write one report for every study, chosen for findings F1, the
+        finding score, CIDEr and, last, BLEU-4.
     stop_at: "validation" returns records of the validation split, and generates nothing for the
         test split. A later call without it goes on from the trained models.
     folds: cross-validate over all of the dataset's studies, in this many folds. Each record is of

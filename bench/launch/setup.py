@@ -135,7 +135,7 @@ def plan_run(
         if FINDING_SCORE in workspace.test.outputs:
             constants.append({"select": FINDING_SCORE})
         if not workspace.dataset.truth:  # text needs reports
-            constants.append({})
+            constants += [{"select": "cider"}, {}]
         for own in constants:
             if not any(
                 each.entry.name == "constant" and each.overrides.get("select") == own.get("select")
