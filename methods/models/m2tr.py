@@ -129,9 +129,7 @@ class M2TRNetwork(Network):
     def encode(self, images: Tensor) -> Encoding:
         length = self.length - 1
         with torch.no_grad():
-            found = beam_search(
-                self.concept_decoder, self.look(images), _CONCEPT_BEAMS, length, length_penalty=1
-            )
+            found = beam_search(self.concept_decoder, self.look(images), _CONCEPT_BEAMS, length)
         padded = np.array([row + [BOUNDARY] * (length - len(row)) for row in found], np.int64)
         concepts = send(padded, str(images.device))
         return Encoding(self.read(concepts), evidence={"concepts": concepts})
