@@ -130,8 +130,8 @@ def test_inner_layers_are_read_and_count_alike(task, models, tmp_path):
     scale = method.arrays["deviation"] / (pooled.std(0) + 1e-6)
     assert scale**2 == pytest.approx([narrow] * narrow + [wide] * wide, rel=1e-3)
     for layers, message in {
-        "layer9": "unknown",
-        "layer1+": "unknown",
+        "layer9": "no module called .layer9",
+        "layer1+": "no module",
         "fc": "no map",
     }.items():
         with pytest.raises(InputError, match=message):
