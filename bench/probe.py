@@ -113,7 +113,7 @@ def probe_run(
 
 def probe(method: Method, dataset: Dataset, studies: Studies) -> Probe:
     """`studies` are what the method is given of the dataset's validation split."""
-    scorer = dataset.scorer("val", metrics=["cider"])
+    scorer = dataset.scorer("val", metrics=["cider"], protocol=None)  # as in training
     if (count := scorer.units) < 2:
         raise InputError("swapping needs at least two patients' studies in the validation split")
     sources = resampling.wrong_studies(scorer.studies, 0)

@@ -61,7 +61,7 @@ References = Annotated[Path | None, option("A file of reference reports.", "FILE
 Split = Annotated[str, option("With --dataset: train, val or test.", "NAME")]
 Protocol = Annotated[
     str | None,
-    option("r2gen (default with a dataset), r2gen-full (otherwise), dcl, coco or none.", "NAME"),
+    option("r2gen (default on public data), r2gen-full (on yours), dcl, coco or none.", "NAME"),
 ]
 Metrics = Annotated[
     str,

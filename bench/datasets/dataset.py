@@ -165,9 +165,11 @@ class Dataset:
         return ReportDataset(rows.ids, rows.reports, tokens, studies, transform)
 
     def scorer(self, split: str, **options: Any) -> Scorer:
-        """A `Scorer` of one split. Without training reports, the protocol is r2gen-full."""
+        """A `Scorer` of one split. The protocol is r2gen-full without training reports, and for
+        users' own data, which is often so small that r2gen would call many of its words rare."""
         rows = self.split(split)
         own: dict[str, Any] = {
+            "protocol": "r2gen-full" if self.name == "custom" else None,
             "dataset": self.text,
             "training": self.tokenised or None,
             "patients": rows.patients,

@@ -86,7 +86,9 @@ class TrainingData:
         if labeler not in self._validation:
             cheap = ("bleu", "rouge", "cider", "ce")
             split = "test" if self.dataset.is_test_alone else "val"
-            self._validation[labeler] = self.dataset.scorer(split, metrics=cheap, labeler=labeler)
+            # R2Gen's protocol on any data, since the choice of an epoch is part of the model.
+            options = {"metrics": cheap, "labeler": labeler, "protocol": None}
+            self._validation[labeler] = self.dataset.scorer(split, **options)
         return self._validation[labeler]
 
     def labels(self, labeler: Labeler) -> NDArray[np.bool_]:

@@ -273,8 +273,8 @@ def _record(job: Job) -> partial[Record]:
     facts |= {
         "experiment": job.key,
         "method_version": job.version,
-        "overrides": job.experiment.recorded(job.experiment.overrides),
-        "config": job.experiment.recorded(asdict(job.experiment.config)),
+        "overrides": job.experiment.published(job.experiment.overrides),
+        "config": job.experiment.published(asdict(job.experiment.config)),
         "versions": machine.versions() | facts["versions"],
     }
     if seen := job.seen_before(job.split):

@@ -46,6 +46,12 @@ class Experiment:
         """Those of `settings` that bear on results."""
         return self.config.without("incidental", self.placeless(settings))
 
+    def published(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """For a record, which may be shared. A command can hold a token, so it is a digest."""
+        private = self.config.marked("private")
+        recorded = self.recorded(settings)
+        return {k: digest(v)[:10] if k in private else v for k, v in recorded.items()}
+
     @property
     def version(self) -> int:
         version = self.entry.cls.version_for(self.config)

@@ -272,3 +272,11 @@ def test_a_file_for_every_study_of_unsplit_data_is_scored_whole(bench, tmp_path)
         shown = bench("score", "mine.csv", "--data", "hospital.csv", "--metrics", "bleu", "--json")
         assert json.loads(shown.out)["samples"] == len(ids)
     assert len(drawn) == 4
+
+
+def test_perfect_reports_score_1_on_a_small_manifest(tmp_path):
+    reports = made_up_reports(20, 0)
+    rows = [f"{n},{n}.png,{text},{'test' if n < 5 else 'train'}" for n, text in enumerate(reports)]
+    (tmp_path / "mine.csv").write_text("\n".join(["id,images,report,split", *rows]))
+    scores = api.score(reports[:5], data=tmp_path / "mine.csv", metrics="bleu", constant=False)
+    assert scores["bleu_4"].value == pytest.approx(1)

@@ -18,7 +18,8 @@ from leaderboards.rows import make_boards
 STORED = Path(__file__).parent
 EARLY, LATE, SECOND = STORED / "format-1", STORED / "format-1-late", STORED / "format-2"
 each_release = pytest.mark.parametrize("release", [EARLY, LATE, SECOND], ids=lambda path: path.name)
-DATA = ["--data=data.csv", "--preset=tiny", "--device=cpu"]
+SCORED = ["--data=data.csv", "--protocol=r2gen"]  # which was the default on a manifest
+DATA = [*SCORED, "--preset=tiny", "--device=cpu"]
 
 
 def settings(**values):
@@ -138,7 +139,7 @@ def test_reading_records_and_baselines_writes_nothing(release, bench, stored):
     assert "No drift" in bench("check", runs, "--baseline", release / "baseline.json").out
     folder = next(runs.glob("[dk]*/result.json")).parent
     record = json.loads((folder / "result.json").read_text())
-    found = json.loads(bench("score", folder, "--data=data.csv", "--metrics=bleu", "--json").out)
+    found = json.loads(bench("score", folder, *SCORED, "--metrics=bleu", "--json").out)
     assert found["signature"].split("|labeler")[0] == record["signature"].split("|labeler")[0]
     assert found["metrics"]["bleu_4"]["value"] == pytest.approx(
         record["metrics"]["bleu_4"]["value"]
@@ -161,7 +162,7 @@ def test_a_saved_row_is_added_to(bench, stored):
     (row,) = runs.glob("Theirs-*")
     file = shutil.copy(row / "predictions.jsonl", "theirs.jsonl")
     options = ["--name=Theirs", "--metrics=cider,ce", "--labeler=builtin:chexpert"]
-    bench("score", file, "--data=data.csv", *options)
+    bench("score", file, *SCORED, *options)
     assert list(runs.glob("Theirs-*")) == [row]
     assert bleu(runs) == bleu(folder)
     assert read_results(row)[0].outputs["ce_f1_micro"].signature.count("|text:") == 1
@@ -233,7 +234,7 @@ def test_a_run_keeps_its_labeler(bench, stored):
     folder = next(stored(EARLY / "runs").glob("dcl-*"))
     signature = json.loads((folder / "result.json").read_text())["signature"]
     for command in ("score", "evaluate"):
-        found = bench(command, folder, "--data=data.csv", "--metrics=bleu,ce", "--json").out
+        found = bench(command, folder, *SCORED, "--metrics=bleu,ce", "--json").out
         assert json.loads(found)["signature"] == signature
 
 

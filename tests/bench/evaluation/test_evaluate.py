@@ -87,7 +87,7 @@ def test_images_that_were_trained_on_are_counted(bench, run, trained, tmp_path):
 def test_its_own_data_is_scored_again_wherever_it_lies(bench, run, trained, tmp_path, monkeypatch):
     moved = shutil.copytree(trained / "home", tmp_path / "moved")
     monkeypatch.setattr("bench.evaluation.predict", lambda *_: pytest.fail("generated"))
-    bench("evaluate", run, "--data", moved, "--protocol", "r2gen-full", *FAST)
+    bench("evaluate", run, "--data", moved, "--protocol", "dcl", *FAST)
     bench("evaluate", run, "--metrics", "rouge")
     again, first = results(run)
     assert (again["trained_on"], again["experiment"]) == (None, first["experiment"])
@@ -96,7 +96,8 @@ def test_its_own_data_is_scored_again_wherever_it_lies(bench, run, trained, tmp_
 
 
 def test_the_validation_split_can_be_scored(bench, run):
-    record = json.loads(bench("evaluate", run, "--split", "val", *FAST, "--json").out)
+    as_in_training = ("--split", "val", "--protocol", "r2gen")
+    record = json.loads(bench("evaluate", run, *as_in_training, *FAST, "--json").out)
     assert record["metrics"]["cider"]["value"] == record["validation"]["metrics"]["cider"]["value"]
     assert (record["samples"], record["trained_on"]) == (8, None)
 

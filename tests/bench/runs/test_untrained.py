@@ -103,7 +103,7 @@ def test_no_training_image_is_read_and_validation_must_be_asked_for(data):
         shutil.rmtree(folder)
     record, *constants = bench.run(Served, data=data, **FAST)
     assert (asked(), record.validation.metrics, len(constants)) == (6, {}, 2)
-    assert "protocol:r2gen|" in record.signature
+    assert "protocol:r2gen-full|" in record.signature
     validated = bench.run(Served, data=data, stop_at="validation", **FAST)[0]
     assert (asked(), validated.experiment, validated.samples) == (10, record.experiment, 4)
 

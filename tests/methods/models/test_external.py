@@ -54,6 +54,10 @@ def test_answers_are_matched_by_id_and_stripped_of_markup(run, tmp_path):
     assert not list(tmp_path.glob("bench-*"))
 
 
+def test_the_record_does_not_hold_the_command(run):
+    assert OUTSIDE_PROGRAM.parent.name + "/" not in (run() / "result.json").read_text()
+
+
 def test_the_input_holds_no_reference_and_no_name_from_the_dataset(run, outside):
     run()
     text = json.dumps(inputs(outside))
