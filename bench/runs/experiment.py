@@ -92,6 +92,11 @@ def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any
             raise
         raise NoSuchPreset(f"{entry.name} has no preset {preset}; choose another") from error
     try:
+        if values.get("freeze_encoder"):
+            # Flips are on in such a preset's identity, and unused. Unfreezing must not start them.
+            changed = asdict(entry.cls.Config.parse({**values, **changes}))
+            if changed.get("flip") and not changed["freeze_encoder"]:
+                values = {**values, "flip": False}
         plain = asdict(entry.cls.Config.parse(values))
         config = entry.cls.Config.parse({**values, **changes})
     except InputError as error:

@@ -9,7 +9,9 @@ import pytest
 from safetensors import safe_open
 
 from bench.cli import app
+from bench.runs.experiment import configure
 from bench.runs.folder import RunFolder
+from methods.registry import find
 from tests.support import EXAMPLES, results, write_annotation
 
 pytestmark = pytest.mark.usefixtures("small_phantom")
@@ -282,3 +284,11 @@ def test_a_plug_in_may_lack_a_preset(bench, refused, small_phantom, tmp_path):
     )
     assert bench("list", "old.py:Old").out.split()[:4] == ["Setting", "tiny", "paper", "Meaning"]
     assert "no preset lite" in refused("run", "--methods", "old.py:Old", "--preset", "lite")
+
+
+def test_unfreezing_the_encoder_of_lite_does_not_start_flipping_images():
+    def configured(**changes):
+        return configure(find("kb_align"), "lite", "iu_xray", changes)
+
+    assert not configured(freeze_encoder="false").config.flip
+    assert configured(freeze_encoder="false", flip="true").overrides["flip"]
