@@ -1,18 +1,23 @@
 #!/usr/bin/env bash
 # Makes the committed tables again. Finished runs under $RUNS are reused, and the rest resume.
-#   regenerate.sh leaderboard IU_XRAY NLMCXR_reports.tgz [PREDICTIONS]
+#   regenerate.sh TABLE IU_XRAY NLMCXR_reports.tgz [PREDICTIONS]    methods or leaderboard
 #   regenerate.sh TABLE IU_XRAY NLMCXR_reports.tgz    folds, ablations or inputs
 #   regenerate.sh probes IU_XRAY                      after the leaderboard
 #   regenerate.sh lite IU_XRAY [PREDICTIONS]
 # PREDICTIONS is a folder that holds the two outside files.
 set -euo pipefail
-table=${1:?leaderboard, probes, folds, inputs, lite or ablations}
+table=${1:?methods, leaderboard, probes, folds, inputs, lite or ablations}
 folder=${2:?the IU-Xray folder}
 runs=${RUNS:-runs}/$table
 target=$(dirname "$0")/$table
 seeds=(--seeds 0,1,2)
 scoring=(--dataset iu_xray --data "$folder" --out "$runs")
 case $table in
+methods)
+    reports=${3:?the file NLMCXR_reports.tgz}
+    scoring+=(--metrics "default,length,labels:file=$reports,prefix=mesh")
+    predictions=${4:-}
+    ;;
 leaderboard | folds | ablations | inputs)
     reports=${3:?the file NLMCXR_reports.tgz}
     scoring+=(--metrics "default,bertscore,labels:file=$reports,prefix=mesh")
@@ -44,6 +49,23 @@ write_leaderboard() {
 }
 
 case $table in
+methods)
+    bench run --methods dcl,kb_align,prompt_mrg,m2tr,r2gen_cmn "${compact[@]}"
+    bench run --methods show_tell,show_attend_tell,adaptive_attention,top_down "${compact[@]}"
+    bench run --methods contrastive_attention,cmcl,consensus,nearest,random "${compact[@]}"
+    bench run --methods dcl,kb_align --set decoding=findings "${compact[@]}"
+    bench ablate self-critical "${compact[@]}"
+    bench run --methods guided "${seeds[@]}" "${compact[@]}"
+    for share in 0.3 1; do
+        bench run --methods guided --set indication_share=$share "${seeds[@]}" "${compact[@]}" \
+            --dataset "iu_xray:reports=$reports"
+    done
+    score_outside_files
+    write_leaderboard
+    cp "$runs"/ablation-*.md "$target"
+    mkdir "$target/plots"
+    cp "$runs"/plots/*-frontier.png "$target/plots" # the README's figure
+    ;;
 leaderboard)
     for decoding in beam findings; do
         bench run --methods dcl,kb_align,dcl_base,kb_base,r2gen --set decoding=$decoding \
@@ -51,11 +73,8 @@ leaderboard)
     done
     bench run --methods guided "${seeds[@]}" "${compact[@]}"
     bench run --methods consensus,nearest,random "${compact[@]}"
-    bench run --methods constant --set select=cider "${compact[@]}"
     score_outside_files
     write_leaderboard
-    mkdir "$target/plots"
-    cp "$runs"/plots/*-frontier.png "$target/plots" # the README's figure
     ;;
 probes)
     mkdir -p "$target"
@@ -79,7 +98,6 @@ lite)
     bench run --methods dcl,kb_align,dcl_base,kb_base,r2gen "${seeds[@]}" "${lite[@]}"
     bench run --methods dcl,kb_align --set decoding=mbr "${seeds[@]}" "${lite[@]}"
     bench run --methods consensus,guided,nearest,random "${seeds[@]}" "${lite[@]}"
-    bench run --methods constant --set select=cider "${lite[@]}"
     for value in 0 0.5 3; do
         bench run --methods guided --set sensitivity=$value "${lite[@]}"
     done
