@@ -1,6 +1,5 @@
 """Ablations, read from TOML, the experiments that their rows stand for, and running them."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from methods.interface import PIXELS, Method
 from methods.registry import Entry, find
 from metrics.base import plugins
 from metrics.base.errors import InputError, first_few, repeated, unknown
-from metrics.base.files import read_text
+from metrics.base.files import read_toml
 from metrics.base.storage import convert, digest
 from metrics.registry import default_columns, split_specs
 
@@ -44,10 +43,10 @@ def load_ablation(name: str | Path) -> Ablation:
     path = built_in_ablations().get(str(name), Path(name))
     if path.suffix != ".toml" and not path.is_file():
         raise unknown("ablation", str(name), built_in_ablations())
-    text = read_text(path)
+    content = read_toml(path)
     try:
-        return _ablation(path, tomllib.loads(text))
-    except (InputError, tomllib.TOMLDecodeError) as error:
+        return _ablation(path, content)
+    except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
