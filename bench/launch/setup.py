@@ -131,11 +131,10 @@ def plan_run(
     workspace.dataset.split(split)  # which says why, if there is none
     jobs = [make_job(workspace, each, seed, split) for seed in seeds for each in experiments]
     if constant and set(changes) != {"constant"}:
-        constants = [{"select": "findings"}]
-        if FINDING_SCORE in workspace.test.outputs:
-            constants.append({"select": FINDING_SCORE})
+        scored = [name for name in (FINDING_SCORE, "cider") if name in workspace.test.outputs]
+        constants = [{"select": name} for name in ("findings", *scored)]
         if not workspace.dataset.truth:  # text needs reports
-            constants += [{"select": "cider"}, {}]
+            constants.append({})
         for own in constants:
             if not any(
                 each.entry.name == "constant" and each.overrides.get("select") == own.get("select")

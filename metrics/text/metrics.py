@@ -47,6 +47,7 @@ class Meteor(Metric):
             raise Unavailable(reason)
 
     def statistic(self, pairs: Pairs) -> Statistic:
+        self.check()
         try:
             return meteor.meteor(pairs.prediction_tokens, pairs.reference_tokens)
         except meteor.MeteorError as error:

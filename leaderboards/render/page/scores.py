@@ -58,6 +58,7 @@ _FAMILIES = {
     "labels": "Agreement between the CheXpert labels of the reports and those in a file.",
     "finding_errors": "Errors of this kind for each report.",
     "sentence_bleu": "Each report's own BLEU over words and pairs of words, averaged.",
+    "length": "The words in the reports for each word in the references.",
     "temporal": "F1 of the words that describe change since an earlier study.",
     "bertscore": "Each word is matched with the most similar one in the other text, by a language "
     "model. Precision is over the report's words, and recall over the reference's.",

@@ -39,20 +39,20 @@ def test_a_run_returns_typed_records_and_prints_nothing(capsys, caplog):
     with caplog.at_level(logging.INFO, "bench"):
         results = bench.run(["random"], seeds=[0, 1], settings={}, out="mine", **FAST)
     assert capsys.readouterr() == ("", "")
-    assert "[2/4] random, seed 1" in caplog.text
+    assert "[2/5] random, seed 1" in caplog.text
     assert [(r.method, r.seed) for r in results] == [
         ("random", 0),
         ("random", 1),
-        *[("constant", 0)] * 2,
+        *[("constant", 0)] * 3,
     ]
-    assert [r.overrides for r in results[2:]] == [{"select": "findings"}, {}]
+    assert [r.overrides for r in results[2:]] == [{"select": "findings"}, {"select": "cider"}, {}]
     cider = results[0].metrics["cider"]
     assert cider.low < cider.value < cider.high
     assert results[0].dataset.synthetic
     assert "±" in str(results)
 
     stored = bench.read_results("mine")
-    assert sorted(stored, key=lambda r: (r.method != "random", r.seed, not r.overrides)) == results
+    assert sorted(stored, key=results.index) == results
     frame = stored.to_dataframe().set_index(["method", "seed"]).sort_index()
     assert list(frame.loc[[("random", 0)], "cider"]) == [cider.value]
 
@@ -74,9 +74,9 @@ def test_a_class_from_a_notebook_is_reused_until_it_is_edited(tmp_path):
 
 def test_failures_are_raised_once_the_other_runs_are_done():
     broken = from_notebook(CELL.replace("task): pass", "task): raise SystemExit(3)"))
-    with pytest.raises(bench.RunsFailed, match="1 of 3 runs failed") as caught:
+    with pytest.raises(bench.RunsFailed, match="1 of 4 runs failed") as caught:
         bench.run([broken], **FAST)
-    assert [record.method for record in caught.value.results] == ["constant", "constant"]
+    assert [record.method for record in caught.value.results] == ["constant"] * 3
     assert isinstance(caught.value.errors[0].__cause__, SystemExit)
 
 

@@ -130,7 +130,7 @@ def one(folder, pattern):
 
 @pytest.mark.slow
 def test_each_study_has_the_report_of_a_model_that_never_met_it(made, runs):
-    _, options, (record, _, constant) = made
+    _, options, (record, *_, constant) = made
     whole = divide(api.load_dataset(data=options["data"]), 3).split("all")
     reports = RunFolder(one(runs, "Tells*3folds")).read_predictions(whole.ids)
     assert list(reports) == [f"new {each.sum()}" for each in see(whole.images(Runtime()))]
@@ -206,7 +206,7 @@ def test_commands_that_need_a_model_take_one_fold(bench, refused, made, runs, tm
     assert (again.samples, again.dataset.folds, "protocol:none" in again.signature) == (36, 3, True)
     assert (own.samples, own.dataset.fold, own.trained_on) == (12, 1, None)
     assert "fold 1 of 3)" in str(api.evaluate(fold, data=other, metrics="rouge"))
-    assert len(api.evaluate(runs, metrics="rouge")) == 4
+    assert len(api.evaluate(runs, metrics="rouge")) == 5
 
 
 @pytest.mark.slow

@@ -61,7 +61,7 @@ def test_a_run_leaves_a_whole_folder_and_is_not_repeated(bench, tmp_path):
     assert marked == {"constant"}
 
     before = results(tmp_path)
-    assert bench(*command).err.count("already finished") == 7
+    assert bench(*command).err.count("already finished") == 8
     assert results(tmp_path) == before
 
 
