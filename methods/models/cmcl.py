@@ -110,7 +110,7 @@ class Curriculum(Wrapper[CurriculumConfig]):
     """The method `cmcl`."""
 
     Config = CurriculumConfig
-    _cost = 1.8
+    _cost = 1.6
 
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:

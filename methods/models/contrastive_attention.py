@@ -68,7 +68,7 @@ class Contrast(nn.Module):
 
 class ContrastiveAttention(Wrapper[ContrastConfig]):
     Config = ContrastConfig
-    _cost = 1.2
+    _cost = 1.1
 
     @classmethod
     def _learns_labels(cls, config: ContrastConfig) -> bool:

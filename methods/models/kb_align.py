@@ -245,7 +245,7 @@ class KBAlign(NeuralMethod[KBAlignConfig]):
     Config: ClassVar[type[KBAlignConfig]] = KBAlignConfig
     Network: ClassVar[type[KBAlignNetwork]] = KBAlignNetwork
     """The class that `build` makes."""
-    _epoch_seconds: ClassVar = {"lite": 0.0027, "compact": 0.0128}
+    _epoch_seconds: ClassVar = {"lite": 0.0027, "compact": 0.0088}
 
     @classmethod
     def _learns_labels(cls, config: KBAlignConfig) -> bool:
@@ -281,7 +281,7 @@ class KBAlign(NeuralMethod[KBAlignConfig]):
 class KBBase(KBAlign):
     """The method `kb_base`: `KBAlign` with its knowledge base and both alignments off."""
 
-    _epoch_seconds: ClassVar = {"lite": 0.0019, "compact": 0.0124}
+    _epoch_seconds: ClassVar = {"lite": 0.0019, "compact": 0.0085}
 
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:

@@ -153,7 +153,7 @@ class M2TR(NeuralMethod[M2TRConfig]):
     """The method `m2tr`."""
 
     Config = M2TRConfig
-    _epoch_seconds: ClassVar = {"lite": 0.0033, "compact": 0.0143}
+    _epoch_seconds: ClassVar = {"lite": 0.0033, "compact": 0.0091}
 
     @classmethod
     def _learns_labels(cls, config: M2TRConfig) -> bool:

@@ -183,7 +183,7 @@ class PromptMRG(NeuralMethod[PromptMRGConfig]):
 
     Config = PromptMRGConfig
     network: PromptMRGNetwork
-    _epoch_seconds: ClassVar = {"lite": 0.0032, "compact": 0.0136}
+    _epoch_seconds: ClassVar = {"lite": 0.0032, "compact": 0.0094}
 
     @classmethod
     def _own_preset(cls, preset: str, dataset: str) -> dict[str, Any]:

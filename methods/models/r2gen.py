@@ -96,7 +96,7 @@ class R2GenNetwork(Network):
 
 class R2Gen(NeuralMethod[R2GenConfig]):
     Config = R2GenConfig
-    _epoch_seconds: ClassVar = {"lite": 0.0053, "compact": 0.0183}
+    _epoch_seconds: ClassVar = {"lite": 0.0053, "compact": 0.0150}
 
     @classmethod
     def _learns_labels(cls, config: R2GenConfig) -> bool:

@@ -75,7 +75,7 @@ class CMNNetwork(R2GenNetwork):
 class R2GenCMN(R2Gen):
     Config = CMNConfig
     config: CMNConfig
-    _epoch_seconds: ClassVar = {}
+    _epoch_seconds: ClassVar = {"compact": 0.0097}
 
     @classmethod
     def _own_preset(cls, preset: str, dataset: str) -> dict[str, Any]:

@@ -61,7 +61,7 @@ class NeuralMethod(Method[NeuralConfigT]):
     Config: ClassVar[type[NeuralConfig]] = NeuralConfig
     distributed = True
     _epoch_seconds: ClassVar[dict[str, float]] = {}
-    """For each preset, one core's seconds for an image in an epoch, from the committed records."""
+    """For each preset, one core's seconds for an image in an epoch, roughly."""
 
     network: Network
     vocabulary: Vocabulary

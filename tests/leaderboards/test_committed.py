@@ -18,14 +18,14 @@ from tests.support import ROOT, results
 RESULTS = ROOT / "leaderboards" / "results"
 
 
-@pytest.mark.parametrize("name", ["leaderboard", "folds", "inputs", "lite", "ablations"])
+@pytest.mark.parametrize("name", ["methods", "leaderboard", "folds", "inputs", "lite", "ablations"])
 def test_the_tables_are_what_the_records_render_to(name):
     folder = RESULTS / name / "records"
     records = find_records([folder]).values()
-    if plans := sorted(folder.glob(PATTERN)):
-        tables = {p.stem: [planned_table(migrate.read(p, Plan), p, records)] for p in plans}
-    else:
-        tables = {"leaderboard": ranking.tables(*make_boards(records))}
+    plans = sorted(folder.glob(PATTERN))
+    tables = {p.stem: [planned_table(migrate.read(p, Plan), p, records)] for p in plans}
+    if name != "ablations":
+        tables["leaderboard"] = ranking.tables(*make_boards(records))
     committed = [path for path in (RESULTS / name).iterdir() if path.is_file()]
     assert {path.name for path in committed} == {f"{stem}.md" for stem in tables}
     for path in committed:
@@ -57,7 +57,8 @@ def test_the_records_hold_no_sentence():
     assert "facebook/dinov2-small" in found
     numbered = r"(\d+|under|to|or|more| )+ words|fold \d+"
     slices = {text for text in found if re.fullmatch(numbered, text)}
-    ours = {*LABELS, *slices, VLMConfig().prompt}  # the names of slices, and a setting
+    # The names of slices, a setting, and why a score is missing.
+    ours = {*LABELS, *slices, VLMConfig().prompt, "undefined on this slice"}
     assert not [text for text in found - ours if " " in text]
     assert texts({"hardware": {"device": "NVIDIA H100"}, "a": ["no edema ."]}) == ["no edema ."]
 
@@ -72,7 +73,7 @@ def test_the_readme_quotes_the_leaderboard():
             row[0]: dict(zip(header, row, strict=True)) for row in body if len(row) == len(header)
         }
 
-    quoted, whole = rows(ROOT / "README.md"), rows(RESULTS / "leaderboard" / "leaderboard.md")
-    assert {"dcl", "kb_align", "constant"} <= quoted.keys()
+    quoted, whole = rows(ROOT / "README.md"), rows(RESULTS / "methods" / "leaderboard.md")
+    assert {"dcl", "kb_align", "constant (select=cider)"} <= quoted.keys()
     for name, cells in quoted.items():
         assert cells.items() <= whole[name].items()

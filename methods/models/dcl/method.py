@@ -36,7 +36,7 @@ class DCL(NeuralMethod[DCLConfig]):
     Config: ClassVar[type[DCLConfig]] = DCLConfig
     Network: ClassVar[type[DCLNetwork]] = DCLNetwork
     """The class that `build` makes."""
-    _epoch_seconds: ClassVar = {"lite": 0.0050, "compact": 0.0175}
+    _epoch_seconds: ClassVar = {"lite": 0.0050, "compact": 0.0128}
     network: DCLNetwork
 
     @classmethod
@@ -209,7 +209,7 @@ class DCL(NeuralMethod[DCLConfig]):
 class DCLBase(DCL):
     """The method `dcl_base`: `DCL` with its graph and both of its added losses off."""
 
-    _epoch_seconds: ClassVar = {"lite": 0.0027, "compact": 0.0125}
+    _epoch_seconds: ClassVar = {"lite": 0.0027, "compact": 0.0091}
 
     @classmethod
     def preset(cls, preset: str, dataset: str) -> dict[str, Any]:

@@ -36,4 +36,4 @@ class AdaptiveCell(Cell):
 
 class Adaptive(LSTMMethod):
     Cell = AdaptiveCell
-    _epoch_seconds: ClassVar = {"lite": 0.0025}
+    _epoch_seconds: ClassVar = {"lite": 0.0025, "compact": 0.0086}

@@ -74,7 +74,7 @@ class ShowAttendTellNetwork(LSTMNetwork):
 
 class ShowAttendTell(LSTMMethod[ShowAttendTellConfig]):
     Config = ShowAttendTellConfig
-    _epoch_seconds: ClassVar = {"lite": 0.0026}
+    _epoch_seconds: ClassVar = {"lite": 0.0026, "compact": 0.0092}
 
     def build(self, encoder: Encoder) -> Network:
         return ShowAttendTellNetwork(self.config, encoder, len(self.vocabulary))

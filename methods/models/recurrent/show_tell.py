@@ -24,4 +24,4 @@ class ShowTellCell(Cell):
 
 class ShowTell(LSTMMethod):
     Cell = ShowTellCell
-    _epoch_seconds: ClassVar = {"lite": 0.0015}
+    _epoch_seconds: ClassVar = {"lite": 0.0015, "compact": 0.0073}

@@ -32,4 +32,4 @@ class TopDownCell(Cell):
 
 class TopDown(LSTMMethod):
     Cell = TopDownCell
-    _epoch_seconds: ClassVar = {"lite": 0.004}
+    _epoch_seconds: ClassVar = {"lite": 0.004, "compact": 0.0103}
