@@ -69,7 +69,8 @@ class ShowAttendTellNetwork(LSTMNetwork):
         generation = self._token_loss(logits, batch)
         coverage = batch.weight * coverage_penalty(weights, batch.mask[:, 1:])
         loss = generation + self.coverage_weight * coverage
-        return {"loss": loss, "generation": generation, "coverage": coverage}
+        losses = {"loss": loss, "generation": generation, "coverage": coverage}
+        return self._with_extra(losses, memory, batch)
 
 
 class ShowAttendTell(LSTMMethod[ShowAttendTellConfig]):

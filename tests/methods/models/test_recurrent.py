@@ -114,3 +114,13 @@ def test_a_sentinel_with_all_the_weight_shuts_the_patches_out(task, patches, tok
     torch.testing.assert_close(
         *(decoder(tokens, v) for v in (patches, with_the_same_mean(patches)))
     )
+
+
+def test_show_attend_tell_adds_extra_losses_as_other_networks_do(task):
+    method = make_method("show_attend_tell")
+    batch = method.set_up(task).batch(np.arange(4), training=False)
+    network = method.network.eval()
+    plain = network(batch)["loss"].item()
+    network.extra_losses = lambda features, batch: {"mine": features.new_tensor(2.0)}
+    losses = network(batch)
+    assert (losses["mine"].item(), losses["loss"].item()) == (2, pytest.approx(plain + 2))
