@@ -132,7 +132,7 @@ class Scoring:
             corpus = pretraining.corpus_of(self.scorer.ids)
             as_scored_here = replace(record, dataset=DatasetInfo(**self.dataset), corpus=corpus)
             self._notes += advantage_notes([Row(str(source), (as_scored_here,))])
-        found = readers.read_predictions(place, self.references, reading)
+        found = readers.read_predictions(place, self.references, reading, self.scorer.seen)
         missing = self.scorer.missing(found.texts) | found.missing
         self.inputs["predictions"].append(found.as_json() | {"missing": missing})
         self._notes += [f"Predictions: {found}.", *_missing_notes(missing, found.source.name)]

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -120,7 +120,7 @@ class Predictions:
     missing: dict[str, str]
     """The ids whose text was no report and is now empty, each with `why_missing`."""
     copies: int
-    """How many are the same as their references, or 0 if chance could explain that."""
+    """How many are the same as their references, or 0 if chance or training could explain that."""
 
     def __str__(self) -> str:
         how = "beside their references" if self.same_file else "matched by order"
@@ -219,8 +219,11 @@ def read_own_references(path: Path, reading: Reading) -> References | None:
     return None
 
 
-def read_predictions(path: Given, references: References, reading: Reading) -> Predictions:
-    """The predictions in a file, in the order of the references."""
+def read_predictions(
+    path: Given, references: References, reading: Reading, seen: Iterable[bool] | None = None
+) -> Predictions:
+    """The predictions in a file, in the order of the references. `seen` says which of those are
+    training reports too."""
     beside, count = references.beside, len(references.texts)
     if not isinstance(path, Path):
         reading = replace(reading, column=None, by_order=True)
@@ -247,7 +250,7 @@ def read_predictions(path: Given, references: References, reading: Reading) -> P
             name = references.ids[row] if references.ids else str(row + 1)
             missing[name], texts[row] = at_first or kind, ""
     _warn_of_missing(source, missing, count)
-    copies = _count_copies(source, texts, references.texts)
+    copies = _count_copies(source, texts, references.texts, seen)
     return Predictions(texts, source, match, same_file, missing, copies)
 
 
@@ -449,17 +452,27 @@ def _warn_of_missing(source: Source, missing: dict[str, str], count: int) -> Non
         )
 
 
-def _count_copies(source: Source, texts: list[str], references: list[str]) -> int:
-    """An honest system matches a reference about as often as it would match another study's."""
-    ours, theirs = list(map(plain, texts)), list(map(plain, references))
-    same = sum(bool(a) and a == b for a, b in zip(ours, theirs, strict=True))
-    count, frequency = len(ours), Counter(theirs)
-    chance = (sum(frequency[text] for text in ours if text) - same) / max(1, count - 1)
-    if same < min(NEARLY_ALL * count, max(2, 0.02 * count + 3 * chance)):
+def _count_copies(
+    source: Source, texts: list[str], references: list[str], seen: Iterable[bool] | None
+) -> int:
+    """An honest system matches a reference about as often as it would match another study's. It
+    may do better on the references that it was trained on, so those count only if nearly all do."""
+    pairs = list(zip(map(plain, texts), map(plain, references), strict=True))
+    nearly_all, which = NEARLY_ALL * len(pairs), "their references"
+    if seen is not None and _matches(pairs) < nearly_all:
+        pairs = [pair for pair, is_seen in zip(pairs, seen, strict=True) if not is_seen]
+        which += " and are no training reports"
+    same, frequency = _matches(pairs), Counter(theirs for _, theirs in pairs)
+    chance = (sum(frequency[ours] for ours, _ in pairs if ours) - same) / max(1, len(pairs) - 1)
+    if same < min(nearly_all, max(2, 0.02 * len(pairs) + 3 * chance)):
         return 0
     _log.warning(
-        f"{same:,} of the {count:,} predictions in {source.name} are the same as their references, "
+        f"{same:,} of the {len(texts):,} predictions in {source.name} are the same as {which}, "
         f"where the references' own repeats would explain about {chance:.0f}; the model may have "
         f"seen them, or if {source.place} is the ground truth, name the predictions with --column"
     )
     return same
+
+
+def _matches(pairs: list[tuple[str, str]]) -> int:
+    return sum(bool(ours) and ours == theirs for ours, theirs in pairs)

@@ -498,6 +498,21 @@ def test_copies_are_judged_against_the_references_own_repeats():
     assert "10 of the 100 are copies" in str(leaked)
 
 
+def test_a_training_report_is_no_copy_unless_nearly_all_match():
+    truth = [f"A nodule of kind {a}{b}." for a in "abcdefghij" for b in "abcdefghij"]
+    references, seen = read_references(truth, Reading()), [True] * 50 + [False] * 50
+
+    def copies(rows, seen):
+        said = [text if row in rows else "A mass." for row, text in enumerate(truth)]
+        return read_predictions(said, references, Reading(), seen).copies
+
+    assert copies(range(30), None) == 30
+    assert copies(range(30), seen) == 0
+    assert copies(range(55), seen) == 5
+    assert copies(range(30), [True] * 100) == 0
+    assert copies(range(100), [True] * 100) == 100
+
+
 def test_a_list_is_read_as_a_file_is_but_keeps_every_row():
     references = read_references(["Report", "No edema.", "A mass."], Reading())
     read = read_predictions(["Findings</s>x", float("nan"), None], references, Reading(column="a"))
