@@ -111,6 +111,9 @@ class Dataset:
     """The options that say where a file lies, and no more."""
     truth: Truth | None = None
     """The test split's labels, for data that has labels and no reports."""
+    whole_references: bool = False
+    """Whether r2gen-full is its protocol. A user's own data is often so small that r2gen would
+    call many of its words rare."""
 
     @property
     def is_test_alone(self) -> bool:
@@ -165,11 +168,11 @@ class Dataset:
         return ReportDataset(rows.ids, rows.reports, tokens, studies, transform)
 
     def scorer(self, split: str, **options: Any) -> Scorer:
-        """A `Scorer` of one split. The protocol is r2gen-full without training reports, and for
-        users' own data, which is often so small that r2gen would call many of its words rare."""
+        """A `Scorer` of one split. The protocol is r2gen-full for a manifest, for a plug-in that
+        sets no `text`, and without training reports."""
         rows = self.split(split)
         own: dict[str, Any] = {
-            "protocol": "r2gen-full" if self.name == "custom" else None,
+            "protocol": "r2gen-full" if self.whole_references else None,
             "dataset": self.text,
             "training": self.tokenised or None,
             "patients": rows.patients,

@@ -53,7 +53,8 @@ class DatasetReader(ABC):
     """What `--dataset NAME:KEY=VALUE` can set; the values are in `self.options`. One declared
     with `setting(..., file=True)` only says where a file lies, and stays out of result records."""
     text: ClassVar[TextRules] = TextRules()
-    """The cleaning, length and rare-word threshold of its reports."""
+    """The cleaning, length and rare-word threshold of its reports. A plug-in that sets it is
+    scored with the protocol r2gen, and any other with r2gen-full."""
 
     def __init__(self, name: str, options: Any, unsplit_is_test: bool = False) -> None:
         self.name, self.options, self.unsplit_is_test = name, options, unsplit_is_test

@@ -97,7 +97,15 @@ def load_dataset(
         key: _anchored(value) if key in places else value
         for key, value in changed_options(settings).items()
     }
-    return replace(dataset, name=name, text=cls.text, options=changed, places=places)
+    is_own = cls is Custom or name not in BUILT_IN
+    return replace(
+        dataset,
+        name=name,
+        text=cls.text,
+        whole_references=is_own and cls.text is DatasetReader.text,
+        options=changed,
+        places=places,
+    )
 
 
 def load_stored_dataset(

@@ -84,6 +84,16 @@ def test_a_plug_ins_mistakes_are_named(tmp_path, samples, message):
         load_dataset(Mine, tmp_path)
 
 
+def test_a_plug_in_without_rules_keeps_its_references_whole(folders):
+    class Plain(registry.find(EXAMPLE)[1]):
+        text = DatasetReader.text
+
+    plain, ruled = (load_dataset(reader, folders) for reader in (Plain, EXAMPLE))
+    assert ruled.scorer("test").protocol.name == "r2gen"
+    scorer = plain.scorer("test", metrics="rouge")
+    assert scorer.score(plain.split("test").reports)["rouge_l"].value == pytest.approx(1)
+
+
 def test_a_class_that_is_no_reader_is_refused(tmp_path):
     with pytest.raises(InputError, match="not a subclass"):
         load_dataset(Config, tmp_path)
