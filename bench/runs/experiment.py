@@ -102,6 +102,8 @@ def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any
     except InputError as error:
         raise InputError(f"{entry.name}: {error}") from error
     overrides = {key: value for key, value in asdict(config).items() if value != plain[key]}
+    if idle := [key for key in config.unused_settings if key in overrides]:
+        raise InputError(f"{entry.name} has no use for the setting {idle[0]}")
     if _START not in config.marked("added") or not (named := getattr(config, _START)):
         return Experiment(entry, preset, config, overrides)
     try:
@@ -124,6 +126,7 @@ def settings_table(entry: Entry, dataset: str) -> list[dict[str, str]]:
         | {preset: str(each[item.name]) for preset, each in values.items()}
         | {"Meaning": item.metadata.get("about", "")}
         for item in fields(entry.cls.Config)
+        if item.name not in entry.cls.Config.unused_settings
     ]
 
 
@@ -145,10 +148,11 @@ def assign_settings(
 ) -> dict[str, dict[str, Any]]:
     """Each method's share of `--set`: KEY=VALUE goes to all that have the key, and
     METHOD.KEY=VALUE to one, over the general value."""
-    keys = {}
+    keys, unused = {}, {}
     for entry in entries:  # which settings a wrapper has depends on its base
         base = {"base": settings[key]} if (key := f"{entry.name}.base") in settings else settings
-        keys[entry.name] = entry.given(base).cls.Config.keys()
+        config = entry.given(base).cls.Config
+        keys[entry.name], unused[entry.name] = config.keys(), config.unused_settings
     general: dict[str, dict[str, Any]] = {name: {} for name in keys}
     specific: dict[str, dict[str, Any]] = {name: {} for name in keys}
     for target, value in settings.items():
@@ -158,9 +162,11 @@ def assign_settings(
         names = [method] if method else list(keys)
         if not any(key in keys[name] for name in names):
             raise unknown("setting", key, {known for name in names for known in keys[name]})
-        for name in names:
-            if key in keys[name]:
-                (specific if method else general)[name][key] = value
+        having = [name for name in names if key in keys[name]]
+        if not (using := [name for name in having if key not in unused[name]]):
+            raise InputError(f"{having[0]} has no use for the setting {key}")
+        for name in using:
+            (specific if method else general)[name][key] = value
     return {name: general[name] | specific[name] for name in keys}
 
 

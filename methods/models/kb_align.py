@@ -13,7 +13,7 @@ from methods.neural.config import NeuralConfig
 from methods.neural.decoder import transformer_decoder, transformer_encoder
 from methods.neural.layers import Attention, Dropout, SinusoidEmbedding
 from methods.neural.method import NeuralMethod
-from methods.neural.network import Batch, Component, Encoder, Encoding, Network
+from methods.neural.network import Batch, Component, Encoder, Encoding, Network, all_patches
 from methods.training import distributed
 from metrics.base.settings import setting
 from metrics.clinical.labels import LABELS
@@ -194,7 +194,7 @@ class KBAlignNetwork(Network):
 
     def encode_images(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Visual tokens of all views (B, views × patches, width), and z_img (B, width)."""
-        patches = self.features(images)[:, :, 1:].flatten(1, 2)
+        patches = all_patches(self.features(images))
         if self.config.projections == 1:  # equations 1 and 2
             visual = self.visual(patches)
             return visual, visual.mean(1)

@@ -19,7 +19,7 @@ from methods.neural.decoder import transformer_decoder, transformer_encoder
 from methods.neural.inheritance import StoredModel
 from methods.neural.layers import Attention, KeysValues, SinusoidEmbedding, xavier
 from methods.neural.method import NeuralMethod
-from methods.neural.network import Batch, Component, Encoder, Encoding, Network
+from methods.neural.network import Batch, Component, Encoder, Encoding, Network, all_patches
 from methods.neural.search import beam_search
 from methods.neural.vocabulary import BOUNDARY, Vocabulary
 from metrics.base.settings import setting
@@ -119,7 +119,7 @@ class M2TRNetwork(Network):
 
     def look(self, images: Tensor) -> Tensor:
         """Every encoder layer's output: (B, layers × views × patches, width)."""
-        x = self.visual(self.features(images)[:, :, 1:].flatten(1, 2))
+        x = self.visual(all_patches(self.features(images)))
         return self.meshed.norm(torch.cat([x := block(x) for block in self.meshed.blocks], dim=1))
 
     def read(self, concepts: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ from methods.neural.config import NeuralConfig
 from methods.neural.decoder import transformer_decoder
 from methods.neural.findings import FINDINGS, Calibration, plain_sentences
 from methods.neural.method import NeuralMethod
-from methods.neural.network import Batch, Component, Encoder, Encoding, Network
+from methods.neural.network import Batch, Component, Encoder, Encoding, Network, all_patches
 from methods.wording import reading, rewrite, sentences
 from metrics.base.errors import InputError
 from metrics.base.settings import setting
@@ -142,7 +142,7 @@ class PromptMRGNetwork(Network):
         features = self.features(images)
         balanced = self.classifier(features[:, :, 0].flatten(1)).float()
         logits = balanced.view(-1, *self.prior.shape) + self.prior
-        return self.visual(features[:, :, 1:].flatten(1, 2)), logits
+        return self.visual(all_patches(features)), logits
 
     def prompt(self, states: Tensor) -> Tensor:
         """As much of `states` as the decoder is told."""

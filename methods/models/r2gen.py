@@ -11,7 +11,7 @@ from methods.neural.config import NeuralConfig
 from methods.neural.decoder import transformer_decoder, transformer_encoder
 from methods.neural.layers import Attention, Dropout, xavier
 from methods.neural.method import NeuralMethod
-from methods.neural.network import Encoder, Encoding, Network
+from methods.neural.network import Encoder, Encoding, Network, all_patches
 from metrics.base.settings import setting
 
 
@@ -90,7 +90,7 @@ class R2GenNetwork(Network):
             self.decoder = transformer_decoder(config, words)
 
     def encode(self, images: Tensor) -> Encoding:
-        patches = self.features(images)[:, :, 1:].flatten(1, 2)
+        patches = all_patches(self.features(images))
         return Encoding(self.transformer(self.visual(patches)))
 
 

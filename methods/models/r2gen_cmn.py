@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from methods.models.r2gen import R2Gen, R2GenConfig, R2GenNetwork
 from methods.neural.decoder import TransformerDecoder
 from methods.neural.layers import Attention, xavier
-from methods.neural.network import Encoder, Encoding, Network
+from methods.neural.network import Encoder, Encoding, Network, all_patches
 from metrics.base.errors import InputError
 from metrics.base.settings import setting
 
@@ -67,7 +67,7 @@ class CMNNetwork(R2GenNetwork):
         self.decoder.embedding = RespondedEmbedding(self.decoder.embedding, memory)
 
     def encode(self, images: Tensor) -> Encoding:
-        patches = self.visual(self.features(images)[:, :, 1:].flatten(1, 2))
+        patches = self.visual(all_patches(self.features(images)))
         memory = cast(CrossModalMemory, self.decoder.embedding.memory)
         return Encoding(self.transformer(memory.respond(patches)))
 

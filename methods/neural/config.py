@@ -122,7 +122,8 @@ class NeuralConfig(TrainingConfig, NetworkConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         for key in self.keys():
-            if key.endswith("heads") and self.width % getattr(self, key):
+            is_heads = key.endswith("heads") and key not in self.unused_settings
+            if is_heads and self.width % getattr(self, key):
                 raise InputError(f"{key}={getattr(self, key)} must divide width={self.width}")
 
 

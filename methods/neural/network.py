@@ -51,6 +51,11 @@ class Encoding:
     """Each (B, …); a study's rows go to `NeuralMethod.explain`."""
 
 
+def all_patches(features: Tensor) -> Tensor:
+    """(B, views, tokens, width) → (B, patches, width): every view's tokens but its summary."""
+    return features[:, :, 1:].flatten(1, 2)
+
+
 def joined(parts: Sequence[Encoding]) -> Encoding:
     """Several batches' encodings as one."""
     chances = [part.probabilities for part in parts if part.probabilities is not None]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
 
 from metrics.base.errors import InputError, unknown
 from metrics.base.storage import content_digest
@@ -48,6 +48,9 @@ def setting(
 @dataclass(frozen=True)
 class Config:
     """Base of every method's settings. Fields are bool, int, float, str or a Literal of strings."""
+
+    unused_settings: ClassVar[tuple[str, ...]] = ()
+    """The inherited settings that would do nothing, and that `--set` therefore does not offer."""
 
     def __post_init__(self) -> None:
         for item in fields(self):

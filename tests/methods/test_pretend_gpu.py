@@ -77,8 +77,10 @@ def gpu(models, hub_cache):
 
 
 def on_gpu(name, changes, **runtime):
-    keys = find(name).cls.Config.keys()
+    config = find(name).cls.Config
+    keys = config.keys()
     settings = {key: value for key, value in SMALL.items() if key in keys} | changes
+    settings = {key: value for key, value in settings.items() if key not in config.unused_settings}
     return make_method(name, runtime=Runtime("cuda", **runtime), **settings)
 
 

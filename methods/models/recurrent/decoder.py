@@ -14,9 +14,14 @@ from methods.interface import Task
 from methods.neural.config import NeuralConfig
 from methods.neural.layers import Dropout
 from methods.neural.method import NeuralConfigT, NeuralMethod
-from methods.neural.network import Encoder, Encoding, Network
+from methods.neural.network import Encoder, Encoding, Network, all_patches
 
 Tensors = tuple[Tensor, ...]
+
+
+@dataclass(frozen=True)
+class LSTMConfig(NeuralConfig):
+    unused_settings: ClassVar = ("heads", "feedforward", "decoder_layers", "attention_dropout")
 
 
 class LSTM(nn.Module):
@@ -129,10 +134,11 @@ class LSTMNetwork(Network):
 
     def encode(self, images: Tensor) -> Encoding:
         """V: the patches of all views."""
-        return Encoding(self.visual(self.features(images)[:, :, 1:].flatten(1, 2)))
+        return Encoding(self.visual(all_patches(self.features(images))))
 
 
 class LSTMMethod(NeuralMethod[NeuralConfigT]):
+    Config = LSTMConfig
     Cell: ClassVar[type[Cell]]
     """Made from the width."""
 

@@ -10,17 +10,17 @@ from methods.models.recurrent.decoder import (
     LSTM,
     AdditiveAttention,
     Cell,
+    LSTMConfig,
     LSTMMethod,
     LSTMNetwork,
     Tensors,
 )
-from methods.neural.config import NeuralConfig
 from methods.neural.network import Batch, Encoder, Network
 from metrics.base.settings import setting
 
 
 @dataclass(frozen=True)
-class ShowAttendTellConfig(NeuralConfig):
+class ShowAttendTellConfig(LSTMConfig):
     coverage_weight: float = setting(0.01, "weight of the penalty on patches seen unevenly", 0)
 
 

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from bench.runs.experiment import assign_settings, configure, settings_table
 from methods.models.recurrent.decoder import LSTM
 from methods.models.recurrent.show_attend_tell import coverage_penalty
 from methods.neural.search import beam_search
+from methods.registry import find
+from metrics import InputError
 from tests.methods.plain_search import plain_beam_search
 from tests.support import make_method
 
@@ -124,3 +127,16 @@ def test_show_attend_tell_adds_extra_losses_as_other_networks_do(task):
     network.extra_losses = lambda features, batch: {"mine": features.new_tensor(2.0)}
     losses = network(batch)
     assert (losses["mine"].item(), losses["loss"].item()) == (2, pytest.approx(plain + 2))
+
+
+@pytest.mark.parametrize("name", [*NAMES, "cmcl"])
+def test_the_transformers_settings_are_not_offered(name):
+    entry = find(name)
+    both = assign_settings([entry, find("dcl")], {"heads": 2, "width": 30})
+    assert both == {name: {"width": 30}, "dcl": {"heads": 2, "width": 30}}
+    assert configure(entry, "tiny", "phantom", both[name]).overrides == {"width": 30}
+    assert "heads" not in [row["Setting"] for row in settings_table(entry, "phantom")]
+    with pytest.raises(InputError, match=f"{name} has no use for the setting heads"):
+        assign_settings([entry], {"heads": 2})
+    with pytest.raises(InputError, match="no use for the setting decoder_layers"):
+        configure(entry, "tiny", "phantom", {"decoder_layers": 1})
