@@ -1,26 +1,21 @@
 #!/usr/bin/env bash
 # Makes the committed tables again. Finished runs under $RUNS are reused, and the rest resume.
-#   regenerate.sh TABLE IU_XRAY NLMCXR_reports.tgz [PREDICTIONS]    methods or leaderboard
+#   regenerate.sh leaderboard IU_XRAY NLMCXR_reports.tgz [PREDICTIONS]
 #   regenerate.sh TABLE IU_XRAY NLMCXR_reports.tgz    folds, ablations or inputs
 #   regenerate.sh probes IU_XRAY                      after the leaderboard
 #   regenerate.sh lite IU_XRAY [PREDICTIONS]
 # PREDICTIONS is a folder that holds the two outside files.
 set -euo pipefail
-table=${1:?methods, leaderboard, probes, folds, inputs, lite or ablations}
+table=${1:?leaderboard, probes, folds, inputs, lite or ablations}
 folder=${2:?the IU-Xray folder}
 runs=${RUNS:-runs}/$table
 target=$(dirname "$0")/$table
 seeds=(--seeds 0,1,2)
 scoring=(--dataset iu_xray --data "$folder" --out "$runs")
 case $table in
-methods)
-    reports=${3:?the file NLMCXR_reports.tgz}
-    scoring+=(--metrics "default,length,labels:file=$reports,prefix=mesh")
-    predictions=${4:-}
-    ;;
 leaderboard | folds | ablations | inputs)
     reports=${3:?the file NLMCXR_reports.tgz}
-    scoring+=(--metrics "default,bertscore,labels:file=$reports,prefix=mesh")
+    scoring+=(--metrics "default,length,bertscore,labels:file=$reports,prefix=mesh")
     predictions=${4:-}
     ;;
 *)
@@ -49,37 +44,30 @@ write_leaderboard() {
 }
 
 case $table in
-methods)
-    bench run --methods dcl,kb_align,prompt_mrg,m2tr,r2gen_cmn "${compact[@]}"
-    bench run --methods show_tell,show_attend_tell,adaptive_attention,top_down "${compact[@]}"
-    bench run --methods contrastive_attention,cmcl,consensus,nearest,random "${compact[@]}"
-    bench run --methods dcl,kb_align --set decoding=findings "${compact[@]}"
-    bench ablate self-critical "${compact[@]}"
-    bench run --methods guided "${seeds[@]}" "${compact[@]}"
+leaderboard)
+    repeated=("${seeds[@]}" "${compact[@]}")
+    for decoding in beam findings; do
+        bench run --methods dcl,kb_align,dcl_base,kb_base,r2gen --set decoding=$decoding \
+            "${repeated[@]}"
+    done
+    bench run --methods prompt_mrg,m2tr,r2gen_cmn,contrastive_attention,cmcl,guided "${repeated[@]}"
+    bench run --methods show_tell,show_attend_tell,adaptive_attention,top_down "${repeated[@]}"
+    bench ablate self-critical "${repeated[@]}"
     for share in 0.3 1; do
-        bench run --methods guided --set indication_share=$share "${seeds[@]}" "${compact[@]}" \
+        bench run --methods guided --set indication_share=$share "${repeated[@]}" \
             --dataset "iu_xray:reports=$reports"
     done
+    bench run --methods consensus,nearest,random "${compact[@]}"
     score_outside_files
     write_leaderboard
     cp "$runs"/ablation-*.md "$target"
     mkdir "$target/plots"
     cp "$runs"/plots/*-frontier.png "$target/plots" # the README's figure
     ;;
-leaderboard)
-    for decoding in beam findings; do
-        bench run --methods dcl,kb_align,dcl_base,kb_base,r2gen --set decoding=$decoding \
-            "${seeds[@]}" "${compact[@]}"
-    done
-    bench run --methods guided "${seeds[@]}" "${compact[@]}"
-    bench run --methods consensus,nearest,random "${compact[@]}"
-    score_outside_files
-    write_leaderboard
-    ;;
 probes)
     mkdir -p "$target"
     for run in "${RUNS:-runs}"/leaderboard/{dcl,kb_align}-*; do
-        if ! grep -q '"decoding": "findings"' "$run/result.json"; then
+        if grep -q '"overrides": {}' "$run/result.json"; then
             bench probe "$run" --data "$folder" --json >"$target/$(basename "$run").json"
         fi
     done

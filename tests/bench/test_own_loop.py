@@ -48,9 +48,8 @@ def test_an_item_has_its_studys_images_and_a_worker_gets_no_copy_of_them(tmp_pat
 @pytest.fixture(scope="module")
 def ours():
     """The file and record of one of the bundled runs."""
-    return next(
-        iter(find_records(sorted(bundled.FOLDERS[0].glob("records/guided-*seed0"))).items())
-    )
+    found = find_records(sorted(bundled.FOLDERS[0].glob("records/guided-*seed0")))
+    return next((file, record) for file, record in found.items() if not record.overrides)
 
 
 def board_of(file, record):
