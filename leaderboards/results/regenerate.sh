@@ -57,7 +57,7 @@ leaderboard)
         bench run --methods guided --set indication_share=$share "${repeated[@]}" \
             --dataset "iu_xray:reports=$reports"
     done
-    bench run --methods consensus,nearest,random "${compact[@]}"
+    bench run --methods consensus,nearest,random "${repeated[@]}"
     score_outside_files
     write_leaderboard
     cp "$runs"/ablation-*.md "$target"
