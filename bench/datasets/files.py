@@ -148,7 +148,7 @@ def starts_with_study(path: Path, field: str) -> bool:
     with path.open("rb") as file:
         start = file.read(_START).decode("utf-8-sig", "replace")
     # Outside texts, no brace may come before the field.
-    pattern = rf'\s*\{{\s*"[^"]*"\s*:\s*\{{(?:"(?:[^"\\]|\\.)*+"|[^"{{}}])*?"{field}"\s*:'
+    pattern = rf'\s*\{{\s*"[^"]*"\s*:\s*\{{(?:"(?:[^"\\]|\\.)*"|[^"{{}}])*?"{field}"\s*:'
     return bool(re.match(pattern, start))
 
 

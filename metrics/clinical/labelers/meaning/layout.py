@@ -44,7 +44,7 @@ _SIGNS = {
 }
 _SIGN = re.compile(f"[{re.escape(''.join(_SIGNS))}]")
 _DASH = re.compile(r" -+ |[–—]")
-_WORD = re.compile(r"([a-z0-9,():=|/&–—](?:(?<=[a-z0-9])[a-z0-9]*+(?:'[a-z]++|\.\d\w*+)*+)?+)")
+_WORD = re.compile(r"([a-z0-9]+(?:'[a-z]+|\.\d\w*)*|[,():=|/&–—])")
 _AS_WRITTEN = {sign: word.strip() for sign, word in _SIGNS.items()} | dict.fromkeys("–—", "#comma")
 
 

@@ -5,7 +5,7 @@ import re
 _LONGEST = 600  # characters in a statement, which keeps the time linear
 _STATEMENT = re.compile(
     r"(?:[^.;\n]+|\.(?=\d|t\.|r\b| ratio)|(?<!\d)\.(?= \d)"  # 0.6, c.t.r., approx. 0.6
-    r"|;(?= ?(?:it|now|today|(?:the )?(?:thoracic|chest) (?:width|diameter))\b))++"
+    r"|;(?= ?(?:it|now|today|(?:the )?(?:thoracic|chest) (?:width|diameter))\b))+"
 )
 
 _TENS = {"thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70, "eighty": 80}
