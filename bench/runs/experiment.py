@@ -81,6 +81,10 @@ class NoSuchPreset(InputError):
     """A plug-in that looks its presets up by name may lack one of them."""
 
 
+def _unused(method: str, setting: str) -> InputError:
+    return InputError(f"{method} has no use for the setting {setting}")
+
+
 def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any]) -> Experiment:
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
@@ -103,7 +107,7 @@ def configure(entry: Entry, preset: str, dataset: str, changes: Mapping[str, Any
         raise InputError(f"{entry.name}: {error}") from error
     overrides = {key: value for key, value in asdict(config).items() if value != plain[key]}
     if idle := [key for key in config.unused_settings if key in overrides]:
-        raise InputError(f"{entry.name} has no use for the setting {idle[0]}")
+        raise _unused(entry.name, idle[0])
     if _START not in config.marked("added") or not (named := getattr(config, _START)):
         return Experiment(entry, preset, config, overrides)
     try:
@@ -164,7 +168,7 @@ def assign_settings(
             raise unknown("setting", key, {known for name in names for known in keys[name]})
         having = [name for name in names if key in keys[name]]
         if not (using := [name for name in having if key not in unused[name]]):
-            raise InputError(f"{having[0]} has no use for the setting {key}")
+            raise _unused(having[0], key)
         for name in using:
             (specific if method else general)[name][key] = value
     return {name: general[name] | specific[name] for name in keys}
