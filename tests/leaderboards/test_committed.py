@@ -42,7 +42,7 @@ def test_no_seed_gets_a_verdict_against_another_of_its_method():
         for one, other in combinations(row.records, 2)
         for verdict in against([Row("", (one,))], Row("", (other,)), ["bleu_4", "cider"]).values()
     ]
-    assert len(reasons) > 60 and set(reasons) == {"one seed"}
+    assert reasons == ["one seed"] * (28 * 3 * 2)  # rows with seeds, their pairs, and the metrics
 
 
 def test_the_records_hold_no_sentence():
