@@ -94,7 +94,7 @@ lite)
     ;;
 ablations)
     for name in dcl-components dcl-clinical kb-alignment kb-heads kb-size kb-memory; do
-        bench ablate $name "${compact[@]}"
+        bench ablate $name "${seeds[@]}" "${compact[@]}"
     done
     rm -rf "$target"
     bench leaderboard "$runs" --export "$target/records"
