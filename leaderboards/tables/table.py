@@ -14,7 +14,7 @@ SEEDS_AGREE_NOTE = "‡ The seeds agree: their SD is under 0.0005."
 COLLAPSED, SAW_TEXT, PRETRAINED = "†", "¶", "!"
 _TEXTS = {"indication": "the indication", "prior": "the prior report"}
 _REASONS = {
-    NO_RESAMPLES: "the records hold no resamples of it",
+    NO_RESAMPLES: "the records hold no resamples to test",
     NO_FINDING: "no constant row states a finding; run --methods constant --set select=findings",
     NO_RIVAL: f"{NO_RIVAL}; run --methods constant --set select=finding_score",
 }

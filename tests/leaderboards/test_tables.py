@@ -119,7 +119,7 @@ def test_a_score_without_resamples_is_called_untested():
     records = [*field(), record("constant", 0, finds=True)]
     (board,) = make_boards(map(without_findings_resamples, records), "ce13_f1_micro")
     assert board.beats_constant(board.rows[0], "ce13_f1_micro") is None
-    note = "No verdict on F1 findings: the records hold no resamples of it."
+    note = "No verdict on F1 findings: the records hold no resamples to test."
     assert note in ranking.ranking(board).notes
 
 
