@@ -57,8 +57,8 @@ def test_the_records_hold_no_sentence():
     assert "facebook/dinov2-small" in found
     numbered = r"(\d+|under|to|or|more| )+ words|fold \d+"
     slices = {text for text in found if re.fullmatch(numbered, text)}
-    # The names of slices, a setting, and why a score is missing.
-    ours = {*LABELS, *slices, VLMConfig().prompt, "undefined on this slice"}
+    # The names of slices, a setting, a precision, and why a score is missing.
+    ours = {*LABELS, *slices, VLMConfig().prompt, "bf16 encoder", "undefined on this slice"}
     assert not [text for text in found - ours if " " in text]
     assert texts({"hardware": {"device": "NVIDIA H100"}, "a": ["no edema ."]}) == ["no edema ."]
 
