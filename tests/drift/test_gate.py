@@ -16,13 +16,20 @@ from tests.support import results
 pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
+# The baseline's instructions. Training amplifies the rounding of others past the tolerance.
+AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
 @pytest.fixture(scope="module")
 def main_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("main")
     command = [sys.executable, "-m", "bench", "run", "--methods", "dcl,kb_align"]
-    subprocess.run(command, cwd=folder, env=os.environ | {"HF_HUB_OFFLINE": "1"}, check=True)
+    own = AVX2 | {"HF_HUB_OFFLINE": "1", "BENCH_CACHE": str(folder / "cache")}
+    subprocess.run(command, cwd=folder, env=os.environ | own, check=True)
     return folder / "runs"
 
 
